@@ -1,0 +1,47 @@
+"""The command line: arguments in, one call, results out.
+
+Commands import what they need when they run, so that `--help` is quick.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from mistakebound.cli import experiments, models, theory
+from mistakebound.cli.console import show_error, show_notices
+from mistakebound.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for commands in (experiments, models, theory):
+    app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mistakebound {version('mistakebound')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Mistake-driven online learning: the Perceptron family, Passive-Aggressive and their bounds."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. A user's error ends in a short message, not a traceback."""
+    show_notices()
+    try:
+        app(arguments, prog_name="mistakebound")
+    except InputError as error:
+        show_error(str(error))
+        sys.exit(1)
+    except OSError as error:
+        show_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

@@ -1,0 +1,58 @@
+"""Standard error: notices, errors and the progress bar."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mistakebound.progress import Progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _say(text: str) -> None:
+    # Messages quote the user's data, which must not drive the terminal.
+    print(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), file=sys.stderr)
+
+
+def show_error(message: str) -> None:
+    _say(f"Error: {message}")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def show_notices() -> None:
+    """Print what the library logs: warnings, and what it chose on the user's behalf."""
+    logger = logging.getLogger("mistakebound")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notices()]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A callback that draws one bar at a terminal and clears it at the end."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[note]}", markup=False),
+    )
+    shown = console.is_terminal
+    with bars.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not shown
+    ) as bar:
+        task = bar.add_task("", total=None, note="")
+
+        def update(stage: str, done: float, total: float | None, note: str = "") -> None:
+            bar.update(task, description=stage, completed=done, total=total, note=note)
+
+        yield update

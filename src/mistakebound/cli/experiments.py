@@ -1,0 +1,5 @@
+"""The commands `study`, `compare` and `curves`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that make and use model files."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands `separable` and `bound`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Readers that yield blocks of rows, and the named data sets."""

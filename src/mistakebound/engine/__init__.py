@@ -1,0 +1,1 @@
+"""The compiled loop, its rules and its row access. Knows only arrays."""

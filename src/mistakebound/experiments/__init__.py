@@ -1,0 +1,1 @@
+"""The protocols and the named studies. They return frozen dataclasses and print nothing."""

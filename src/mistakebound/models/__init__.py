@@ -1,0 +1,1 @@
+"""An estimator with the encoding of its input, its file format and its ONNX form."""

@@ -1,0 +1,1 @@
+"""Results to terminal, figures, HTML and PDF. Trains nothing."""

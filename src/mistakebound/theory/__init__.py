@@ -1,0 +1,1 @@
+"""Separability, mistake bounds, experts, squares and reductions."""

@@ -1,0 +1,1 @@
+"""From files to a model: streaming, checkpoints and evaluation."""
