@@ -2,4 +2,4 @@
 
 
 class InputError(ValueError):
-    """Bad data, a bad file or a bad option. The message names the place, the cause and, if it can, the fix."""
+    """Bad data, a bad file or a bad option. The message names the place, the cause and any fix."""
