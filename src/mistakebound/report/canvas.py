@@ -1,0 +1,94 @@
+"""The look that every figure shares, and the step from Matplotlib's axes to a `Picture`."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from mistakebound.report.document import Picture
+
+INK, GREY, LIGHT = "#1f2933", "#66717e", "#e4e7eb"
+
+# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
+BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+COLOURS = {
+    "perceptron": BLUE,
+    "dynamic": ORANGE,
+    "margin": PINK,
+    "averaged": GREEN,
+    "aggressive": "#882255",
+    "pa": SKY,
+    "pa-on-mistakes": VERMILION,
+    "voted": "#332288",
+    "arow": "#999933",
+    "kernel": "#000000",
+    "winnow": "#8c8c8c",
+}
+
+HALF, WHOLE = 3.3, 6.7  # inches; the PDF shows figures at their own size
+
+_STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # a label such as $x$ is text
+    "svg.fonttype": "none",  # so that any script is shown, and can be searched for
+    "svg.hashsalt": "mistakebound",  # the same results give the same file
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 7.5,
+    "text.color": INK,
+    "axes.titlesize": 8,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PINK, SKY]),
+    "grid.color": LIGHT,
+    "grid.linewidth": 0.5,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "legend.borderpad": 0.1,
+}
+
+
+def picture(
+    name: str, description: str, draw: Callable[[Axes], object], *, wide: bool = False, height: float = 2.3
+) -> Picture:
+    """Calls `draw` on fresh axes in the house style, whatever the user's own Matplotlib settings are."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Matplotlib only measures the text. Whatever shows the picture finds a font for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure = Figure(figsize=(WHOLE if wide else HALF, height), layout="constrained")
+        draw(figure.add_subplot())
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return Picture(name, description, svg.getvalue(), wide)
+
+
+def whole_numbers(axis: Any) -> None:
+    """Ticks such as 5 and 10,000 on `axes.xaxis` or `axes.yaxis`, and never 2.5."""
+    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def legend_below(axes: Axes, columns: int = 2) -> None:
+    """A legend under the axes, where it can hide no data."""
+    axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=columns)

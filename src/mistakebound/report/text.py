@@ -1,0 +1,44 @@
+"""Users' text made fit to show, and the small change of English sentences."""
+
+import re
+from collections.abc import Iterable
+
+# Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: object) -> str:
+    r"""The text with each unprintable character spelled out.
+
+    >>> print(visible("größe\x1b[2J"))
+    größe\x1b[2J
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def shortened(text: str, width: int) -> str:
+    """At most `width` characters. Both ends stay, as long names often differ only at one.
+
+    >>> shortened("Iris of the northern meadows", 14)
+    'Iris of…eadows'
+    """
+    if len(text) <= width:
+        return text
+    return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """
+    >>> counted(1, "row"), counted(1382, "row"), counted(2, "class", "classes")
+    ('1 row', '1,382 rows', '2 classes')
+    """
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """
+    >>> listed("abc")
+    'a, b and c'
+    """
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
