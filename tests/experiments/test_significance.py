@@ -1,0 +1,63 @@
+"""Intervals and paired tests, against SciPy's and by simulation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from mistakebound.experiments.significance import paired_test, score_interval, wilson_interval
+from mistakebound.training.metrics import METRICS
+
+
+def noisy_scores(rng, truth, skill=1.0):
+    return skill * (2 * truth - 1) + rng.normal(size=len(truth))
+
+
+@pytest.mark.parametrize(("right", "examples"), [(0, 10), (10, 10), (7, 9), (1290, 1382)])
+def test_wilson_interval_equals_scipys(right, examples):
+    expected = stats.binomtest(right, examples).proportion_ci(method="wilson")
+    assert wilson_interval(right / examples, examples) == pytest.approx(tuple(expected), abs=1e-12)
+
+
+def test_mcnemar_is_a_binomial_test_of_the_rows_where_just_one_is_right():
+    first = np.repeat([1.0, -1.0, 1.0, -1.0], [15, 5, 70, 10])
+    second = np.repeat([-1.0, 1.0, 1.0, -1.0], [15, 5, 70, 10])
+    test = paired_test("accuracy", np.ones(100, dtype=int), [first], [second])
+    assert test.p_value == pytest.approx(stats.binomtest(15, 20).pvalue)
+    assert (test.method, test.significant) == ("exact McNemar test", True)
+    assert test.difference == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_twins_do_not_differ_and_a_clear_lead_does(metric, seeds):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    good, poor = ([noisy_scores(rng, truth, skill) for _ in range(seeds)] for skill in (1.5, 0.3))
+    assert paired_test(metric, truth, good, good).p_value == 1
+    assert paired_test(metric, truth, good, poor).significant
+
+
+def test_a_lead_that_one_seed_makes_is_noise():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=5000)
+    steady = [noisy_scores(rng, truth) for _ in range(3)]
+    erratic = [noisy_scores(rng, truth, skill) for skill in (1.0, 0.2, 1.0)]
+    test = paired_test("accuracy", truth, steady, erratic)
+    assert test.difference > 0.05
+    assert not test.significant
+
+
+@pytest.mark.parametrize("metric", ["balanced-accuracy", "f1", "auc"])
+def test_jackknife_interval_is_as_wide_as_the_scores_really_spread(metric):
+    rng = np.random.default_rng(0)
+    truths = (rng.random((300, 1000)) < 0.2).astype(int)
+    samples = [(truth, noisy_scores(rng, truth)) for truth in truths]
+    spread = np.std([METRICS[metric](*sample) for sample in samples])
+    widths = [np.ptp(score_interval(metric, truth, [scores])) for truth, scores in samples[:5]]
+    assert np.mean(widths) == pytest.approx(2 * 1.96 * spread, rel=0.2)
+
+
+def test_an_auc_that_rests_on_one_row_proves_nothing():
+    truth, scores = np.array([0, 0, 0, 1]), np.arange(4.0)
+    assert score_interval("auc", truth, [scores]) == (0, 1)
+    assert paired_test("auc", truth, [scores], [-scores]).p_value == 1
