@@ -1,0 +1,18 @@
+"""The files of a report."""
+
+from pathlib import Path
+
+from mistakebound.report.document import Document
+from mistakebound.report.page import render_html
+from mistakebound.report.tree import as_tree
+from mistakebound.report.typeset import render_pdf
+
+
+def write_document(document: Document, folder: Path) -> None:
+    """Writes `report.html`, `report.pdf` and `figures/NAME.svg` into the folder."""
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    for picture in document.pictures:
+        (folder / "figures" / f"{picture.name}.svg").write_text(picture.svg, encoding="utf-8")
+    tree = as_tree(document)
+    (folder / "report.html").write_text(render_html(tree), encoding="utf-8")
+    (folder / "report.pdf").write_bytes(render_pdf(tree))
