@@ -10,8 +10,8 @@ from scipy import sparse
 
 # How far apart an inexact witness's two means may be, as a share of each feature's range in its rows.
 TOLERANCE = 1e-14
-# Equations × unknowns², past which elimination in whole numbers takes more than a second or so.
-_MAX_EXACT_WORK = 150_000
+# Equations × unknowns² × bits, past which elimination in whole numbers takes more than a second or so.
+_MAX_EXACT_WORK = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,12 @@ def exact_weights(points: np.ndarray, signs: np.ndarray) -> list[Fraction] | Non
     None if there are no such fractions, or if the points are too many to try.
     """
     equations = np.unique(np.vstack([points.T, np.ones(len(points))]) * signs, axis=0)
-    if len(equations) * len(points) ** 2 > _MAX_EXACT_WORK:
+    affordable_bits = _MAX_EXACT_WORK // (len(equations) * len(points) ** 2)
+    if not affordable_bits:
         return None
     matrix = np.array([_whole_multiple(equation) for equation in equations], dtype=object)
+    if abs(matrix).max().bit_length() > affordable_bits:
+        return None
     solution = _null_vector(matrix.copy())
     if solution is None or min(solution) <= 0 or any(matrix @ solution):
         return None

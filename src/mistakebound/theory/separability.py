@@ -99,7 +99,9 @@ class _Frame:
 
     def _moved(self, chosen: np.ndarray) -> sparse.csr_array:
         origins = sparse.csr_array(np.ones((len(chosen), 1))) @ sparse.csr_array(self.origin[None])
-        return signed_rows((self.X[chosen] - origins) @ sparse.diags_array(1 / self.scale), self.signs[chosen])
+        return signed_rows(
+            (self.X[chosen] - origins) @ sparse.diags_array(1 / self.scale), self.signs[chosen]
+        )
 
     def sizes(self, chosen: np.ndarray) -> np.ndarray:
         return abs(self._moved(chosen)).max(axis=1).toarray().ravel()
