@@ -1,0 +1,66 @@
+"""Writes a file so that a crash at any moment leaves the old content or the new."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mistakebound.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise now what writing to `path` would raise after the work. Nothing is changed."""
+    with _draft(path) as (draft, _):
+        draft.touch(exist_ok=False)
+
+
+def write_atomically(path: StrPath, pieces: Iterable[bytes | memoryview]) -> None:
+    with _draft(path) as (draft, target):
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+        _sync_folder(target.parent)
+
+
+@contextmanager
+def _draft(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    """A free name beside the file that `path` leads to, and that file."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".mistakebound-{secrets.token_hex(6)}.tmp") if target.name else target
+    try:
+        if obstacle := _obstacle(target):
+            raise InputError(f"Cannot write {path}: {obstacle}.")
+        try:
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _obstacle(target: Path) -> str | None:
+    if not target.parent.is_dir():
+        return f"there is no folder {target.parent}"
+    if not target.exists():
+        return None
+    if not target.is_file():
+        return "it is a folder" if target.is_dir() else "it is not a regular file"
+    return None if os.access(target, os.W_OK) else "it is read-only"
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the new name survive a power cut. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,93 @@
+"""The envelope of a model file: safetensors, with one JSON entry that holds a version and a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from mistakebound.errors import InputError
+from mistakebound.models.atomic import StrPath, write_atomically
+
+FORMAT_VERSION = 1
+KEY = "mistakebound"  # the only metadata key, as safetensors writes several in a random order
+BLANK = "0" * 64  # stands in for the checksum while it is computed
+OPENING = b'{"__metadata__":{"mistakebound"'
+State = tuple[dict[str, Any], dict[str, np.ndarray]]
+
+
+def write_container(path: StrPath, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    entry = {"format_version": FORMAT_VERSION, "sha256": BLANK, **description}
+    text = json.dumps(entry, separators=(",", ":"), default=_plain)
+    # safetensors copies an array's memory as it lies, whatever its strides.
+    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    content = safetensors.numpy.save(tensors, metadata={KEY: text})
+    checksum = hashlib.sha256(content).hexdigest()
+    write_atomically(path, _replaced(content, BLANK, checksum))
+
+
+def read_container(path: StrPath) -> State:
+    content = _read(path)
+    try:
+        description = _verified(content, path)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise _damaged(path, "its header cannot be read") from error
+    return description, safetensors.numpy.load(content)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise InputError(f"A model file cannot hold {value!r}, only numbers, text, lists and dictionaries.")
+
+
+def _replaced(content: bytes, old: str, new: str) -> list[bytes | memoryview]:
+    """`content` with its first `old` replaced, as pieces, so that the weights are not copied."""
+    start, view = content.index(old.encode()), memoryview(content)
+    return [view[:start], new.encode(), view[start + len(old) :]]
+
+
+def _read(path: StrPath) -> bytes:
+    """The file's bytes. One of another kind, perhaps huge, is refused from its first few."""
+    with Path(path).open("rb") as file:
+        start = file.read(64)
+        if start[8:9] == b"{" and KEY.encode() in start:
+            return start + file.read()
+    if not start or (b"\0" in start[:8] and OPENING.startswith(start[8:])):
+        raise _truncated(path, len(start))
+    raise InputError(f"{path} is not a mistakebound model file. `train` and `save` write those.")
+
+
+def _verified(content: bytes, path: StrPath) -> dict[str, Any]:
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    if len(content) < header_end:
+        raise _truncated(path, len(content))
+    header = json.loads(content[8:header_end])
+    description = json.loads(header.pop("__metadata__")[KEY])
+    if (version := description.pop("format_version")) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in a newer model format (version {version}; this release reads up to"
+            f" {FORMAT_VERSION}). Upgrade mistakebound."
+        )
+    if len(content) < header_end + max((tensor["data_offsets"][1] for tensor in header.values()), default=0):
+        raise _truncated(path, len(content))
+    stated, actual = description.pop("sha256"), hashlib.sha256()
+    for piece in _replaced(content, stated, BLANK):
+        actual.update(piece)
+    if actual.hexdigest() != stated:
+        raise _damaged(path, "its checksum does not match")
+    return description
+
+
+def _truncated(path: StrPath, size: int) -> InputError:
+    return InputError(
+        f"{path} is truncated: the model file ends after {size:,} bytes. Copy or save it again."
+    )
+
+
+def _damaged(path: StrPath, sign: str) -> InputError:
+    return InputError(f"{path} was altered or damaged after it was saved: {sign}. Copy or save it again.")

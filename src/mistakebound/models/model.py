@@ -1,0 +1,68 @@
+"""The public face of a trained model."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from mistakebound.data.labels import Classes
+from mistakebound.learners.registry import RECIPES
+from mistakebound.models.bundle import Bundle
+from mistakebound.models.matrix_encoding import MatrixEncoding
+
+
+class Model:
+    """An estimator with the encoding of its input. `train` and `load` make these.
+
+    Its methods take raw rows: a path, a list of paths, an array, a sparse matrix or a DataFrame. A table's
+    columns may come in any order, and the label need not be among them.
+    """
+
+    def __init__(self, _bundle: Bundle, /) -> None:
+        if not isinstance(_bundle, Bundle):
+            raise TypeError("A Model comes from mistakebound.train or mistakebound.load.")
+        self._bundle = _bundle
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted estimator. It takes encoded rows, and its classes are positions in `classes_`."""
+        return self._bundle.estimator
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, spelled as in the training input."""
+        return self._bundle.classes.decode(slice(None))
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which `predict` answers `classes_[1]`, if one was set in training."""
+        return self._bundle.threshold
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
+        blocks = self._bundle.open(X, labelled=False).blocks()
+        scores = [self._bundle.scores(block.rows) for block in blocks]
+        return np.concatenate(scores) if scores else self._bundle.scores(np.empty((0, 0)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A label for each row."""
+        return self._bundle.labels(self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row, the probability of each of `classes_`. Only a calibrated model has them."""
+        return self._bundle.require_calibration().probabilities(self.decision_function(X))
+
+    def __repr__(self) -> str:
+        features, classes = self._bundle.encoding.n_features, len(self._bundle.classes)
+        return f"<Model of {features:,} features and {classes:,} classes: {self.estimator!r}>"
+
+
+def bundle_of(model: Any) -> Bundle:
+    """The parts of a Model or of a bare estimator, which is a model whose encoding changes nothing."""
+    if isinstance(model, Model):
+        return model._bundle
+    if type(model) not in {recipe.estimator for recipe in RECIPES.values()}:
+        raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
+    if not hasattr(model, "classes_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    return Bundle(model, MatrixEncoding(model.n_features_in_), Classes(tuple(model.classes_)))
