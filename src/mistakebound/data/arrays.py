@@ -1,0 +1,79 @@
+"""Arrays that are already in memory."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mistakebound.data.block import Block, concatenate
+from mistakebound.data.labels import Labels
+from mistakebound.data.reader import Ranges, Reader, Spans, even_spans
+from mistakebound.errors import InputError
+
+
+def as_matrix(X: Any) -> Any:
+    """`X` as CSR or as a dense array of numbers, copied only if it is neither."""
+    if not sparse.issparse(X):
+        try:
+            X = np.asarray(X)
+            X = X if X.dtype.kind in "biuf" else X.astype(np.float64, casting=_casting(X))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"X is not an array of numbers ({error}). Give text in a DataFrame.") from None
+    if X.ndim != 2:
+        raise InputError(f"X must have one row per example and two dimensions, not the shape {X.shape}.")
+    return X.tocsr() if sparse.issparse(X) else X
+
+
+def _casting(X: np.ndarray) -> Any:
+    return "safe" if X.dtype.kind == "c" else "unsafe"
+
+
+def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
+    """`block` with the labels and weights that were given beside its rows."""
+    if y is not None:
+        labels = Labels.of(_one_per_row(y, len(block), "labels"))
+        gaps = [code for code, name in enumerate(labels.names) if _is_gap(name)]
+        if gaps:
+            raise InputError(f"The label of row {np.isin(labels.codes, gaps).argmax()} (from 0) is missing.")
+        block = replace(block, labels=labels)
+    if weights is not None:
+        weights = _one_per_row(weights, len(block), "weights").astype(np.float64)
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("Every weight must be a finite number, 0 or more.")
+        block = replace(block, weights=weights)
+    return block
+
+
+def _is_gap(label: Any) -> bool:
+    return label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT"))
+
+
+def _one_per_row(values: Any, rows: int, what: str) -> np.ndarray:
+    values = np.asarray(values)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"There are {rows:,} rows, but the {what} have the shape {values.shape}.")
+    return values.ravel()
+
+
+@dataclass(frozen=True)
+class MemoryReader(Reader):
+    block: Block
+
+    @property
+    def size(self) -> int:
+        rows = self.block.rows
+        if sparse.issparse(rows):
+            return rows.data.nbytes + rows.indices.nbytes
+        return getattr(rows, "nbytes", 8 * rows.shape[0] * rows.shape[1])
+
+    def spans(self, size: int) -> Spans:
+        return even_spans(len(self.block), self.size / max(len(self.block), 1), size)
+
+    def read(self, ranges: Ranges) -> Block:
+        return concatenate([self._slice(start, stop) for start, stop in ranges])
+
+    def _slice(self, start: int, stop: int) -> Block:
+        share = (stop - start) / len(self.block)
+        block = self.block if share == 1 else self.block.take(slice(start, stop))
+        return replace(block, size=round(self.size * share), skipped=0 if start else block.skipped)

@@ -1,0 +1,96 @@
+"""Rows in memory, as every reader yields them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mistakebound.data.labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named feature columns: numbers as float64 with NaN for a gap, the others as `str` objects with ""."""
+
+    columns: dict[str, np.ndarray]
+    kinds: dict[str, str]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, rows: Any) -> "Table":
+        return Table({name: column[rows] for name, column in self.columns.items()}, self.kinds)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    rows: Any  # A dense array, a CSR matrix or a Table.
+    labels: Labels | None = None
+    weights: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    skipped: int = 0  # Bad rows that were left out.
+    size: int = 0  # Bytes of input that these rows took.
+    original_labels: tuple[Any, ...] = ()  # The labels that `against_rest` replaced.
+
+    def __len__(self) -> int:
+        return self.rows.shape[0]
+
+    def take(self, indices: Any) -> "Block":
+        fields = {name: getattr(self, name) for name in ("rows", "labels", "weights", "ids")}
+        return replace(self, **{name: value[indices] for name, value in fields.items() if value is not None})
+
+    def against_rest(self, positive: Sequence[Any]) -> "Block":
+        """These rows labelled 1 if their label is `positive`, and else -1. Unchanged if none is named."""
+        if not positive or self.labels is None:
+            return self
+        original = tuple(self.labels.counts())
+        return replace(self, labels=self.labels.against_rest(positive), original_labels=original)
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    """The rows of all `blocks`, as wide as the widest."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block(
+        *(_join([getattr(block, name) for block in blocks]) for name in ("rows", "labels", "weights", "ids")),
+        skipped=sum(block.skipped for block in blocks),
+        size=sum(block.size for block in blocks),
+        original_labels=tuple(dict.fromkeys(label for block in blocks for label in block.original_labels)),
+    )
+
+
+def _join(pieces: list[Any]) -> Any:
+    first = pieces[0]
+    if first is None:
+        return None
+    if isinstance(first, Labels):
+        return Labels.joined(pieces)
+    if isinstance(first, Table):
+        columns = {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in first.columns}
+        return Table(columns, first.kinds)
+    if sparse.issparse(first):
+        width = max(piece.shape[1] for piece in pieces)
+        return sparse.vstack([with_width(piece, width) for piece in pieces], format="csr")
+    return np.concatenate(pieces)
+
+
+def with_width(rows: Any, width: int) -> Any:
+    """CSR `rows` padded with empty columns, without a copy, or cut to their first `width`."""
+    if rows.shape[1] >= width:
+        return rows if rows.shape[1] == width else rows[:, :width]
+    return sorted_csr(rows.data, rows.indices, rows.indptr, width, rows.has_canonical_format)
+
+
+def sorted_csr(
+    values: np.ndarray, indices: np.ndarray, starts: np.ndarray, width: int, canonical: bool = True
+) -> sparse.csr_matrix:
+    """A CSR matrix marked as having ascending indices in each row, which spares SciPy a pass to find out."""
+    rows = sparse.csr_matrix((values, indices, starts), shape=(len(starts) - 1, width))
+    rows.has_canonical_format = canonical
+    return rows

@@ -1,0 +1,44 @@
+"""Which format a file is in."""
+
+import re
+
+from mistakebound.data.files import File
+from mistakebound.data.idx import is_idx
+from mistakebound.data.options import Schema
+from mistakebound.errors import InputError
+
+_LIBSVM_ROW = re.compile(rb"([^\s:;]+ )?(qid:\d+ )?\d+:[^\s,;]+( \S+:\S+)*")
+_LONE_NUMBER = re.compile(rb"[+-]?[\d.]+")
+_OTHER_FORMATS = {
+    b"\x1f\x8b": "compressed with gzip. Give it a name that ends in .gz, or pipe it through zcat",
+    b"\xfd7zXZ": "compressed with xz. Give it a name that ends in .xz, or pipe it through xzcat",
+    b"BZh91AY": "compressed with bzip2. Give it a name that ends in .bz2, or pipe it through bzcat",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Pipe it through zstdcat",
+    b"PK\x03\x04": "a ZIP archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
+}
+
+
+def detect_format(file: File, schema: Schema | None) -> str:
+    """By the first bytes, then by the name, then by the first lines."""
+    if is_idx(file.head):
+        return "idx"
+    if file.head.startswith(b"PAR1") and (file.suffix == ".parquet" or b"\0" in file.head):
+        return "parquet"
+    for magic, what in _OTHER_FORMATS.items():
+        if file.head.startswith(magic):
+            raise InputError(f"{file.name} is {what}.")
+    if b"\0" in file.text_head[:1024]:
+        raise InputError(f"{file.name} is not text, IDX or Parquet.")
+    if file.suffix in (".csv", ".tsv"):
+        return "csv"
+    if file.suffix in (".libsvm", ".svm", ".svmlight"):
+        return "libsvm"
+    lines = [line.partition(b"#")[0].strip() for line in file.text_head.split(b"\n", 200)[:200]]
+    # A label alone is a row of zeros, and no evidence either way. A long line is judged by its start.
+    telling = [line for line in lines if line and not _LONE_NUMBER.fullmatch(line)]
+    if not telling:
+        return "csv" if schema and schema.format == "table" else "libsvm"
+    starts = (b" ".join(line.split(None, 4)[:4]) for line in telling)
+    rows = sum(bool(_LIBSVM_ROW.fullmatch(start)) for start in starts)
+    return "libsvm" if 2 * rows >= len(telling) else "csv"

@@ -1,0 +1,174 @@
+"""LIBSVM text, as blocks or as one matrix."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from mistakebound.data.block import Block, sorted_csr
+from mistakebound.data.files import Chunk, File
+from mistakebound.data.labels import Labels
+from mistakebound.data.limits import MAX_INDEX
+from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead
+from mistakebound.data.scanner import Rows, count_room, parse_line, scan
+from mistakebound.errors import InputError
+
+_LABEL = re.compile(rb"\s*([^\s#]+)")
+_PIECE_BYTES = 2 << 20
+
+
+def load_libsvm(
+    path: str | PathLike[str], n_features: int | None = None, zero_based: bool | Literal["auto"] = "auto"
+) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Read a LIBSVM (SVMlight) file into a CSR matrix and its labels, both float64.
+
+    `path` may end in `.gz`, `.bz2` or `.xz`, or be `"-"` for standard input. The columns are those that
+    scikit-learn gives: with `zero_based="auto"`, indices count from 1 unless the file uses index 0.
+    Give `n_features` and `zero_based` to line a test file up with its training file: the matrix is padded
+    to that width, and features beyond it are left out.
+
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "rows").write_text("+1 1:0.5 3:2\\n-1 2:1\\n")
+    ...     X, y = load_libsvm(Path(folder, "rows"))
+    >>> X.toarray().tolist(), y.tolist()
+    ([[0.5, 0.0, 2.0], [0.0, 1.0, 0.0]], [1.0, -1.0])
+    """
+    if zero_based not in ("auto", True, False):
+        raise InputError(f"zero_based takes True, False or 'auto', not {zero_based!r}.")
+    if n_features is not None and not (isinstance(n_features, int | np.integer) and n_features > 0):
+        raise InputError(f"n_features must be a whole number above 0, not {n_features!r}.")
+    rows = _scan_file(File(path))
+    lowest, highest = _index_range(rows)
+    if lowest == 0 and not zero_based:
+        raise InputError(f"{path} uses index 0, but zero_based is False.")
+    shift = int(not zero_based or (zero_based == "auto" and lowest > 0))
+    if shift:
+        np.subtract(rows.indices, 1, out=rows.indices)
+    X = _matrix(rows, max(highest + 1 - shift, n_features or 1))
+    return X[:, :n_features] if n_features and n_features < X.shape[1] else X, rows.labels
+
+
+def _scan_file(file: File) -> Rows:
+    """Count each piece's rows and pairs, then scan every piece straight into its share of the result."""
+    if file.seekable:
+        spans = even_spans(file.size or 0, 1, _PIECE_BYTES)
+        pieces: list[Any] = [partial(file.lines, [(start, stop)]) for start, stop, _ in spans]
+    else:
+        pieces = [partial(replace, chunk) for chunk in file.chunks()]
+
+    def count(piece: Any) -> tuple[int, int]:
+        return count_room(np.frombuffer(piece().text, np.uint8))
+
+    def fill(piece: Any, start: np.ndarray, stop: np.ndarray) -> Rows:
+        return _scan_chunk(piece(), room.view(slice(start[0], stop[0]), slice(start[1], stop[1])))[0]
+
+    bounds = np.cumsum([(0, 0), *run_ahead(partial(count, piece) for piece in pieces)], axis=0)
+    room = Rows.empty(*bounds[-1])
+    row, pair = 0, 0
+    for done in run_ahead(map(partial(partial, fill), pieces, bounds, bounds[1:])):
+        # Blank lines and comments leave gaps to close. NumPy skips a copy of an array onto itself.
+        share = room.view(slice(row, row + len(done.ends)), slice(pair, pair + len(done.values)))
+        for target, source in zip(share, done, strict=True):
+            target[:] = source
+        share.ends[:] += pair
+        row, pair = row + len(done.ends), pair + len(done.values)
+    return room.view(slice(row), slice(pair))
+
+
+def _scan_chunk(
+    chunk: Chunk, out: Rows, max_index: int = MAX_INDEX, labelled: bool = True, skip_bad: int = 0
+) -> tuple[Rows, int]:
+    """The part of `out` that the chunk's rows fill, and the number of bad rows skipped."""
+    text, codes = chunk.text, np.frombuffer(chunk.text, np.uint8)
+    position, row, skipped = 0, 0, 0
+    while True:
+        position, row = scan(codes, position, out, row, np.uint64(max_index), labelled)
+        pair = out.ends[row - 1] if row else 0
+        if position == len(text):
+            return out.view(slice(row), slice(pair)), skipped
+        end = text.index(b"\n", position) + 1
+        try:
+            label, pairs = parse_line(text[position:end], max_index, labelled)
+        except InputError as error:
+            if (skipped := skipped + 1) > skip_bad:
+                raise bad_row(chunk.place(position), str(error), skip_bad) from None
+        else:
+            stop = pair + len(pairs)
+            if row == len(out.ends) or stop > len(out.values):
+                raise InputError(f"{chunk.file.name} changed while it was read.")
+            out.labels[row], out.positions[row], out.ends[row] = label, position, stop
+            out.indices[pair:stop], out.values[pair:stop] = list(pairs), list(pairs.values())
+            row += 1
+        position = end
+
+
+def _index_range(rows: Rows) -> tuple[int, int]:
+    """The lowest and highest index, found at the ends of the sorted rows."""
+    ends = rows.ends[np.diff(rows.ends, prepend=0) > 0]
+    if not len(ends):
+        return 1, 0
+    return int(rows.indices[ends[:-1]].min(initial=rows.indices[0])), int(rows.indices[ends - 1].max())
+
+
+def _matrix(rows: Rows, width: int) -> sparse.csr_matrix:
+    starts = np.zeros(len(rows.ends) + 1, np.int32 if len(rows.values) < 2**31 else np.int64)
+    starts[1:] = rows.ends
+    return sorted_csr(rows.values, rows.indices, starts, width)
+
+
+def _hashed(rows: Rows, bits: int) -> sparse.csr_matrix:
+    """Fibonacci hashing: the top bits of the index times 2⁶⁴/φ. Values that share a column are added."""
+    columns = (rows.indices * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits)
+    matrix = _matrix(rows._replace(indices=columns.astype(np.int32)), 1 << bits)
+    matrix.has_canonical_format = matrix.has_sorted_indices = False
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _spelled(rows: Rows, text: bytes) -> Labels:
+    """The labels, each spelled as on its first line."""
+    numbers = Labels.of(rows.labels)
+    first = np.full(len(numbers.names), len(text))
+    np.minimum.at(first, numbers.codes, rows.positions)
+    names = [_LABEL.match(text, position)[1].decode() for position in first]  # type: ignore[index]
+    return Labels(np.array(names, object), numbers.codes)
+
+
+@dataclass(frozen=True)
+class LibsvmReader:
+    """Blocks in which column j holds index j, whichever indices the other blocks and files use."""
+
+    file: File
+    labelled: bool
+    skip_bad: int
+    hash_bits: int | None
+    shift: int = 0  # 1 to give index 1 the first column, for a model that was trained on arrays.
+
+    def spans(self, size: int) -> Spans | None:
+        return even_spans(self.file.size or 0, 1, size) if self.file.seekable else None
+
+    def read(self, ranges: Ranges) -> Block:
+        return self._parse(self.file.lines(ranges))
+
+    def stream(self) -> Iterator[Job]:
+        return (partial(self._parse, chunk) for chunk in self.file.chunks())
+
+    def starts_at_zero(self) -> bool:
+        """Whether the first lines use index 0."""
+        return bool(re.search(rb"(?m)^([^#\n]*[ \t])?0+:", self.file.text_head))
+
+    def _parse(self, chunk: Chunk) -> Block:
+        index_type, max_index = (np.uint64, 2**64 - 1) if self.hash_bits else (np.int32, MAX_INDEX)
+        room = Rows.empty(*count_room(np.frombuffer(chunk.text, np.uint8)), index_type)
+        rows, skipped = _scan_chunk(chunk, room, max_index, self.labelled, self.skip_bad)
+        matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, _index_range(rows)[1] + 1)
+        matrix = matrix[:, self.shift :] if self.shift else matrix
+        labels = _spelled(rows, chunk.text) if self.labelled else None
+        return Block(matrix, labels, skipped=skipped, size=len(chunk.text))

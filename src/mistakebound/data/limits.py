@@ -1,0 +1,11 @@
+"""How much input is accepted, and how much is held at a time. The limits are stated in docs/input.md."""
+
+MAX_INDEX = 2**28 - 1
+MAX_HASH_BITS = 28
+MAX_CLASSES = 10_000
+MAX_COLUMNS = 20_000
+MAX_LINE_BYTES = 64 << 20
+
+BLOCK_BYTES = 4 << 20
+SAMPLE_BYTES = 16 << 20
+SAMPLE_PIECES = 64

@@ -1,0 +1,82 @@
+"""What the readers of all formats have in common."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from mistakebound.data.block import Block
+from mistakebound.errors import InputError
+
+T = TypeVar("T")
+Job = Callable[[], Block]
+Ranges = Sequence[tuple[int, int]]
+Spans = list[tuple[int, int, int]]
+
+
+class Reader(Protocol):
+    """The rows of one file or array."""
+
+    def spans(self, size: int) -> Spans | None:
+        """The start, stop and bytes of pieces of about `size` bytes, or None if it cannot seek."""
+
+    def read(self, ranges: Ranges) -> Block:
+        """The rows of some spans, given by start and stop."""
+
+    def stream(self) -> Iterator[Job]:
+        """Where there are no spans: the input in order, with the parsing left to any thread."""
+        raise NotImplementedError
+
+
+def even_spans(count: int, unit_bytes: float, size: int, first: int = 0) -> Spans:
+    """Spans over `count` rows or bytes, each of which takes `unit_bytes`."""
+    step, end = max(1, int(size / max(unit_bytes, 1))), first + count
+    bounds = ((start, min(start + step, end)) for start in range(first, end, step))
+    return [(start, stop, round((stop - start) * unit_bytes)) for start, stop in bounds]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of the input that can be read alone, in any thread or process."""
+
+    reader: Reader
+    start: int
+    stop: int
+    size: int
+    positive: tuple[Any, ...] = ()
+
+    def read(self) -> Block:
+        return self.reader.read([(self.start, self.stop)]).against_rest(self.positive)
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of `items`, evenly spaced from the first to the last."""
+    if len(items) <= count:
+        return list(items)
+    return [items[step * (len(items) - 1) // max(count - 1, 1)] for step in range(count)]
+
+
+def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
+    """The error for the first bad row that may not be skipped."""
+    if skip_bad:
+        return InputError(f"{place}: {cause}\nThat is more bad rows than --skip-bad {skip_bad} allows.")
+    return InputError(f"{place}: {cause}")
+
+
+def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """The jobs' results in order, while the next few are worked out on other threads."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, 8)
+    pending: deque[Future[T]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for job in jobs:
+            pending.append(pool.submit(job))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,179 @@
+"""The LIBSVM scanner.
+
+A compiled loop reads well-formed lines, and stops at any line that it cannot settle. `parse_line` then
+reads that line in Python, or says what is wrong with it.
+"""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.data.decimals import ONE, U, read_decimal, read_digits
+from mistakebound.engine.jit import helper, kernel
+from mistakebound.errors import InputError, quoted
+
+TAB, NEWLINE, RETURN, SPACE, HASH, COLON, DIGIT_ONE, Q, I, D = b"\t\n\r #:1qid"  # noqa: E741
+_DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_PAIR = re.compile(r"(\d+|qid):(.*)", re.ASCII)
+
+
+class Rows(NamedTuple):
+    """Room for the scanner's output. Row r has the pairs from `ends[r - 1]`, or 0, up to `ends[r]`."""
+
+    labels: np.ndarray
+    positions: np.ndarray  # Where each row's line begins in the text.
+    ends: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def empty(cls, rows: int, pairs: int, index_type: type = np.int32) -> "Rows":
+        per_row = (np.empty(rows), np.empty(rows, np.int64), np.empty(rows, np.int64))
+        return cls(*per_row, np.empty(pairs, index_type), np.empty(pairs))
+
+    def view(self, rows: slice, pairs: slice) -> "Rows":
+        return Rows(*(array[rows] for array in self[:3]), *(array[pairs] for array in self[3:]))
+
+
+@kernel
+def count_room(text: np.ndarray) -> tuple[int, int]:
+    """At most how many rows and pairs the text holds."""
+    lines, colons = 0, 0
+    for start in range(0, len(text), 1 << 15):
+        piece = text[start : start + (1 << 15)]
+        few_lines, few_colons = np.uint16(0), np.uint16(0)  # Narrow sums fill wide vectors.
+        for at in range(len(piece)):
+            few_lines = np.uint16(few_lines + (piece[at] == NEWLINE))
+            few_colons = np.uint16(few_colons + (piece[at] == COLON))
+        lines, colons = lines + few_lines, colons + few_colons
+    return lines, colons
+
+
+@helper
+def _is_blank(byte: int) -> bool:
+    return (byte == SPACE) | (byte == TAB) | (byte == RETURN)
+
+
+@helper
+def _skip_blanks(text: np.ndarray, at: Any) -> Any:
+    while _is_blank(text[at]):
+        at += ONE
+    return at
+
+
+@helper
+def _ends_token(byte: int) -> bool:
+    return _is_blank(byte) | (byte == NEWLINE) | (byte == HASH)
+
+
+@helper
+def _skip_qid(text: np.ndarray, at: Any) -> Any:
+    if text[at] == Q and text[at + U(1)] == I and text[at + U(2)] == D and text[at + U(3)] == COLON:
+        after = read_digits(text, at + U(4), U(0))[1]
+        if after > at + U(4) and _ends_token(text[after]):
+            return _skip_blanks(text, after)
+    return at
+
+
+@helper
+def _sort_pairs(indices: np.ndarray, values: np.ndarray, start: int, stop: int) -> bool:
+    """Shell-sort one row by index. False if an index is there twice."""
+    gap = stop - start
+    while gap > 1:
+        gap = gap * 5 // 11 if gap > 4 else 1
+        for last in range(start + gap, stop):
+            index, value, slot = indices[last], values[last], last
+            while slot - gap >= start and indices[slot - gap] > index:
+                indices[slot], values[slot] = indices[slot - gap], values[slot - gap]
+                slot -= gap
+            indices[slot], values[slot] = index, value
+    distinct = True
+    for slot in range(start + 1, stop):
+        distinct &= indices[slot - 1] != indices[slot]
+    return distinct
+
+
+@kernel
+def scan(
+    text: np.ndarray, position: int, out: Rows, row: int, max_index: Any, labelled: bool
+) -> tuple[int, int]:
+    """Read lines from `position` into `out` from `row` on. Returns the position and row where it stopped.
+
+    The text ends with a line break, and no loop passes one: that keeps every read inside it.
+    """
+    labels, positions, ends, indices, values = out
+    at, pair = U(position), U(ends[row - 1] if row else 0)
+    while at < U(len(text)):
+        line, first_pair = at, pair
+        at = _skip_blanks(text, at)
+        if text[at] != NEWLINE and text[at] != HASH:
+            label, after = read_decimal(text, at)
+            if label == label and _ends_token(text[after]):
+                at = _skip_qid(text, _skip_blanks(text, after))
+            elif labelled or text[after] != COLON:
+                return np.int64(line), row
+
+            ascending, least = True, U(0)
+            while True:
+                index, colon = read_digits(text, at, U(0))
+                if colon == at:
+                    break
+                wrapped = colon - at > U(19) and (
+                    colon - at > U(20) or text[at] != DIGIT_ONE or index < U(10**19)
+                )
+                if text[colon] != COLON or wrapped or index > max_index or pair >= U(len(values)):
+                    return np.int64(line), row
+                value, at = read_decimal(text, colon + ONE)
+                if value != value:
+                    return np.int64(line), row
+                indices[pair], values[pair] = index, value
+                pair += ONE
+                ascending, least = ascending & (index >= least) & (index < max_index), index + ONE
+                if text[at] == SPACE and text[at + ONE] > SPACE:
+                    at += ONE
+                else:
+                    at = _skip_blanks(text, at)
+
+            if (text[at] != NEWLINE and text[at] != HASH) or row >= len(labels):
+                return np.int64(line), row
+            if not ascending and not _sort_pairs(indices, values, np.int64(first_pair), np.int64(pair)):
+                return np.int64(line), row
+            labels[row], positions[row], ends[row] = label, line, pair
+            row += 1
+        while text[at] != NEWLINE:
+            at += ONE
+        at += ONE
+    return np.int64(at), row
+
+
+def parse_line(line: bytes, max_index: int, labelled: bool) -> tuple[float, dict[int, float]]:
+    """The label and pairs of a line that is not blank. An InputError gives the cause but not the place."""
+    tokens = re.findall(r"[^ \t\r\n]+", line.partition(b"#")[0].decode(errors="replace"))
+    label, pairs = math.nan, {}
+    if ":" not in tokens[0]:
+        label = _finite(tokens[0], f"the label {quoted(tokens.pop(0))}")
+    elif labelled:
+        raise InputError(f"the line begins with {quoted(tokens[0])}, not with a label.")
+    for token in tokens:
+        match = _PAIR.fullmatch(token)
+        if not match:
+            raise InputError(f"{quoted(token)} is not INDEX:VALUE with a whole INDEX of 0 or more.")
+        value = _finite(match[2], f"the value in {quoted(token)}")
+        if match[1] == "qid":
+            continue
+        index = int(match[1].lstrip("0")[:21] or 0)
+        if index > max_index:
+            fix = " Hash the indices with --hash-bits 22." if index < 2**64 else ""
+            raise InputError(f"the index in {quoted(token)} is above the limit of {max_index:,}.{fix}")
+        if index in pairs:
+            raise InputError(f"{quoted(token)} repeats the index {index}.")
+        pairs[index] = value
+    return label, dict(sorted(pairs.items()))
+
+
+def _finite(text: str, what: str) -> float:
+    if not _DECIMAL.fullmatch(text) or math.isinf(float(text)):
+        raise InputError(f"{what} is not a finite number.")
+    return float(text)

@@ -1,0 +1,142 @@
+"""Any input as one stream of blocks."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
+from typing import Any
+
+from mistakebound.data.block import Block, concatenate
+from mistakebound.data.inputs import Inputs, open_inputs
+from mistakebound.data.labels import Classes, plain
+from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES
+from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread
+from mistakebound.errors import InputError, listed
+
+logger = logging.getLogger(__name__)
+
+
+def open_source(
+    data: Any, options: ReadOptions | None = None, *, schema: Schema | None = None, labelled: bool = True
+) -> "Source":
+    """Open a path, several paths, "-", an array or a DataFrame, or `(X, y)` or `(X, y, weights)`.
+
+    Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
+    nor read unless `labelled`.
+    """
+    options = options or ReadOptions()
+    inputs = open_inputs(data, options, schema, labelled)
+    if schema is None:
+        positive = tuple(map(plain, options.positive))
+        return Source(inputs, replace(inputs.schema, positive=positive), options.skip_bad, training=True)
+    return Source(inputs, schema, options.skip_bad, training=False)
+
+
+class Source:
+    def __init__(self, inputs: Inputs, schema: Schema, skip_bad: int, *, training: bool) -> None:
+        self.name, self.size, self.paths = inputs.name, inputs.size, inputs.paths
+        self.repeatable, self.format = inputs.repeatable, inputs.schema.format
+        self.schema = schema
+        self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
+        self.seekable = all(reader.spans(1 << 62) is not None for reader in self._readers)
+        self._sample: tuple[Block, bool] | None = None
+        self._unread: Iterator[Job] | None = None  # What the sample of a pipe took, then the rest.
+
+    def parts(self, size: int = BLOCK_BYTES) -> list[Part]:
+        """Pieces of about `size` bytes that hold every row once. None unless the input is seekable."""
+        return [part for reader in self._readers for part in self._parts(reader, size) if self.seekable]
+
+    def _parts(self, reader: Reader, size: int) -> list[Part]:
+        return [Part(reader, *span, self.schema.positive) for span in reader.spans(size) or []]
+
+    def read(self, parts: Sequence[Part]) -> Block:
+        """The rows of `parts` as one block. Safe in any thread."""
+        runs = (list(run) for _, run in groupby(parts, lambda part: id(part.reader)))
+        blocks = [run[0].reader.read([(part.start, part.stop) for part in run]) for run in runs]
+        return concatenate(blocks).against_rest(self.schema.positive)
+
+    def blocks(self, groups: Iterable[Sequence[Part]] | None = None) -> Iterator[Block]:
+        """One pass, read ahead on threads: in the input's order, or a block for each group of parts."""
+        jobs = self._jobs() if groups is None else (partial(self.read, group) for group in groups)
+        return self._counted(run_ahead(jobs))
+
+    def read_all(self) -> Block:
+        if self._sample and self._sample[1]:
+            return self._sample[0]
+        if self.paths or not self.repeatable:
+            blocks = list(self.blocks())
+        else:  # Rows in memory need no copy.
+            blocks = list(self.blocks([part] for part in self.parts(1 << 62)))
+        return self._checked(blocks, whole=True)
+
+    def sample(self) -> Block:
+        """All of a small input. Else pieces from all over it or, if it cannot seek, its start."""
+        if self._sample is None:
+            parts = self.parts(SAMPLE_BYTES // SAMPLE_PIECES)
+            if sum(part.size for part in parts) > SAMPLE_BYTES:
+                chosen = spread(parts, SAMPLE_PIECES)
+                halves = (partial(self.read, half) for half in (chosen[::2], chosen[1::2]) if half)
+                self._sample = self._checked(list(run_ahead(halves)), whole=False), False
+            else:
+                self._sample = (self.read_all(), True) if self.seekable else self._sample_start()
+        return self._sample[0]
+
+    @property
+    def sample_is_whole(self) -> bool:
+        self.sample()
+        return bool(self._sample and self._sample[1])
+
+    def _sample_start(self) -> tuple[Block, bool]:
+        jobs, blocks, size = self._jobs(), [], 0
+        while size < SAMPLE_BYTES and (job := next(jobs, None)):
+            blocks.append(job())
+            size += blocks[-1].size
+        if not self.repeatable:
+            self._unread = chain((partial(replace, block) for block in blocks), jobs)
+        whole = size < SAMPLE_BYTES
+        return self._checked(list(self._counted(blocks)) if whole else blocks, whole), whole
+
+    def _jobs(self) -> Iterator[Job]:
+        unread, self._unread = self._unread, None
+        return unread or chain.from_iterable(map(self._jobs_of, self._readers))
+
+    def _jobs_of(self, reader: Reader) -> Iterator[Job]:
+        def mapped(job: Job) -> Block:
+            return job().against_rest(self.schema.positive)
+
+        yield from (part.read for part in self._parts(reader, BLOCK_BYTES))
+        if reader.spans(1 << 62) is None:
+            yield from (partial(mapped, job) for job in reader.stream())
+
+    def _counted(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Hold a pass to its allowance of bad rows."""
+        skipped = 0
+        for block in blocks:
+            skipped += block.skipped
+            if skipped > self._skip_bad:
+                raise InputError(
+                    f"{self.name} has more bad rows than --skip-bad {self._skip_bad} allows. "
+                    "Leave that option out to see the first."
+                )
+            yield block
+        if skipped:
+            logger.warning("Skipped %s bad row%s of %s.", f"{skipped:,}", "s" * (skipped > 1), self.name)
+
+    def _checked(self, blocks: list[Block], whole: bool) -> Block:
+        """Join `blocks`, and settle what only the rows can tell about the training input."""
+        if not any(map(len, blocks)):
+            raise InputError(f"{self.name} has no rows.")
+        block = concatenate(blocks)
+        if self._training and self.format == "libsvm" and not self.schema.hash_bits:
+            self.schema = replace(self.schema, first_index=int(block.rows.indices.min(initial=1) > 0))
+        if self._training and self.schema.positive and block.original_labels:
+            seen = Classes(block.original_labels)
+            if absent := [label for label in self.schema.positive if seen.index(label) < 0]:
+                where = self.name if whole else f"the sample of {self.name}"
+                message = f"--positive names {listed(absent)}, but {where} has only {listed(seen.names)}."
+                if whole:
+                    raise InputError(message)
+                logger.warning(message)
+        return block
