@@ -7,28 +7,13 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from mistakebound.report.colours import BLUE, GREEN, GREY, INK, LIGHT, ORANGE, PINK, SKY, VERMILION
 from mistakebound.report.document import Picture
-
-INK, GREY, LIGHT = "#1f2933", "#66717e", "#e4e7eb"
-
-# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
-BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
-COLOURS = {
-    "perceptron": BLUE,
-    "dynamic": ORANGE,
-    "margin": PINK,
-    "averaged": GREEN,
-    "aggressive": "#882255",
-    "pa": SKY,
-    "pa-on-mistakes": VERMILION,
-    "voted": "#332288",
-    "arow": "#999933",
-    "kernel": "#000000",
-    "winnow": "#8c8c8c",
-}
 
 HALF, WHOLE = 3.3, 6.7  # inches; the PDF shows figures at their own size
 
@@ -50,7 +35,7 @@ _STYLE: dict[str, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PINK, SKY]),
+    "axes.prop_cycle": cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PINK, SKY]),
     "grid.color": LIGHT,
     "grid.linewidth": 0.5,
     "xtick.color": GREY,
@@ -83,7 +68,7 @@ def picture(
     return Picture(name, description, svg.getvalue(), wide)
 
 
-def whole_numbers(axis: Any) -> None:
+def whole_numbers(axis: Axis) -> None:
     """Ticks such as 5 and 10,000 on `axes.xaxis` or `axes.yaxis`, and never 2.5."""
     axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -22,7 +22,13 @@ def _text(value: object, style: str = "") -> Text:
     return Text(visible(value).encode(encoding, "backslashreplace").decode(encoding), style=style)
 
 
+def print_paragraph(text: str) -> None:
+    """At a terminal, lines break between words."""
+    _console().print(_text(text))
+
+
 def print_line(text: str = "", *, bold: bool = False) -> None:
+    """One line however long, so that it can be pasted."""
     _console().print(_text(text, "bold" if bold else ""), soft_wrap=True)
 
 

@@ -57,6 +57,28 @@ def prose(template: LiteralString, /, **values: object) -> tuple[Span, ...]:
     return tuple(span for span in spans if span)
 
 
+def series(phrases: Sequence[tuple[Span, ...]]) -> tuple[Span, ...]:
+    """The phrases as "a, b and c"."""
+    spans = phrases[0]
+    for position, phrase in enumerate(phrases[1:], 2):
+        spans += (" and " if position == len(phrases) else ", ", *phrase)
+    return spans
+
+
+def plain(text: Text) -> str:
+    """The words alone, for a terminal."""
+    match text:
+        case tuple():
+            return "".join(map(plain, text))
+        case Strong() | Mono():
+            return text.text
+        case Math():
+            return text.source
+        case Swatch():
+            return ""
+    return text
+
+
 @dataclass(frozen=True)
 class Heading:
     """Level 1 is a numbered section, and level 2 a part of one."""

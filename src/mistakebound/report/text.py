@@ -1,7 +1,7 @@
 """Users' text made fit to show, and the small change of English sentences."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -42,3 +42,19 @@ def listed(items: Iterable[str]) -> str:
     """
     *first, last = items
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def short_names(names: Sequence[str], width: int) -> list[str]:
+    """Names for a figure, numbered if shortening would make two of them alike.
+
+    >>> short_names(["north 1 field", "north 2 field"], 9)
+    ['1. nor…ld', '2. nor…ld']
+    """
+    short = [shortened(visible(name), width) for name in names]
+    if len(set(short)) == len(short):
+        return short
+    return [f"{number}. {shortened(visible(name), width - 3)}" for number, name in enumerate(names, 1)]
+
+
+def quoted(label: str) -> str:
+    return f"“{shortened(label, 60)}”"

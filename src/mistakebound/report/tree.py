@@ -11,6 +11,7 @@ from mistakebound.report.text import visible
 def as_tree(document: Document) -> dict[str, Any]:
     """Each block and span becomes a dict of its fields, with its class's name under "kind"."""
     tree = _plain(document)
+    tree["blocks"] = [block for block in tree["blocks"] if block.get("items") != []]
     seen: Counter[str] = Counter()
     for block in tree["blocks"]:
         if block.get("caption") or block.get("level") == 1:

@@ -1,9 +1,10 @@
 """What Typst sets: the PDF, and the formulas of the HTML page. Data reaches it only as JSON."""
 
 import json
+import shutil
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import matplotlib
@@ -23,11 +24,12 @@ def render_formulas(formulas: Sequence[dict[str, str]]) -> list[str]:
 
 
 def _compile(template: str, data: object, output_format: Any) -> Any:
-    inputs = {"data": json.dumps(data, allow_nan=False)}
-    return typst.compile(TEMPLATES / template, format=output_format, font_paths=_fonts(), sys_inputs=inputs)
-
-
-@cache
-def _fonts() -> typst.Fonts:
-    """Typst's own, the one that the figures were measured in, and the system's for other scripts."""
-    return typst.Fonts(font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf")])
+    # Typst gets the font that the figures were measured in, but not the rest of Matplotlib's folder:
+    # one font there has a blank box for every character, and would hide the system's own for other scripts.
+    with TemporaryDirectory() as fonts:
+        for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
+            shutil.copyfile(Path(matplotlib.get_data_path(), "fonts", "ttf", name), Path(fonts, name))
+        inputs = {"data": json.dumps(data, allow_nan=False)}
+        return typst.compile(
+            TEMPLATES / template, format=output_format, font_paths=[Path(fonts)], sys_inputs=inputs
+        )

@@ -2,10 +2,16 @@
 
 from pathlib import Path
 
+from mistakebound.experiments.results import CompareResult, CurvesResult, StudyResult
 from mistakebound.report.document import Document
+from mistakebound.report.experiment import describe
 from mistakebound.report.page import render_html
 from mistakebound.report.tree import as_tree
 from mistakebound.report.typeset import render_pdf
+
+
+def write_reports(result: CompareResult | CurvesResult | StudyResult, folder: Path) -> None:
+    write_document(describe(result), folder)
 
 
 def write_document(document: Document, folder: Path) -> None:

@@ -33,7 +33,7 @@
   text(9pt, fill: grey)[#text(ink, weight: "bold")[#node.kind #node.number.] #spans(node.caption)]
 }
 
-#let ruled-table(node) = block(above: 1.2em, below: 1.3em, breakable: node.rows.len() > 14, {
+#let ruled-table(node) = block(width: 100%, above: 1.2em, below: 1.3em, breakable: node.rows.len() > 14, {
   block(sticky: true, below: 0.6em, caption(node))
   set text(9pt, number-width: "tabular")
   let sides = node.align.clusters().map(side => if side == "l" { left } else { right })
@@ -56,17 +56,23 @@
     text(fill: if count == 0 { faint } else if shade > 0.7 { white } else { ink }, str(count)),
   )
   set text(if n <= 12 { 8.5pt } else { 7pt }, number-width: "tabular")
-  let matrix = table(
-    columns: n + 2,
-    align: (x, y) => if y < 2 { center + bottom } else if x == 1 { right + horizon } else { center + horizon },
-    inset: if n <= 12 { (x: 5pt, y: 4pt) } else { 2.8pt },
-    stroke: 0.6pt + white,
-    [], [], table.cell(colspan: n, emph[Predicted class]),
-    [], [], ..node.names.map(name => if upright { name } else { rotate(-90deg, reflow: true, name) }),
-    table.cell(rowspan: n, rotate(-90deg, reflow: true, emph[True~class])),
-    ..range(n).map(i => (node.names.at(i), ..node.counts.at(i).zip(node.shades.at(i)).map(pair => cell(..pair)))).join(),
-  )
-  context scale(calc.min(1, line-width / measure(matrix).width) * 100%, reflow: true, matrix)
+  let heads = node.names.map(name => if upright { name } else { rotate(-90deg, reflow: true, name) })
+  let rows = range(n).map(i => (node.names.at(i), ..node.counts.at(i).zip(node.shades.at(i)).map(pair => cell(..pair))))
+  let pad = if n <= 12 { (x: 5pt, y: 4pt) } else { (x: 2.8pt, y: 2.8pt) }
+  context {
+    let widest = calc.max(..(..heads, str(calc.max(..node.counts.flatten()))).map(cell => measure(cell).width))
+    let matrix = table(
+      columns: (auto,) + (calc.max(widest + 2 * pad.x + 0.5pt, 100pt / n),) * n,
+      align: (x, y) => if x == 0 { right } else { center } + if y < 2 { bottom } else { horizon },
+      inset: pad,
+      stroke: 0.6pt + white,
+      [], table.cell(colspan: n, emph[Predicted class]),
+      emph[True class], ..heads,
+      ..rows.join(),
+    )
+    let width = measure(matrix).width
+    scale(calc.min(1, line-width / width) * 100%, reflow: true, box(width: width, matrix))
+  }
 }
 
 #let panel(node) = if node.kind == "Confusion" { confusion(node) } else {

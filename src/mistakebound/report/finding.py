@@ -1,0 +1,73 @@
+"""What a report says first: who did best, by how much, and whether that is more than noise."""
+
+from mistakebound.experiments.results import CompareResult, CurvesResult, Outcome, PairedTest
+from mistakebound.report.document import Text, prose
+from mistakebound.report.measures import MEASURES, TIE, Measure
+from mistakebound.report.text import listed, quoted
+
+Part = CompareResult | CurvesResult
+
+
+def outcomes(result: Part) -> dict[str, Outcome]:
+    if isinstance(result, CompareResult):
+        return dict(result.learners)
+    return {name: learner.final for name, learner in result.learners.items()}
+
+
+def deciding_scores(result: Part) -> dict[str, float]:
+    """The scores on which the best learner was chosen."""
+    if isinstance(result, CompareResult):
+        return {name: learner.dev_score for name, learner in result.learners.items()}
+    return {name: learner.final.test_score for name, learner in result.learners.items()}
+
+
+def finding(result: Part) -> list[Text]:
+    measure, found = MEASURES[result.settings.metric], result.finding
+    paragraphs = [_winner(result, measure)]
+    if found.runner_up and found.paired_test:
+        paragraphs.append(_lead(found.runner_up, found.paired_test, measure))
+    return paragraphs
+
+
+def _winner(result: Part, measure: Measure) -> Text:
+    best, scores = result.finding.best, deciding_scores(result)
+    outcome, seeds = outcomes(result)[best], len(result.settings.seeds)
+    tied = [name for name in scores if name != best and abs(scores[name] - scores[best]) <= TIE]
+    if len(scores) == 1:
+        standing = "was the only learner"
+    elif tied:
+        standing = f"tied for first place on the {result.finding.chosen_on} rows, with {listed(tied)}"
+    else:
+        standing = f"did best on the {result.finding.chosen_on} rows"
+    return prose(
+        "*{title}* (`{best}`) {standing}. Its test {measure}{mean} is *{score}* (95% interval {interval}), "
+        "{versus} the {baseline} of always answering {label}.",
+        title=result.learners[best].title,
+        best=best,
+        standing=standing,
+        measure=measure.name,
+        mean=f", as a mean of {seeds} seeds," if seeds > 1 else "",
+        score=measure.value(outcome.test_score),
+        interval=measure.span(*outcome.test_score_interval),
+        versus=measure.versus(outcome.test_score - result.baseline.test_score),
+        baseline=measure.value(result.baseline.test_score),
+        label=quoted(result.baseline.label),
+    )
+
+
+def _lead(runner_up: str, test: PairedTest, measure: Measure) -> Text:
+    opening = prose(
+        "On the test rows it is {versus} the runner-up, `{name}`",
+        versus=measure.versus(test.difference),
+        name=runner_up,
+    )
+    p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
+    if abs(test.difference) <= TIE:
+        return (*opening, f" ({test.method}, {p_value}).")
+    return opening + prose(
+        ". That {difference} is *{verdict} noise* at the 5% level ({method}, {p_value}).",
+        difference="lead" if test.difference > 0 else "deficit",
+        verdict="beyond" if test.significant else "within",
+        method=test.method,
+        p_value=p_value,
+    )

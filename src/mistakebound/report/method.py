@@ -1,0 +1,140 @@
+"""The section on the method: the update rules, the protocols and the design decisions."""
+
+from collections.abc import Iterator, Sequence
+
+from mistakebound.experiments.results import CompareResult, CurvesResult, Settings
+from mistakebound.report.document import Block, Definitions, Heading, Items, Text
+from mistakebound.report.finding import Part
+from mistakebound.report.measures import MEASURES
+from mistakebound.report.rules import rule_blocks
+from mistakebound.report.text import counted, listed, quoted
+
+_SCALINGS = {
+    "none": "Features are not scaled.",
+    "standard": "Features are standardised, by figures from the training rows alone.",
+    "maxabs": "Each feature is divided by its largest absolute value in the training rows.",
+}
+
+
+def method_blocks(parts: Sequence[Part]) -> Iterator[Block]:
+    yield Heading("Method")
+    yield from rule_blocks(parts)
+    protocols = dict(map(_protocol, parts))
+    for title, steps in protocols.items():
+        yield Heading(title, 2)
+        yield Items(steps, numbered=True)
+    yield Heading("Design decisions", 2)
+    yield Definitions(_decisions(parts))
+
+
+def _protocol(part: Part) -> tuple[str, list[Text]]:
+    if isinstance(part, CompareResult):
+        title, steps = "Protocol of the comparison", _compare_steps(part)
+    else:
+        title, steps = "Protocol of the learning curves", _curves_steps(part)
+    if len(part.settings.seeds) > 1:
+        steps.append(f"All of this is done with each of {len(part.settings.seeds)} seeds, on the same rows.")
+    return title, steps
+
+
+def _compare_steps(result: CompareResult) -> list[Text]:
+    settings, measure = result.settings, MEASURES[result.settings.metric].name
+    return [
+        f"Every combination in a learner's grid is cross-validated on {settings.folds} folds "
+        f"({settings.folds_source}) for {counted(settings.cv_epochs, 'epoch')}. "
+        f"The best mean {measure} wins.",
+        f"With those parameters it trains on all training rows for {counted(settings.epochs, 'epoch')}, "
+        f"and its dev {measure} is measured after each.",
+        "The model of the best dev epoch is tested. The test rows decide nothing: "
+        "learners are ranked on dev.",
+    ]
+
+
+def _curves_steps(result: CurvesResult) -> list[Text]:
+    settings, sizes = result.settings, next(iter(result.learners.values())).by_size.sizes
+    samples = "nested stratified samples" if settings.shuffle else "the first rows of the file"
+    return [
+        "Each learner's mistakes are counted as it learns, "
+        f"in each of {counted(settings.mistake_epochs, 'epoch')}.",
+        "Its accuracy on the training and test rows is measured after each of "
+        f"{counted(settings.epochs, 'epoch')}. "
+        "There are no dev rows, so learners are ranked on the last test accuracy, "
+        "which can flatter the winner.",
+        f"It trains afresh for as many epochs on {counted(len(sizes), 'size')} of training set, "
+        f"from {sizes[0]:,} to {sizes[-1]:,} rows ({samples}), and is tested each time.",
+    ]
+
+
+def _decisions(parts: Sequence[Part]) -> list[tuple[Text, Text]]:
+    """Where the parts of a study differ in a decision, each is named with its own."""
+    each = [_part_decisions(part) for part in parts]
+    decisions: list[tuple[Text, Text]] = []
+    for topic in dict.fromkeys(topic for decided in each for topic in decided):
+        said = [decided[topic] for decided in each if topic in decided]
+        if len(set(said)) == 1:
+            decisions.append((topic, said[0]))
+        else:
+            tagged = (
+                f"{_kind(part)}: {text[0].lower()}{text[1:]}" for part, text in zip(parts, said, strict=True)
+            )
+            decisions.append((topic, " ".join(tagged)))
+    return decisions
+
+
+def _kind(part: Part) -> str:
+    return "Comparison" if isinstance(part, CompareResult) else "Learning curves"
+
+
+def _part_decisions(part: Part) -> dict[str, str]:
+    settings, storage = part.settings, part.data.storage
+    sparse = (
+        ", as compressed rows that hold only non-zero values" if storage.startswith("sparse") else " arrays"
+    )
+    decisions = {
+        "Language": "Python, with the learning loop compiled to machine code by Numba.",
+        "Vectors": f"Rows are stored as {storage}{sparse}, and weights as dense arrays.",
+        "Scaling": _SCALINGS[settings.scale],
+        "Start": _start(settings),
+        "Order": "Rows are shuffled anew in each epoch."
+        if settings.shuffle
+        else "Rows come in file order in every epoch.",
+        "Ties": "A gap of 0 is a mistake. Equal scores predict the class listed first, and of equally "
+        "good epochs the earliest is chosen.",
+    }
+    if any(learner.params.get("average") for learner in part.learners.values()):
+        decisions["Averaging"] = (
+            "The mean is over the weights after every row, updated or not, and costs time only at updates. "
+            "It is used to predict, never to learn."
+        )
+    if settings.class_weight:
+        decisions["Class weights"] = _class_weights(settings.class_weight)
+    decisions["Noise"] = _noise(settings)
+    return decisions
+
+
+def _start(settings: Settings) -> str:
+    if not settings.init_scale:
+        return "Weights start at 0."
+    scale = f"{settings.init_scale:g}"
+    return f"Weights start uniformly at random in (−{scale}, {scale}), where the learner allows it."
+
+
+def _class_weights(weights: str | dict[str, float]) -> str:
+    if isinstance(weights, dict):
+        weights = listed(f"{weight:g} for {quoted(label)}" for label, weight in weights.items())
+    else:
+        weights = "inversely proportional to the size of its class"
+    return (
+        f"A row's weight is {weights}. It multiplies a perceptron's step; for Passive-Aggressive and AROW "
+        "it multiplies the margin asked of the row, and any cap on the step."
+    )
+
+
+def _noise(settings: Settings) -> str:
+    intervals = "Wilson's" if settings.metric == "accuracy" else "by the jackknife"
+    seeds = (
+        "The paired test also counts the spread between seeds."
+        if len(settings.seeds) > 1
+        else ("Neither they nor the paired test cover the choice of seed.")
+    )
+    return f"Confidence intervals are {intervals} and cover the sampling of test rows. {seeds}"

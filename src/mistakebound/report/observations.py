@@ -1,0 +1,174 @@
+"""Sentences about curves and scores, each computed from the numbers that it describes.
+
+Most take a mapping from learners' names. Where there is nothing to say, they give no sentence.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mistakebound.experiments.results import BySize, Curve, GridPoint, Interval
+from mistakebound.report.document import Mono, Span, Text, prose, series
+from mistakebound.report.measures import ACCURACY, TIE, Measure, settings_text
+from mistakebound.report.text import counted
+
+Sentences = Iterator[Text]
+WORTHWHILE = 0.005  # the least gain in accuracy that counts as more data helping
+
+
+def lead(scores: Mapping[str, float], what: str, measure: Measure) -> Sentences:
+    """Who has the highest of the scores, and by how much."""
+    top = max(scores.values())
+    leaders = [name for name, score in scores.items() if top - score <= TIE]
+    others = {name: score for name, score in scores.items() if name not in leaders}
+    verb = "has" if len(scores) == 1 else "leads, with" if len(leaders) == 1 else "tie, with"
+    sentence = (f"In {what}, ", *names(leaders), f" {verb} {measure.value(top)}")
+    if others:
+        second = max(others, key=others.__getitem__)
+        sentence += prose(": {gap} above `{second}`", gap=measure.gap(top - others[second]), second=second)
+    yield (*sentence, ".")
+
+
+def overlaps(best: str, intervals: Mapping[str, Interval], baseline: float) -> Sentences:
+    low, high = intervals[best]
+    others = {name: interval for name, interval in intervals.items() if name != best}
+    apart = [name for name, (start, end) in others.items() if end < low or start > high]
+    if apart:
+        yield (*prose("The interval of `{best}` is clear of ", best=best), *_those_of(apart), ".")
+    elif others:
+        yield prose("The interval of `{best}` overlaps that of every other learner.", best=best)
+    doubtful = [name for name, (start, _) in intervals.items() if start <= baseline]
+    if doubtful:
+        yield ("The baseline is within or above the interval for ", *names(doubtful), ".")
+    else:
+        yield "Every interval lies above the baseline."
+
+
+def seed_spread(scores: Mapping[str, Sequence[float]], measure: Measure) -> Sentences:
+    if all(len(runs) > 1 for runs in scores.values()):
+        spreads = {name: float(np.ptp(runs)) for name, runs in scores.items()}
+        yield (f"Between seeds, test {measure.name} spans ", *_each(spreads, measure.gap), ".")
+
+
+def mistakes(curves: Mapping[str, Curve]) -> Sentences:
+    totals = {name: sum(curve) for name, curve in curves.items()}
+    epochs = len(next(iter(curves.values())))
+    yield (f"Mistakes over {counted(epochs, 'epoch')} add up to ", *_each(totals, _count), ".")
+    if epochs > 1:
+        changes = {name: curve[-1] / curve[0] - 1 for name, curve in curves.items() if curve[0]}
+        if changes:
+            yield ("The last epoch has, against the first, ", *_each(changes, _more_or_fewer), ".")
+    clean = {name: curve.index(0) + 1.0 for name, curve in curves.items() if 0 in curve}
+    if clean:
+        yield (
+            "The first epoch without a mistake is ",
+            *_each(clean, lambda epoch: f"number {epoch:.0f}"),
+            ".",
+        )
+    else:
+        yield "No epoch is free of mistakes."
+
+
+def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve]) -> Sentences:
+    gaps = {name: train[name][-1] - test[name][-1] for name in train}
+    yield ("Training accuracy ends ", *_each(gaps, lambda gap: f"{ACCURACY.versus(gap)} test accuracy"), ".")
+
+
+def swing(runs: Mapping[str, Sequence[Curve]], what: str, measure: Measure) -> Sentences:
+    """How far a curve moves between epochs in its second half: seed by seed, as a mean curve hides it."""
+    epochs = len(next(iter(runs.values()))[0])
+    if epochs > 1:
+        first = epochs // 2
+        steps = {name: float(np.abs(np.diff(curves)[:, first - 1 :]).mean()) for name, curves in runs.items()}
+        opening = f"From epoch {first} on, {what} moves in an average epoch by "
+        yield (opening, *_each(steps, measure.gap), ".")
+
+
+def averaging(plain: Curve, averaged: Curve) -> Sentences:
+    differences = np.subtract(averaged, plain)
+    ahead = int(np.sum(differences > TIE))
+    yield (
+        f"Averaged weights test better than plain ones after {ahead} of {counted(len(plain), 'epoch')}, "
+        f"and end {ACCURACY.versus(differences[-1])} them."
+    )
+
+
+def more_data(name: str, curve: BySize) -> Sentences:
+    """Where more rows stop helping: the first size that no later one beats by a worthwhile amount."""
+    sizes, scores = curve.sizes, curve.test_accuracy
+    if len(sizes) < 2:
+        return
+    enough = next(i for i, score in enumerate(scores) if max(scores[i:]) - score <= WORTHWHILE)
+    if enough == len(sizes) - 1:
+        gain = ACCURACY.gap(scores[-1] - scores[-2])
+        verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still add {gain}."
+    else:
+        verdict = f"Beyond {counted(sizes[enough], 'row')}, more add at most {ACCURACY.gap(WORTHWHILE)}."
+    yield prose(
+        "On all rows `{name}` is {change} its accuracy on {few}. {verdict}",
+        name=name,
+        change=ACCURACY.versus(scores[-1] - scores[0]),
+        few=f"{sizes[0]:,}",
+        verdict=verdict,
+    )
+
+
+def stopping(dev_curves: Mapping[str, Sequence[Curve]], measure: Measure) -> Sentences:
+    gains = {name: float(np.mean([max(run) - run[-1] for run in runs])) for name, runs in dev_curves.items()}
+    if max(gains.values()) <= TIE:
+        yield "No learner's last epoch is beaten by an earlier one."
+    else:
+        yield ("On the dev rows, the chosen epoch gains on the last one ", *_each(gains, measure.gap), ".")
+
+
+def sensitivity(grids: Mapping[str, Sequence[GridPoint]], measure: Measure) -> Sentences:
+    """How much the parameters matter, beside how much the folds differ anyway."""
+    ranked = {
+        name: sorted(grid, key=lambda point: -point.cv_score) for name, grid in grids.items() if len(grid) > 1
+    }
+    ranges = {name: grid[0].cv_score - grid[-1].cv_score for name, grid in ranked.items()}
+    if not ranges:
+        return
+    name = max(ranges, key=ranges.__getitem__)
+    if ranges[name] <= TIE:
+        yield "Within each grid, all settings score the same."
+        return
+    yield prose(
+        "Parameters matter most to `{name}`: {best} scores {gap} above {worst}.",
+        name=name,
+        best=settings_text(ranked[name][0].params),
+        gap=measure.gap(ranges[name]),
+        worst=settings_text(ranked[name][-1].params),
+    )
+    flat = [name for name, grid in ranked.items() if ranges[name] <= grid[0].cv_score_std]
+    if flat:
+        yield ("For ", *names(flat), ", the whole grid is within one standard deviation of its best setting.")
+
+
+def names(learners: Sequence[str]) -> tuple[Span, ...]:
+    return series([(Mono(name),) for name in learners])
+
+
+def _those_of(learners: Sequence[str]) -> tuple[Span, ...]:
+    return ("that of " if len(learners) == 1 else "those of ", *names(learners))
+
+
+def _each(values: Mapping[str, float], written: Callable[[float], str]) -> tuple[Span, ...]:
+    """Such as "3 for a and 5 for b", in rising order. Of more than three learners, only the extremes."""
+    order = sorted(values, key=values.__getitem__)
+    phrases = [prose("{value} for `{name}`", value=written(values[name]), name=name) for name in order]
+    if len(order) <= 3:
+        return series(phrases)
+    if written(values[order[0]]) == written(values[order[-1]]):
+        return (f"{written(values[order[0]])} for every learner",)
+    return ("between ", *phrases[0], " and ", *phrases[-1])
+
+
+def _count(mean: float) -> str:
+    return f"{mean:,.0f}"
+
+
+def _more_or_fewer(change: float) -> str:
+    if change == 0:
+        return "as many mistakes"
+    return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'} mistakes"

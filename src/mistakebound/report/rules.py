@@ -1,0 +1,179 @@
+"""Each learner's update rule, typeset from the parameters that it ran with."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from mistakebound.experiments.results import LearnerComparison, LearnerCurves, Params
+from mistakebound.report.colours import COLOURS
+from mistakebound.report.document import (
+    Block,
+    Definitions,
+    Equation,
+    Math,
+    Mono,
+    Paragraph,
+    Span,
+    Swatch,
+    Text,
+    prose,
+    series,
+)
+from mistakebound.report.finding import Part
+
+Learner = LearnerComparison | LearnerCurves
+Rule = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Rules are written in the usual symbols where every task has two classes, else with a direction d."""
+
+    gap: str
+    direction: str
+    row: str  # what has the direction's length
+
+
+_TWO_CLASSES = Notation(gap="y thin w dot x", direction="y x", row="x")
+_ANY_CLASSES = Notation(gap="w dot d", direction="d", row="d")
+_SYMBOLS = {"eta0": "eta_0", "margin": "mu", "C": "C", "r": "r"}
+_CLOCKS = {"update": "updates", "example": "rows", "epoch": "epochs"}
+
+
+def rule_blocks(parts: Sequence[Part]) -> Iterator[Block]:
+    class_counts = {len(part.data.classes) for part in parts}
+    notation = _TWO_CLASSES if class_counts == {2} else _ANY_CLASSES
+    yield from _the_loop(class_counts, all(part.settings.fit_intercept for part in parts))
+    # A learner that two parts of a study share is given once, as the first ran it.
+    learners: dict[str, Learner] = {}
+    for part in parts:
+        learners |= {name: learner for name, learner in part.learners.items() if name not in learners}
+    yield Definitions(
+        [((Swatch(COLOURS[name]), name), rule(learner, notation)) for name, learner in learners.items()]
+    )
+
+
+def rule(learner: Learner, notation: Notation) -> Text:
+    spans = (f"{learner.title}. ", *_RULES[learner.estimator](learner.params, notation))
+    if learner.params.get("average"):
+        spans += prose(" It predicts with the mean of the weights after each of the $n$ rows seen, ")
+        spans += (Math("overline(w) = 1/n sum_(i=1)^n w_i"), ".")
+    return spans + _symbols(learner)
+
+
+def _symbols(learner: Learner) -> Rule:
+    """What the symbols of a rule stand for: a fixed value, or a parameter of the grid."""
+    params = learner.params
+    tuned = learner.best_params if isinstance(learner, LearnerComparison) else {}
+    used = [
+        name for name in _SYMBOLS if isinstance(params.get(name), int | float) and 0 < params[name] < math.inf
+    ]
+    fixed = [(Math(f'{_SYMBOLS[name]} = "{params[name]:g}"'),) for name in used if name not in tuned]
+    chosen = [(Math(_SYMBOLS[name]), " (", Mono(name), ")") for name in used if name in tuned]
+    spans: Rule = (" Here ", *series(fixed), ".") if fixed else ()
+    return spans + ((" The grid sets ", *series(chosen), ".") if chosen else ())
+
+
+def _the_loop(class_counts: set[int], intercept: bool) -> Iterator[Block]:
+    bias = (
+        "The intercept is the weight of one more feature, always 1."
+        if intercept
+        else "There is no intercept."
+    )
+    if class_counts == {2}:
+        yield Paragraph(
+            prose(
+                "A learner takes one row $x$ at a time, with its label $y = plus.minus 1$ (the second "
+                "class is $+1$), and predicts the sign of $w dot x$. The row's *gap* is $y thin w dot x$, "
+                "and a gap of at most 0 is a *mistake*. {bias}",
+                bias=bias,
+            )
+        )
+        return
+    yield Paragraph(
+        prose(
+            "A learner takes one row $x$ at a time, with its label $y$. The weights $w$ have a block for "
+            "each class, and $F(x, k)$ is $x$ in the block of class $k$, with zeros elsewhere. The class "
+            "with the highest score $w dot F(x, k)$ is predicted. With $y'$ the wrong class that scores "
+            "highest, every step is taken along"
+        )
+    )
+    yield Equation("d = F(x, y) - F(x, y').")
+    two = prose("With two classes there is one block, $y = plus.minus 1$ and $d = y x$. ")
+    gap = prose("The row's *gap* is $w dot d$, and a gap of at most 0 is a *mistake*. {bias}", bias=bias)
+    yield Paragraph(two + gap if 2 in class_counts else gap)
+
+
+def _when(notation: Notation, bound: str, *steps: str) -> Rule:
+    """Such as "If gap ≤ bound, then one step, another and a last"."""
+    return ("If ", Math(f"{notation.gap} <= {bound}"), ", then ", *series([(Math(step),) for step in steps]))
+
+
+def _perceptron(params: Params, notation: Notation) -> Rule:
+    rate = "eta_0 / (1 + t)" if params["decay"] else "eta_0"
+    spans = _when(notation, "mu" if params["margin"] else "0", f"w <- w + {rate} thin {notation.direction}")
+    if params["decay"]:
+        spans += prose(", where $t$ counts earlier {clock}", clock=_CLOCKS[params["decay"]])
+    return (*spans, ".")
+
+
+def _passive_aggressive(params: Params, notation: Notation) -> Rule:
+    loss, length = f"mu - {notation.gap}", f"norm({notation.row})^2"
+    if params["variant"] == "pa2":
+        step = f"frac({loss}, {length} + 1 slash (2 C))"
+    elif math.isinf(params["C"]):
+        step = f"frac({loss}, {length})"
+    else:
+        step = f"min(C, frac({loss}, {length}))"
+    bound = "0" if params["update_on"] == "mistake" else "mu"
+    return (
+        *_when(notation, bound, f"w <- w + tau thin {notation.direction}"),
+        " with ",
+        Math(f"tau = {step}"),
+        ".",
+    )
+
+
+def _arow(params: Params, notation: Notation) -> Rule:
+    row, direction = notation.row, notation.direction
+    return (
+        *prose("Each weight has a variance $sigma_j$, at first 1. "),
+        *_when(
+            notation,
+            "1",
+            f"w_j <- w_j + frac(1 - {notation.gap}, v + r) sigma_j {direction}_j",
+            f"sigma_j <- sigma_j - frac((sigma_j {row}_j)^2, v + r)",
+        ),
+        ", where ",
+        Math(f"v = sum_j sigma_j {row}_j^2"),
+        ".",
+    )
+
+
+def _winnow(params: Params, notation: Notation) -> Rule:
+    exponent = f"eta_0 {notation.direction}_j"
+    return (
+        *prose("The weights are $w = u - v$, with every $u_j$ and $v_j$ at first 1. "),
+        *_when(notation, "0", f"u_j <- u_j exp({exponent})", f"v_j <- v_j exp(-{exponent})"),
+        ".",
+    )
+
+
+def _voted(params: Params, notation: Notation) -> Rule:
+    return _perceptron({"decay": None, "margin": 0} | params, notation) + prose(
+        " Each $w_k$ on the way votes for its own prediction, with as many votes as it lasted rows."
+    )
+
+
+def _kernel(params: Params, notation: Notation) -> Rule:
+    return ()
+
+
+_RULES: dict[str, Callable[[Params, Notation], Rule]] = {
+    "Perceptron": _perceptron,
+    "PassiveAggressive": _passive_aggressive,
+    "AROW": _arow,
+    "Winnow": _winnow,
+    "VotedPerceptron": _voted,
+    "KernelPerceptron": _kernel,
+}

@@ -1,0 +1,36 @@
+"""An experiment's result on standard output."""
+
+from mistakebound.experiments.results import CompareResult, StudyResult
+from mistakebound.report import tables
+from mistakebound.report.console import print_line, print_paragraph, print_table
+from mistakebound.report.document import Table, plain
+from mistakebound.report.finding import Part, finding
+
+
+def print_result(result: Part | StudyResult) -> None:
+    """Each part's command, tables and finding."""
+    if not isinstance(result, StudyResult):
+        _print_part(result.data.name, result)
+        return
+    for name, part in result.parts.items():
+        _print_part(result.title if len(result.parts) == 1 else f"{result.title}: {name}", part)
+
+
+def _print_part(title: str, result: Part) -> None:
+    print_line(title, bold=True)
+    print_line(result.command)
+    print_line()
+    if isinstance(result, CompareResult):
+        _print_table(tables.scores_table(result))
+        _print_table(tables.choices_table(result))
+    else:
+        _print_table(tables.curves_table(result))
+    for paragraph in finding(result):
+        print_paragraph(plain(paragraph))
+    print_line()
+
+
+def _print_table(table: Table) -> None:
+    print_paragraph(plain(table.caption))
+    rows = [[plain(cell) for cell in row] for row in table.rows]
+    print_table([plain(cell) for cell in table.header], rows, align=table.alignments)
