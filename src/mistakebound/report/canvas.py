@@ -2,14 +2,17 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from mistakebound.report.colours import BLUE, GREEN, GREY, INK, LIGHT, ORANGE, PINK, SKY, VERMILION
@@ -54,18 +57,29 @@ _STYLE: dict[str, Any] = {
 }
 
 
+@contextmanager
+def _house_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Matplotlib only measures the text. Whatever shows the picture finds a font for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
+
+
 def picture(
     name: str, description: str, draw: Callable[[Axes], object], *, wide: bool = False, height: float = 2.3
 ) -> Picture:
     """Calls `draw` on fresh axes in the house style, whatever the user's own Matplotlib settings are."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # Matplotlib only measures the text. Whatever shows the picture finds a font for it.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+    with _house_style():
         figure = Figure(figsize=(WHOLE if wide else HALF, height), layout="constrained")
         draw(figure.add_subplot())
         svg = io.StringIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return Picture(name, description, svg.getvalue(), wide)
+
+
+def text_width(text: str, size: float) -> float:
+    """In points, like the size. For use while drawing a picture."""
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0]
 
 
 def whole_numbers(axis: Axis) -> None:

@@ -1,6 +1,7 @@
 """The figures that look at classes one by one: the confusion matrix, and weights as pictures."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -8,13 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from mistakebound.experiments.results import DataSummary, Outcome
-from mistakebound.report.canvas import HALF, picture
+from mistakebound.report.canvas import HALF, picture, text_width
 from mistakebound.report.document import Confusion, Figure, Picture, Text, prose
 from mistakebound.report.tables import MOST_CLASSES
 from mistakebound.report.text import counted, quoted, short_names
 from mistakebound.training.metrics import recalls
 
 _TILES_ACROSS = 5
+_LABEL_POINTS = 6.3
 
 
 def confusion_figure(learner: str, outcome: Outcome, classes: Sequence[str], note: str) -> Figure:
@@ -126,27 +128,51 @@ def _weights_picture(
     """Tiles on one pair of axes, which is many times quicker to lay out than a pair for each."""
     across = min(len(rows), _TILES_ACROSS)
     down = math.ceil(len(rows) / across)
-    labels = short_names(classes[: len(rows)], 11) if len(rows) > 1 else [""]
-    pitch = 1.2 if len(rows) > 1 else 0.94  # of the lines of tiles, with room for labels
     width, height = 0.94 * shape[1] / max(shape), 0.94 * shape[0] / max(shape)
     reach = float(np.quantile(np.abs(rows), 0.995)) or 1.0  # a few outliers must not bleach the rest
     colours = Normalize(-reach, reach)
 
     def draw(axes: Axes) -> None:
+        labels = _tile_labels(classes[: len(rows)], across) if len(rows) > 1 else [""]
+        pitch = 1.04 + 0.18 * max(len(label.splitlines()) for label in labels)  # of the lines of tiles
+        scale = _place(axes, down * pitch / across, min(1.3 * across, HALF - 0.1))
         for k, (row, label) in enumerate(zip(rows, labels, strict=True)):
             x, y = k % across + 0.5, (k // across + 1) * pitch
             extent = (x - width / 2, x + width / 2, y, y - height)
             tile = axes.imshow(row.reshape(shape), "RdBu_r", colours, extent=extent, interpolation="none")
-            axes.text(x, y - height - 0.06, label, ha="center", fontsize=6.3)
+            axes.text(x, y - height - 0.06, label, ha="center", fontsize=_LABEL_POINTS)
         axes.set(xlim=(0, across), ylim=(down * pitch, 0))
         axes.set_title(learner, loc="center")
         axes.set_axis_off()
-        bar = axes.figure.colorbar(tile, location="bottom", shrink=0.6, aspect=32, extend="both", pad=0.03)
+        bar = axes.figure.colorbar(tile, cax=scale, orientation="horizontal", extend="both")
         bar.set_ticks([-reach, 0, reach], labels=[f"−{_rounded(reach)}", "weight 0", _rounded(reach)])
         bar.outline.set_visible(False)
 
-    tile_inches = min(1.3, (HALF - 0.1) / across)
-    return picture(name, f"The weights of {learner} as images", draw, height=0.6 + tile_inches * down * pitch)
+    return picture(name, f"The weights of {learner} as images", draw)
+
+
+def _place(axes: Axes, aspect: float, width: float) -> Axes:
+    """Fits the figure around axes of a fixed shape, in inches, and returns axes for a scale below them."""
+    figure, title, scale = axes.figure.figure, 0.24, 0.36
+    height = title + aspect * width + scale
+    figure.set(layout_engine="none", figheight=height)
+    axes.set_position((0.5 - width / HALF / 2, scale / height, width / HALF, aspect * width / height))
+    return figure.add_axes((0.2, 0.21 / height, 0.6, 0.07 / height))
+
+
+def _tile_labels(classes: Sequence[str], across: int) -> list[str]:
+    """The names on one or two lines, with as many characters as fit above a tile."""
+    room = 0.92 * 72 * (HALF - 0.1) / across
+    for width in range(20, 3, -1):
+        labels = [_two_lines(name, width) for name in short_names(classes, 2 * width)]
+        if all(text_width(line, _LABEL_POINTS) <= room for label in labels for line in label.splitlines()):
+            break
+    return labels
+
+
+def _two_lines(name: str, width: int) -> str:
+    lines = textwrap.wrap(name, width)
+    return "\n".join(lines if len(lines) <= 2 else [name[:width], name[width:]])
 
 
 def _rounded(number: float) -> str:

@@ -1,24 +1,10 @@
 """What a report says first: who did best, by how much, and whether that is more than noise."""
 
-from mistakebound.experiments.results import CompareResult, CurvesResult, Outcome, PairedTest
+from mistakebound.experiments.results import PairedTest
 from mistakebound.report.document import Text, prose
 from mistakebound.report.measures import MEASURES, TIE, Measure
+from mistakebound.report.parts import Part, deciding_scores, outcomes
 from mistakebound.report.text import listed, quoted
-
-Part = CompareResult | CurvesResult
-
-
-def outcomes(result: Part) -> dict[str, Outcome]:
-    if isinstance(result, CompareResult):
-        return dict(result.learners)
-    return {name: learner.final for name, learner in result.learners.items()}
-
-
-def deciding_scores(result: Part) -> dict[str, float]:
-    """The scores on which the best learner was chosen."""
-    if isinstance(result, CompareResult):
-        return {name: learner.dev_score for name, learner in result.learners.items()}
-    return {name: learner.final.test_score for name, learner in result.learners.items()}
 
 
 def finding(result: Part) -> list[Text]:
@@ -41,14 +27,14 @@ def _winner(result: Part, measure: Measure) -> Text:
         standing = f"did best on the {result.finding.chosen_on} rows"
     return prose(
         "*{title}* (`{best}`) {standing}. Its test {measure}{mean} is *{score}* (95% interval {interval}), "
-        "{versus} the {baseline} of always answering {label}.",
+        "{versus} the baseline of always answering {label} ({baseline}).",
         title=result.learners[best].title,
         best=best,
         standing=standing,
         measure=measure.name,
         mean=f", as a mean of {seeds} seeds," if seeds > 1 else "",
         score=measure.value(outcome.test_score),
-        interval=measure.span(*outcome.test_score_interval),
+        interval=" to ".join(map(measure.value, outcome.test_score_interval)),
         versus=measure.versus(outcome.test_score - result.baseline.test_score),
         baseline=measure.value(result.baseline.test_score),
         label=quoted(result.baseline.label),

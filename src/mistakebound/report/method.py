@@ -1,11 +1,11 @@
 """The section on the method: the update rules, the protocols and the design decisions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from mistakebound.experiments.results import CompareResult, CurvesResult, Settings
-from mistakebound.report.document import Block, Definitions, Heading, Items, Text
-from mistakebound.report.finding import Part
+from mistakebound.report.document import Block, Heading, Items, Text
 from mistakebound.report.measures import MEASURES
+from mistakebound.report.parts import Part, Parts, merged
 from mistakebound.report.rules import rule_blocks
 from mistakebound.report.text import counted, listed, quoted
 
@@ -16,15 +16,15 @@ _SCALINGS = {
 }
 
 
-def method_blocks(parts: Sequence[Part]) -> Iterator[Block]:
+def method_blocks(parts: Parts) -> Iterator[Block]:
     yield Heading("Method")
-    yield from rule_blocks(parts)
-    protocols = dict(map(_protocol, parts))
+    yield from rule_blocks(list(parts.values()))
+    protocols = dict(map(_protocol, parts.values()))
     for title, steps in protocols.items():
         yield Heading(title, 2)
         yield Items(steps, numbered=True)
     yield Heading("Design decisions", 2)
-    yield Definitions(_decisions(parts))
+    yield merged(parts, _decisions)
 
 
 def _protocol(part: Part) -> tuple[str, list[Text]]:
@@ -65,27 +65,7 @@ def _curves_steps(result: CurvesResult) -> list[Text]:
     ]
 
 
-def _decisions(parts: Sequence[Part]) -> list[tuple[Text, Text]]:
-    """Where the parts of a study differ in a decision, each is named with its own."""
-    each = [_part_decisions(part) for part in parts]
-    decisions: list[tuple[Text, Text]] = []
-    for topic in dict.fromkeys(topic for decided in each for topic in decided):
-        said = [decided[topic] for decided in each if topic in decided]
-        if len(set(said)) == 1:
-            decisions.append((topic, said[0]))
-        else:
-            tagged = (
-                f"{_kind(part)}: {text[0].lower()}{text[1:]}" for part, text in zip(parts, said, strict=True)
-            )
-            decisions.append((topic, " ".join(tagged)))
-    return decisions
-
-
-def _kind(part: Part) -> str:
-    return "Comparison" if isinstance(part, CompareResult) else "Learning curves"
-
-
-def _part_decisions(part: Part) -> dict[str, str]:
+def _decisions(part: Part) -> dict[str, str]:
     settings, storage = part.settings, part.data.storage
     sparse = (
         ", as compressed rows that hold only non-zero values" if storage.startswith("sparse") else " arrays"

@@ -21,11 +21,13 @@ def lead(scores: Mapping[str, float], what: str, measure: Measure) -> Sentences:
     top = max(scores.values())
     leaders = [name for name, score in scores.items() if top - score <= TIE]
     others = {name: score for name, score in scores.items() if name not in leaders}
-    verb = "has" if len(scores) == 1 else "leads, with" if len(leaders) == 1 else "tie, with"
+    verb = "has" if len(scores) == 1 else "leads with" if len(leaders) == 1 else "tie at"
     sentence = (f"In {what}, ", *names(leaders), f" {verb} {measure.value(top)}")
     if others:
         second = max(others, key=others.__getitem__)
-        sentence += prose(": {gap} above `{second}`", gap=measure.gap(top - others[second]), second=second)
+        sentence += prose(
+            ", which is {gap} above `{second}`", gap=measure.gap(top - others[second]), second=second
+        )
     yield (*sentence, ".")
 
 
@@ -57,7 +59,7 @@ def mistakes(curves: Mapping[str, Curve]) -> Sentences:
     if epochs > 1:
         changes = {name: curve[-1] / curve[0] - 1 for name, curve in curves.items() if curve[0]}
         if changes:
-            yield ("The last epoch has, against the first, ", *_each(changes, _more_or_fewer), ".")
+            yield ("From the first epoch to the last, they change by ", *_each(changes, _signed_share), ".")
     clean = {name: curve.index(0) + 1.0 for name, curve in curves.items() if 0 in curve}
     if clean:
         yield (
@@ -71,7 +73,7 @@ def mistakes(curves: Mapping[str, Curve]) -> Sentences:
 
 def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve]) -> Sentences:
     gaps = {name: train[name][-1] - test[name][-1] for name in train}
-    yield ("Training accuracy ends ", *_each(gaps, lambda gap: f"{ACCURACY.versus(gap)} test accuracy"), ".")
+    yield ("The final gap, training minus test accuracy, is ", *_each(gaps, _signed_points), ".")
 
 
 def swing(runs: Mapping[str, Sequence[Curve]], what: str, measure: Measure) -> Sentences:
@@ -80,7 +82,7 @@ def swing(runs: Mapping[str, Sequence[Curve]], what: str, measure: Measure) -> S
     if epochs > 1:
         first = epochs // 2
         steps = {name: float(np.abs(np.diff(curves)[:, first - 1 :]).mean()) for name, curves in runs.items()}
-        opening = f"From epoch {first} on, {what} moves in an average epoch by "
+        opening = f"From epoch {first} on, {what} swings between epochs by an average of "
         yield (opening, *_each(steps, measure.gap), ".")
 
 
@@ -103,9 +105,9 @@ def more_data(name: str, curve: BySize) -> Sentences:
         gain = ACCURACY.gap(scores[-1] - scores[-2])
         verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still add {gain}."
     else:
-        verdict = f"Beyond {counted(sizes[enough], 'row')}, more add at most {ACCURACY.gap(WORTHWHILE)}."
+        verdict = f"Rows beyond {sizes[enough]:,} add at most {ACCURACY.gap(WORTHWHILE)}."
     yield prose(
-        "On all rows `{name}` is {change} its accuracy on {few}. {verdict}",
+        "With all rows, `{name}` tests {change} its result with {few}. {verdict}",
         name=name,
         change=ACCURACY.versus(scores[-1] - scores[0]),
         few=f"{sizes[0]:,}",
@@ -118,7 +120,11 @@ def stopping(dev_curves: Mapping[str, Sequence[Curve]], measure: Measure) -> Sen
     if max(gains.values()) <= TIE:
         yield "No learner's last epoch is beaten by an earlier one."
     else:
-        yield ("On the dev rows, the chosen epoch gains on the last one ", *_each(gains, measure.gap), ".")
+        yield (
+            "Stopping at the chosen epoch, not the last, gains on the dev rows ",
+            *_each(gains, measure.gap),
+            ".",
+        )
 
 
 def sensitivity(grids: Mapping[str, Sequence[GridPoint]], measure: Measure) -> Sentences:
@@ -157,18 +163,20 @@ def _each(values: Mapping[str, float], written: Callable[[float], str]) -> tuple
     """Such as "3 for a and 5 for b", in rising order. Of more than three learners, only the extremes."""
     order = sorted(values, key=values.__getitem__)
     phrases = [prose("{value} for `{name}`", value=written(values[name]), name=name) for name in order]
+    if len(order) > 1 and written(values[order[0]]) == written(values[order[-1]]):
+        return (f"{written(values[order[0]])} for each learner",)
     if len(order) <= 3:
         return series(phrases)
-    if written(values[order[0]]) == written(values[order[-1]]):
-        return (f"{written(values[order[0]])} for every learner",)
-    return ("between ", *phrases[0], " and ", *phrases[-1])
+    return (*phrases[0], ", up to ", *phrases[-1])
 
 
 def _count(mean: float) -> str:
     return f"{mean:,.0f}"
 
 
-def _more_or_fewer(change: float) -> str:
-    if change == 0:
-        return "as many mistakes"
-    return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'} mistakes"
+def _signed_share(change: float) -> str:
+    return f"{change:+.1%}".replace("-", "−") if change else "0%"
+
+
+def _signed_points(gap: float) -> str:
+    return f"{100 * gap:z.2f} points".replace("-", "−")

@@ -46,7 +46,7 @@ def line_chart(
             _score_ticks(axes.yaxis, measure)
         else:
             whole_numbers(axes.yaxis)
-        legend_below(axes)
+        legend_below(axes, 1 if len(lines) <= 2 else 2)
 
     description = f"{title}: {', '.join(line.label for line in lines)}"
     return picture(name, description, draw, height=2.15 + 0.14 * max(2, (len(lines) + 1) // 2))
@@ -140,5 +140,5 @@ def _score_ticks(axis: Axis, measure: Measure) -> None:
             return ""
         return f"{round(100 * score, 6):g}%" if measure.percent else f"{round(score, 8):g}"
 
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(FuncFormatter(tick))

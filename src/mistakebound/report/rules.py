@@ -14,12 +14,13 @@ from mistakebound.report.document import (
     Mono,
     Paragraph,
     Span,
+    Strong,
     Swatch,
     Text,
     prose,
     series,
 )
-from mistakebound.report.finding import Part
+from mistakebound.report.parts import Part
 
 Learner = LearnerComparison | LearnerCurves
 Rule = tuple[Span, ...]
@@ -49,12 +50,12 @@ def rule_blocks(parts: Sequence[Part]) -> Iterator[Block]:
     for part in parts:
         learners |= {name: learner for name, learner in part.learners.items() if name not in learners}
     yield Definitions(
-        [((Swatch(COLOURS[name]), name), rule(learner, notation)) for name, learner in learners.items()]
+        [((Swatch(COLOURS[name]), Mono(name)), rule(learner, notation)) for name, learner in learners.items()]
     )
 
 
 def rule(learner: Learner, notation: Notation) -> Text:
-    spans = (f"{learner.title}. ", *_RULES[learner.estimator](learner.params, notation))
+    spans = (Strong(f"{learner.title}."), " ", *_RULES[learner.estimator](learner.params, notation))
     if learner.params.get("average"):
         spans += prose(" It predicts with the mean of the weights after each of the $n$ rows seen, ")
         spans += (Math("overline(w) = 1/n sum_(i=1)^n w_i"), ".")
@@ -110,7 +111,7 @@ def _when(notation: Notation, bound: str, *steps: str) -> Rule:
 
 
 def _perceptron(params: Params, notation: Notation) -> Rule:
-    rate = "eta_0 / (1 + t)" if params["decay"] else "eta_0"
+    rate = "display(eta_0 / (1 + t))" if params["decay"] else "eta_0"
     spans = _when(notation, "mu" if params["margin"] else "0", f"w <- w + {rate} thin {notation.direction}")
     if params["decay"]:
         spans += prose(", where $t$ counts earlier {clock}", clock=_CLOCKS[params["decay"]])
@@ -129,7 +130,7 @@ def _passive_aggressive(params: Params, notation: Notation) -> Rule:
     return (
         *_when(notation, bound, f"w <- w + tau thin {notation.direction}"),
         " with ",
-        Math(f"tau = {step}"),
+        Math(f"tau = display({step})"),
         ".",
     )
 
@@ -141,8 +142,8 @@ def _arow(params: Params, notation: Notation) -> Rule:
         *_when(
             notation,
             "1",
-            f"w_j <- w_j + frac(1 - {notation.gap}, v + r) sigma_j {direction}_j",
-            f"sigma_j <- sigma_j - frac((sigma_j {row}_j)^2, v + r)",
+            f"w_j <- w_j + display(frac(1 - {notation.gap}, v + r)) sigma_j {direction}_j",
+            f"sigma_j <- sigma_j - display(frac((sigma_j {row}_j)^2, v + r))",
         ),
         ", where ",
         Math(f"v = sum_j sigma_j {row}_j^2"),

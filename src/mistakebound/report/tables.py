@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from mistakebound.experiments.results import CompareResult, CurvesResult, DataSummary
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import Strong, Swatch, Table, Text
-from mistakebound.report.finding import Part
 from mistakebound.report.measures import ACCURACY, MEASURES, settings_text
+from mistakebound.report.parts import Part
 from mistakebound.report.text import counted, quoted, shortened
 
 MOST_CLASSES = 30  # that one table or figure shows
@@ -73,7 +73,7 @@ def grid_table(result: CompareResult) -> Table:
                     "Learner": "" if position else _learner(name, result),
                     "Parameters": style(settings_text(point.params)),
                     "Mean": style(measure.value(point.cv_score)),
-                    "Standard deviation": measure.gap(point.cv_score_std).removesuffix(" points"),
+                    "Std. dev.": measure.value(point.cv_score_std),
                     "Lowest–highest": measure.span(min(point.fold_scores), max(point.fold_scores)),
                     "Chosen": "" if not votes else "yes" if seeds == 1 else f"{votes} of {seeds}",
                 }

@@ -4,16 +4,15 @@ from mistakebound.experiments.results import CompareResult, StudyResult
 from mistakebound.report import tables
 from mistakebound.report.console import print_line, print_paragraph, print_table
 from mistakebound.report.document import Table, plain
-from mistakebound.report.finding import Part, finding
+from mistakebound.report.finding import finding
+from mistakebound.report.parts import Part, parts_of
 
 
 def print_result(result: Part | StudyResult) -> None:
     """Each part's command, tables and finding."""
-    if not isinstance(result, StudyResult):
-        _print_part(result.data.name, result)
-        return
-    for name, part in result.parts.items():
-        _print_part(result.title if len(result.parts) == 1 else f"{result.title}: {name}", part)
+    title = result.title if isinstance(result, StudyResult) else result.data.name
+    for name, part in parts_of(result).items():
+        _print_part(f"{title}: {name}" if name else title, part)
 
 
 def _print_part(title: str, result: Part) -> None:

@@ -18,7 +18,7 @@ def render_pdf(tree: dict[str, Any]) -> bytes:
 
 
 def render_formulas(formulas: Sequence[dict[str, str]]) -> list[str]:
-    """An SVG for each `Math` or `Equation` of a tree, at 10 points. A `Math`'s baseline is half-way up."""
+    """An SVG for each `Math` or `Equation` of a tree, at 10 points. A `Math`'s axis is half-way up."""
     pages = _compile("formulas.typ", formulas, "svg") if formulas else []
     return [page.decode() for page in (pages if isinstance(pages, list) else [pages])]
 

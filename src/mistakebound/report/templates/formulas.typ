@@ -1,10 +1,17 @@
 // A page for each formula, cut to its size.
-#set page(width: auto, height: auto, margin: (x: 0.5pt, y: 0pt), fill: none)
-#set text(size: 10pt, fill: rgb("#1f2933"))
+#set page(width: auto, height: auto, margin: (x: 0.5pt, y: 1pt), fill: none)
+#set text(size: 10pt, fill: rgb("#1f2933"), top-edge: "bounds", bottom-edge: "bounds")
+#set par(leading: 0pt)
 
-#let strut = box(width: 0pt, height: 3em, baseline: 1.5em) // puts the baseline half-way up
+// Pads a formula so that its axis, the height of a minus sign, is half-way up.
+#let centred(body) = context {
+  let axis = 2.5pt
+  let depth = measure(box(height: 100pt) + body).height - 100pt
+  let reach = calc.max(measure(body).height - depth - axis, depth + axis)
+  box(height: 2 * reach, baseline: reach - axis) + body
+}
 
 #for formula in json(bytes(sys.inputs.data)) {
   let body = eval(formula.source, mode: "math")
-  page(if formula.kind == "Math" { strut + body } else { pad(y: 2pt, math.equation(block: true, body)) })
+  page(if formula.kind == "Math" { centred(body) } else { math.equation(block: true, body) })
 }

@@ -25,7 +25,7 @@
   else if type(node) == array { node.map(spans).join() }
   else if node.kind == "Math" { box(eval(node.source, mode: "math")) }
   else if node.kind == "Strong" { strong(node.text) }
-  else if node.kind == "Mono" { raw(node.text) }
+  else if node.kind == "Mono" { box(raw(node.text)) }
   else if node.kind == "Swatch" { box(circle(radius: 0.28em, fill: rgb(node.colour))) + h(0.4em, weak: false) + sym.wj }
 }
 
@@ -37,15 +37,20 @@
   block(sticky: true, below: 0.6em, caption(node))
   set text(9pt, number-width: "tabular")
   let sides = node.align.clusters().map(side => if side == "l" { left } else { right })
-  align(center, table(
+  let padded(pad) = table(
     columns: sides.len(),
     align: (x, y) => sides.at(x) + if y == 0 { bottom } else { horizon },
-    inset: (x: 6pt, y: 3.6pt),
+    inset: (x: pad, y: 3.6pt),
     stroke: (x, y) => (top: if y == 0 { 0.7pt + ink } else if y == 1 { 0.4pt + ink } else { 0.3pt + faint }),
     table.header(..node.header.map(cell => strong(spans(cell)))),
     ..node.rows.map(row => row.map(cell => [#spans(cell)])).join(),
     table.hline(stroke: 0.7pt + ink),
-  ))
+  )
+  // The columns spread out to fill the line, within reason.
+  context {
+    let spare = (line-width - 1pt - measure(padded(0pt)).width) / (2 * sides.len())
+    align(center, padded(calc.max(4pt, calc.min(48pt, spare))))
+  }
 })
 
 #let confusion(node) = {
@@ -83,7 +88,7 @@
 #let panels(node) = block(above: 1.2em, below: 1.3em, width: 100%, {
   let lines = node.panels.chunks(if node.panels.all(panel => not panel.at("wide", default: true)) { 2 } else { 1 })
   for (i, line) in lines.enumerate() {
-    block(width: 100%, breakable: false, sticky: i + 1 == lines.len(), spacing: 0.5em,
+    block(width: 100%, breakable: false, sticky: i + 1 == lines.len(), above: 0.5em, below: 0.8em,
       align(center, stack(dir: ltr, spacing: 0.09in, ..line.map(panel))))
   }
   block(breakable: false, above: 0.6em, {
@@ -105,7 +110,7 @@
   } else if node.kind == "Items" {
     (if node.numbered { enum } else { list })(..node.items.map(spans))
   } else if node.kind == "Definitions" {
-    grid(columns: (21%, 1fr), column-gutter: 8pt, inset: (y: 4.2pt),
+    grid(columns: (21%, 1fr), inset: (x, y) => (y: 4.2pt, left: x * 8pt),
       stroke: (x, y) => if y > 0 { (top: 0.3pt + faint) },
       ..node.entries.map(((term, meaning)) => (strong(spans(term)), spans(meaning))).join()
         .map(grid.cell.with(breakable: false)))
