@@ -84,9 +84,7 @@ def _verified(content: bytes, path: StrPath) -> dict[str, Any]:
 
 
 def _truncated(path: StrPath, size: int) -> InputError:
-    return InputError(
-        f"{path} is truncated: the model file ends after {size:,} bytes. Copy or save it again."
-    )
+    return InputError(f"{path} is truncated: it ends after {size:,} bytes. Copy or save it again.")
 
 
 def _damaged(path: StrPath, sign: str) -> InputError:

@@ -120,9 +120,7 @@ def _entry_peaks(values: np.ndarray, columns: np.ndarray, width: int) -> tuple[n
 
 def _finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
-        raise InputError(
-            "The rows hold NaN or infinity, which cannot be scaled. Fill in or drop those values."
-        )
+        raise InputError("The rows hold NaN or infinity, which cannot be scaled. Fill in or drop them.")
     return values
 
 

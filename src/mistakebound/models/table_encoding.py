@@ -65,7 +65,7 @@ class TableEncoding:
         return sparse.hstack([stored, *hashed, indicators], format="csr")
 
     def extended(self, rows: Table) -> "TableEncoding":
-        """With the categories that these training rows are the first to hold. The others keep their places."""
+        """With the categories that these training rows are the first to hold. The others stay in place."""
         added = tuple(self._new_indicators(rows))
         scaling = self.scaling
         if scaling and not scaling.spread.all():
