@@ -1,40 +1,29 @@
 """Free text and very many categories, as a fixed number of features."""
 
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import murmurhash3_32
 
-BUCKETS = 2**18
-MAX_TEXT_NORM = 4.0  # a long text must not drown the numbers and categories beside it
-SAMPLE_ROWS, SAMPLE_TOKENS, MAX_NAMES, MAX_NAME_LENGTH = 20_000, 1_000_000, 50_000, 80
+from mistakebound.models.tokens import GOLDEN, tokenise
 
-# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:'[^\W{_UNSPACED}]+)*")
-
-
-def tokens(cell: str, kind: str) -> Iterable[str]:
-    """A category as it is, or a text's words and word pairs, each once."""
-    if not cell or kind == "category":
-        return [cell]
-    words = _WORD.findall(unicodedata.normalize("NFKC", cell).casefold().replace("’", "'"))
-    return dict.fromkeys([*words, *map(" ".join, pairwise(words))])
+BITS = 18
+MAX_TEXT_NORM = 2.0  # a long text must not drown the numbers and categories beside it
+CHUNK_CHARACTERS = 500_000  # tokenising takes some 30 bytes for each
+SAMPLE_CHARACTERS, MAX_NAMES, MAX_NAME_LENGTH = 2_000_000, 50_000, 80
 
 
 @dataclass(frozen=True)
 class Hashing:
-    """The hashed columns share one range of buckets, each column rotated by the hash of its name."""
+    """The hashed columns share one range of buckets."""
 
     kinds: dict[str, str]
-    buckets: int
+    bits: int
     names: dict[str, str]  # by bucket number: its commonest token in the sample
+
+    @property
+    def buckets(self) -> int:
+        return 1 << self.bits
 
     def transform(self, cells: dict[str, np.ndarray]) -> sparse.csr_array:
         first, *others = (self._column(name, cells[name]) for name in self.kinds)
@@ -44,22 +33,31 @@ class Hashing:
         return self.names.get(str(bucket), f"hashed #{bucket}")
 
     def _column(self, name: str, cells: np.ndarray) -> sparse.csr_array:
-        kind = self.kinds[name]
-        X = _hash((tokens(cell, kind) for cell in cells) if len(cells) else [[]], name, self.buckets)
+        chunks = np.array_split(cells, 1 + _length(cells) // CHUNK_CHARACTERS)
+        return sparse.vstack([self._chunk(name, chunk) for chunk in chunks], format="csr")
+
+    def _chunk(self, name: str, cells: np.ndarray) -> sparse.csr_array:
+        """A token counts once in its row, however often it is repeated."""
+        tokens = tokenise(name, self.kinds[name], cells)
+        places = (tokens.rows, _buckets(tokens.hashes, self.bits))
+        X = sparse.csr_array((np.ones(len(tokens.rows), bool), places), shape=(len(cells), self.buckets))
         lengths = np.diff(X.indptr)
-        X.data *= np.minimum(1, MAX_TEXT_NORM / np.sqrt(np.repeat(lengths, lengths)))
-        return X[: len(cells)]
+        X.data = np.repeat(MAX_TEXT_NORM / np.maximum(MAX_TEXT_NORM, np.sqrt(lengths)), lengths)
+        return X
 
 
 def learn_hashing(kinds: dict[str, str], cells: dict[str, np.ndarray]) -> Hashing:
     """Nothing is learnt but the names, which let `inspect` show words and not bucket numbers."""
     names: dict[str, str] = {}
     for column, kind in kinds.items():
-        counts = Counter(islice(_sampled_tokens(cells[column], kind), SAMPLE_TOKENS // len(kinds)))
-        common = [token for token, _ in counts.most_common(MAX_NAMES // len(kinds))] or [""]
-        for bucket, token in zip(_hash(zip(common), column, BUCKETS).indices, common, strict=True):
-            names.setdefault(str(bucket), feature_name(column, kind, token[:MAX_NAME_LENGTH]))
-    return Hashing(kinds, BUCKETS, names)
+        tokens = tokenise(column, kind, _sample(cells[column]))
+        hashes, examples, counts = np.unique(tokens.hashes, return_index=True, return_counts=True)
+        common = np.lexsort((examples, -counts))[: MAX_NAMES // len(kinds)]
+        for bucket, token in zip(_buckets(hashes[common], BITS), examples[common], strict=True):
+            names.setdefault(
+                str(bucket), feature_name(column, kind, tokens.spelling(token)[:MAX_NAME_LENGTH])
+            )
+    return Hashing(kinds, BITS, names)
 
 
 def feature_name(column: str, kind: str, value: str) -> str:
@@ -68,15 +66,14 @@ def feature_name(column: str, kind: str, value: str) -> str:
     return f"{column}: {value}" if kind == "text" else f"{column}={value}"
 
 
-def _sampled_tokens(cells: np.ndarray, kind: str) -> Iterator[str]:
-    # In random order, so that the cap does not leave out the last class of a sorted file.
-    for cell in cells[np.random.default_rng(0).permutation(len(cells))[:SAMPLE_ROWS]]:
-        yield from tokens(cell, kind)
+def _sample(cells: np.ndarray) -> np.ndarray:
+    """Cells from all over the column, so that the last class of a sorted file is not left out."""
+    return cells[:: 1 + _length(cells) // SAMPLE_CHARACTERS]
 
 
-def _hash(rows: Iterable[Iterable[str]], column: str, buckets: int) -> sparse.csr_array:
-    from sklearn.feature_extraction import FeatureHasher
+def _length(cells: np.ndarray) -> int:
+    return sum(map(len, cells))
 
-    X = sparse.csr_array(FeatureHasher(buckets, input_type="string", alternate_sign=False).transform(rows))
-    rotated = (X.indices + murmurhash3_32(column, positive=True) % buckets) % buckets
-    return sparse.csr_array((X.data, rotated, X.indptr), shape=X.shape).sorted_indices()
+
+def _buckets(hashes: np.ndarray, bits: int) -> np.ndarray:
+    return ((hashes ^ hashes >> 32) * GOLDEN >> 64 - bits).astype(np.int32)

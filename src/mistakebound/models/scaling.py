@@ -107,21 +107,21 @@ def _cautious(spread: np.ndarray, counts: np.ndarray, typical: float) -> np.ndar
 def _peaks(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's largest absolute value, and in how many rows it is not 0."""
     if sparse.issparse(X):
-        return _entry_peaks(X.data, X.indices, X.shape[1])
-    lowest, highest = X.min(axis=0, initial=0).astype(float), X.max(axis=0, initial=0).astype(float)
-    return _finite(np.maximum(-lowest, highest)), np.count_nonzero(X, axis=0)
+        peaks, counts = _entry_peaks(X.data, X.indices, X.shape[1])
+    else:
+        lowest, highest = X.min(axis=0, initial=0).astype(float), X.max(axis=0, initial=0).astype(float)
+        peaks, counts = np.maximum(-lowest, highest), np.count_nonzero(X, axis=0)
+    if not np.isfinite(peaks).all():
+        feature = np.isfinite(peaks).argmin()
+        raise InputError(f"Feature {feature} holds NaN or infinity. Fill those in, or drop their rows.")
+    return peaks, counts
 
 
 def _entry_peaks(values: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     peaks = np.zeros(width)
-    np.maximum.at(peaks, columns, _finite(np.abs(values, dtype=float)))
+    with np.errstate(invalid="ignore"):
+        np.maximum.at(peaks, columns, np.abs(values, dtype=float))
     return peaks, np.bincount(columns[values != 0], minlength=width)
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise InputError("The rows hold NaN or infinity, which cannot be scaled. Fill in or drop them.")
-    return values
 
 
 def _moments(X: Matrix, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
