@@ -45,15 +45,16 @@ def listed(items: Iterable[str]) -> str:
 
 
 def short_names(names: Sequence[str], width: int) -> list[str]:
-    """Names for a figure, numbered if shortening would make two of them alike.
+    """Names for a figure. Those that shortening would make alike get their position in front.
 
-    >>> short_names(["north 1 field", "north 2 field"], 9)
-    ['1. nor…ld', '2. nor…ld']
+    >>> short_names(["south", "north 1 field", "north 2 field"], 9)
+    ['south', '2. nor…ld', '3. nor…ld']
     """
     short = [shortened(visible(name), width) for name in names]
-    if len(set(short)) == len(short):
-        return short
-    return [f"{number}. {shortened(visible(name), width - 3)}" for number, name in enumerate(names, 1)]
+    numbered = (
+        f"{k}. {shortened(visible(name), width - len(str(k)) - 2)}" for k, name in enumerate(names, 1)
+    )
+    return [name if short.count(name) == 1 else other for name, other in zip(short, numbered, strict=True)]
 
 
 def quoted(label: str) -> str:
