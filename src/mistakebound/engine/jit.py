@@ -15,7 +15,7 @@ from numba.core import event
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first use, without the GIL, and keep the result on disk.
 
     Numba notices an edit to a kernel's own file, but not to a callee in another. So the cache entry is
@@ -24,14 +24,32 @@ def kernel(function: Callable[..., Any]) -> Any:
     folders = (Path(inspect.getfile(function)).parent, Path(__file__).parent)
     function.__qualname__ += "_" + _digest(folders)
     try:
-        return numba.njit(function, cache=True, nogil=True, **OPTIONS)
+        return numba.njit(function, cache=True, nogil=True, **OPTIONS, **options)
     except RuntimeError:  # No folder is writable, so compile in every process.
-        return numba.njit(function, nogil=True, **OPTIONS)
+        return numba.njit(function, nogil=True, **OPTIONS, **options)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, so that it need not count references to each row that it slices."""
+    return kernel(function, _nrt=False)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Make `function` callable from kernels, as part of their code."""
     return numba.extending.register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def method(declaration: Callable[..., Any]) -> Any:
+    """Let kernels call a named tuple's method: `f(a, b)` compiles to `type(a).f(a, b)`.
+
+    The choice is made while compiling. Unlike a function passed as an argument, it survives in the cache.
+    """
+
+    def choose(owner: Any, *_: Any, **__: Any) -> Any:
+        return getattr(owner.instance_class, declaration.__name__)
+
+    numba.extending.overload(declaration, jit_options={"forceinline": True, **OPTIONS}, strict=False)(choose)
+    return declaration
 
 
 @cache

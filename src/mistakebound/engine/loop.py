@@ -1,0 +1,65 @@
+"""The one loop: score a row, find its gap and, if the gap is too small, take a step."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.engine.jit import lean_kernel
+from mistakebound.engine.rows import Rows, ahead, row_at
+from mistakebound.engine.rules import Clock, Weights, step, threshold
+from mistakebound.engine.scorers import Scorer, judge, rescore, score_row
+from mistakebound.engine.simd import prefetch
+
+
+class Examples(NamedTuple):
+    """Each row's class index and weight (none if all are 1), and the rows to visit."""
+
+    labels: np.ndarray
+    weights: np.ndarray
+    order: np.ndarray
+
+
+@lean_kernel
+def learn(
+    rule: Any,
+    scorer: Scorer,
+    weights: Weights,
+    has_intercept: bool,
+    rows: Rows,
+    examples: Examples,
+    start: Clock,
+    rivals: np.ndarray,
+) -> tuple[int, int, int]:
+    """Count the examples, mistakes and updates of one pass. It ends early at a gap that is not finite.
+
+    Unless `rivals` is empty, each update writes its rival class there, at its place in the order.
+    """
+    order = examples.order
+    mistakes = updates = 0
+    for position, i in enumerate(order):
+        prefetch(examples.labels, ahead(order, position + 8))
+        h = examples.weights[i] if examples.weights.size else 1.0
+        scores = scorer.scores[score_row(scorer, rows, order, position, weights.current)]
+        gap, rival, moves = judge(scorer, scores, np.intp(examples.labels[i]))
+        if not math.isfinite(gap):
+            return position, mistakes, updates
+        if gap <= threshold(rule, h):
+            now = Clock(
+                start.update + updates, start.example + position, start.epoch, start.averaged + position
+            )
+            step(rule, weights, row_at(rows, i, has_intercept), moves, gap, h, now)
+            rescore(scorer, rows, order, position, weights.current, moves)
+            mistakes += gap <= 0
+            updates += 1
+            if rivals.size:
+                rivals[position] = rival
+    return len(order), mistakes, updates
+
+
+@lean_kernel
+def score(scorer: Scorer, weights: np.ndarray, rows: Rows, order: np.ndarray, result: np.ndarray) -> None:
+    """Write the scores of the rows in `order` into the same rows of `result`."""
+    for position, i in enumerate(order):
+        for k, value in enumerate(scorer.scores[score_row(scorer, rows, order, position, weights)]):
+            result[i, k] = value

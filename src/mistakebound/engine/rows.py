@@ -1,0 +1,148 @@
+"""Dense and sparse rows behind one set of operations, so that no rule is written once for each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.engine.jit import helper, method
+from mistakebound.engine.simd import CACHE_LINE, dots, prefetch
+
+# The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
+INTERCEPT = -1
+
+
+class DenseRow(NamedTuple):
+    values: np.ndarray
+    has_intercept: bool
+
+    def column(self, entry: int) -> int:
+        return entry
+
+
+class SparseRow(NamedTuple):
+    values: np.ndarray
+    columns: np.ndarray
+    has_intercept: bool
+
+    def column(self, entry: int) -> int:
+        return self.columns[entry]
+
+
+Row = DenseRow | SparseRow
+
+
+class DenseRows(NamedTuple):
+    """A matrix in C order."""
+
+    values: np.ndarray
+
+    def row_at(self, i: int, has_intercept: bool) -> Row:
+        return DenseRow(self.values[i], has_intercept)
+
+    def dot(self, order: np.ndarray, position: int, weights: np.ndarray) -> float:
+        rows_ahead = 1 + 4096 // (self.values.shape[1] * self.values.itemsize + 256)
+        upcoming = ahead(order, position + rows_ahead)
+        return dots(self.values, (order[position],), weights, (0,), (upcoming,))[0][0]
+
+
+class SparseRows(NamedTuple):
+    """The three arrays of a CSR matrix. Indices are unsigned, which spares a test for negative ones."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+    def row_at(self, i: int, has_intercept: bool) -> Row:
+        start, stop = self.starts[i], self.starts[i + 1]
+        return SparseRow(self.values[start:stop], self.columns[start:stop], has_intercept)
+
+    def dot(self, order: np.ndarray, position: int, weights: np.ndarray) -> float:
+        fetch_upcoming(self, order, position)
+        i = order[position]
+        total = weights.dtype.type(0)
+        for entry in range(self.starts[i], self.starts[i + 1]):
+            total += self.values[entry] * weights[0, self.columns[entry]]
+        return total
+
+
+Rows = DenseRows | SparseRows
+
+
+def rows_of(X: Any) -> Rows:
+    """A C-ordered array or a CSR matrix as the kernels take it, without a copy of its values."""
+    if isinstance(X, np.ndarray):
+        return DenseRows(read_only(X))
+    columns = X.indices.view(np.uint32 if X.indices.itemsize == 4 else np.uint64)
+    return SparseRows(read_only(X.data), read_only(columns), read_only(X.indptr.view(columns.dtype)))
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """One compilation then serves both writable and read-only input."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
+
+
+@method
+def row_at(rows: Rows, i: int, has_intercept: bool) -> Any:
+    """Row `i`, for `over` to visit."""
+
+
+@method
+def dot(rows: Rows, order: np.ndarray, position: int, weights: np.ndarray) -> Any:
+    """Row `order[position]` times the one row of `weights`, without the intercept."""
+
+
+@method
+def column(row: Row, entry: int) -> Any:
+    """The feature that `row.values[entry]` belongs to."""
+
+
+@helper
+def over(row: Row, visit: Any, arguments: tuple) -> float:
+    """The sum of `visit(j, x, *arguments)` over each feature `j` of value `x`, the intercept included."""
+    total = 0.0
+    for entry in range(len(row.values)):
+        total += visit(column(row, entry), row.values[entry], *arguments)
+    if row.has_intercept:
+        total += visit(INTERCEPT, 1.0, *arguments)
+    return total
+
+
+@helper
+def squared_norm(row: Row) -> float:
+    return over(row, _square, ())
+
+
+@helper
+def add_row(weights: np.ndarray, factor: float, row: Row) -> None:
+    """`weights += factor · row`"""
+    over(row, _add, (weights, weights.dtype.type(factor)))
+
+
+@helper
+def _square(j: int, x: float) -> float:
+    return np.float64(x) * x
+
+
+@helper
+def _add(j: int, x: float, weights: np.ndarray, factor: float) -> float:
+    weights[j] += factor * x
+    return 0.0
+
+
+@helper
+def ahead(order: np.ndarray, position: int) -> int:
+    """The row at `position`, or the last one."""
+    return order[min(position, len(order) - 1)]
+
+
+@helper
+def fetch_upcoming(rows: SparseRows, order: np.ndarray, position: int) -> None:
+    """The processor cannot guess a shuffled order, so ask for the rows before they are due."""
+    prefetch(rows.starts, ahead(order, position + 12))
+    i = ahead(order, position + 4)
+    start, stop = np.intp(rows.starts[i]), np.intp(rows.starts[i + 1])
+    for entry in range(start, stop, CACHE_LINE // rows.values.itemsize):
+        prefetch(rows.values, entry)
+        prefetch(rows.columns, entry)

@@ -1,0 +1,171 @@
+"""The update rules. A rule says how small a gap calls for a step, and takes that step.
+
+x      the row; the intercept is one of its features
+gap    the true class's score minus its rival's
+h      the example's weight
+moves  the rows of weights k that the step changes, each with its direction y = ±1
+tau    the size of the step
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.engine.jit import helper, lean_kernel, method
+from mistakebound.engine.rows import Row, add_row, over, squared_norm
+from mistakebound.engine.scorers import Moves
+
+
+class Clock(NamedTuple):
+    """What came before this example. `averaged` counts the examples in the average."""
+
+    update: int
+    example: int
+    epoch: int
+    averaged: int
+
+
+class Weights(NamedTuple):
+    """The `current` weights and, if they are averaged, their `lag`: each change times the examples before it.
+
+    After n examples the mean weights are `current − lag / n`, so averaging costs time only at updates.
+    """
+
+    current: np.ndarray
+    lag: np.ndarray
+
+
+@method
+def threshold(rule: Any, h: float) -> Any:
+    """The largest gap that calls for a step."""
+
+
+@method
+def step(rule: Any, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> Any:
+    """Change the weights."""
+
+
+@helper
+def add_multiple(weights: Weights, x: Row, moves: Moves, tau: float, clock: Clock) -> None:
+    for k, y in moves:
+        add_row(weights.current[k], tau * y, x)
+        if weights.lag.size:
+            add_row(weights.lag[k], clock.averaged * tau * y, x)
+
+
+class PerceptronRule(NamedTuple):
+    eta0: float
+    margin: float
+    decays: bool
+    decay_clock: int  # which field of Clock
+
+    def threshold(self, h: float) -> float:
+        return self.margin
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        t = clock[self.decay_clock] if self.decays else 0
+        add_multiple(weights, x, moves, h * self.eta0 / (1 + t), clock)
+
+
+class PassiveAggressiveRule(NamedTuple):
+    """PA-I has `cap = C` and no `softness`. PA-II has `softness = 1 / (2C)` and no `cap`."""
+
+    margin: float
+    cap: float
+    softness: float
+    only_on_mistakes: bool
+
+    def threshold(self, h: float) -> float:
+        return 0.0 if self.only_on_mistakes else h * self.margin
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        q = len(moves) * squared_norm(x)
+        if q > 0:
+            tau = min(h * self.cap, (h * self.margin - gap) / (q + self.softness))
+            add_multiple(weights, x, moves, tau, clock)
+
+
+class AROWRule(NamedTuple):
+    r: float
+    sigma: np.ndarray  # the variance of each weight
+
+    def threshold(self, h: float) -> float:
+        return h
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        v = 0.0
+        for k, _ in moves:
+            v += over(x, _score_variance, (self.sigma[k],))
+        tau = (h - gap) / (v + self.r)
+        for k, y in moves:
+            over(x, _add_scaled, (weights.current[k], tau * y, self.sigma[k]))
+            if weights.lag.size:
+                over(x, _add_scaled, (weights.lag[k], clock.averaged * tau * y, self.sigma[k]))
+            over(x, _shrink_variance, (self.sigma[k], 1 / (v + self.r)))
+
+
+@helper
+def _score_variance(j: int, x: float, sigma: np.ndarray) -> float:
+    return sigma[j] * x * x
+
+
+@helper
+def _add_scaled(j: int, x: float, w: np.ndarray, factor: float, sigma: np.ndarray) -> float:
+    w[j] += factor * sigma[j] * x
+    return 0.0
+
+
+@helper
+def _shrink_variance(j: int, x: float, sigma: np.ndarray, beta: float) -> float:
+    sigma[j] = max(0.0, sigma[j] - beta * (sigma[j] * x) ** 2)  # Rounding must not take it below 0.
+    return 0.0
+
+
+# Winnow's weights are scaled by a power of exp(−_SPAN), which keeps the largest below exp(_SPAN).
+_SPAN = 256.0
+
+
+class WinnowRule(NamedTuple):
+    """Balanced Winnow keeps the exponent θ of `u = exp(θ)` and `v = exp(−θ)`: `w = (u − v) · exp(−shift)`."""
+
+    eta0: float
+    theta: np.ndarray
+    shift: np.ndarray
+
+    def threshold(self, h: float) -> float:
+        return 0.0
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        w, theta, y = weights.current[0], self.theta[0], moves[0][1]
+        if over(x, _multiply, (w, theta, h * self.eta0 * y, self.shift[0])):
+            rescale(w, theta, self.shift)
+
+
+@helper
+def _multiply(j: int, x: float, w: np.ndarray, theta: np.ndarray, factor: float, shift: float) -> bool:
+    """Returns whether the exponent was or is large enough to bear on the shift."""
+    if x == 0:
+        return False
+    before = theta[j]
+    theta[j] += factor * x
+    w[j] = _balance(theta[j], shift)
+    return max(abs(before), abs(theta[j])) >= max(shift, _SPAN)
+
+
+@lean_kernel
+def rescale(w: np.ndarray, theta: np.ndarray, shift: np.ndarray) -> None:
+    """Set the shift that the largest exponent calls for and, if that is a change, every weight."""
+    largest = 0.0
+    for exponent in theta:
+        largest = max(largest, abs(exponent))
+    wanted = np.floor(largest / _SPAN) * _SPAN
+    if wanted != shift[0]:
+        shift[0] = wanted
+        for j in range(len(w)):
+            w[j] = _balance(theta[j], wanted)
+
+
+@helper
+def _balance(theta: float, shift: float) -> float:
+    return math.exp(theta - shift) - math.exp(-theta - shift)

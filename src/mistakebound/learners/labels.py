@@ -1,0 +1,68 @@
+"""Labels of any type, as indices into the sorted classes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from mistakebound.errors import InputError
+
+UNKNOWN = -1
+_FEW = 32
+
+
+def check_labels(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:
+        raise InputError("Learning requires y to be passed, but the target y is None.")
+    if type(y) is list:
+        y = np.asarray(y)
+    if type(y) is not np.ndarray or y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} labels.")
+    return y
+
+
+def distinct(y: np.ndarray) -> np.ndarray:
+    """The sorted classes in `y`. Labels are whole numbers or text, as in scikit-learn."""
+    if y.dtype == object:
+        labels = set(y)
+        if strays := [label for label in labels if not isinstance(label, str)]:
+            raise InputError(
+                f"Unknown label type: y holds {strays[0]!r} in an array of objects. "
+                "Labels must be all text or a numeric array, with none missing."
+            )
+        return np.array(sorted(labels), dtype=object)
+    classes = np.unique(y)
+    if classes.dtype.kind in "fc":
+        if not np.isfinite(classes).all():
+            raise InputError(f"y holds NaN or infinity at row {np.argmin(np.isfinite(y))} (counting from 0).")
+        if (is_fraction := classes != classes.real.round()).any():
+            raise InputError(
+                f"Unknown label type: y is continuous, with values such as {classes[is_fraction][0]}. "
+                "These learners predict classes."
+            )
+    return classes
+
+
+def class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's place in `classes`, or `UNKNOWN`."""
+    if len(y) > _FEW and y.dtype.kind == classes.dtype.kind != "O":
+        places = np.searchsorted(classes[:-1], y).astype(np.int32)
+        places[classes.take(places) != y] = UNKNOWN
+        return places
+    place_of = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([place_of.get(label, UNKNOWN) for label in y.tolist()], np.int32)
+
+
+def merged(classes: np.ndarray, new: np.ndarray) -> np.ndarray:
+    if (classes.dtype.kind in "biuf") != (new.dtype.kind in "biuf"):
+        raise InputError(f"Labels mix text and numbers: {spelled(new)} after {spelled(classes)}.")
+    return np.union1d(classes, new)
+
+
+def spelled(labels: Iterable[Any]) -> str:
+    """The first few labels, for a message."""
+    names = [repr(label.item() if isinstance(label, np.generic) else label) for label in labels]
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

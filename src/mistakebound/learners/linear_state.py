@@ -1,0 +1,178 @@
+"""A linear learner's weights, and the calls into the engine that change and apply them."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mistakebound.engine import loop
+from mistakebound.engine.checks import all_within
+from mistakebound.engine.loop import Examples
+from mistakebound.engine.rows import INTERCEPT, read_only, rows_of
+from mistakebound.engine.rules import Clock, Weights
+from mistakebound.engine.scorers import new_scorer
+from mistakebound.engine.tables import Order, copy_table, from_table, new_table, to_table
+from mistakebound.learners.inputs import in_precision, overflow_error
+from mistakebound.learners.state import Counts, State, n_scores, regrouped
+
+# Ctrl-C waits for a kernel, so one call does about this many multiplications.
+_WORK_PER_CALL = 2**29
+_NO_LAG = np.zeros((0, 0))
+NO_RIVALS = np.zeros(0, np.int32)
+
+
+class LinearState(State):
+    """The tables `weights`, `lag` (if averaging) and any that the rule keeps, and the examples `averaged`."""
+
+    # The first value in each of the rule's own tables.
+    rule_tables: ClassVar[dict[str, float]] = {}
+
+    def __init__(self, tables: dict[str, np.ndarray], n_features: int, averaged: int = 0) -> None:
+        self.tables, self.n_features, self.averaged = tables, n_features, averaged
+        self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
+        self._predictors: dict[Order, np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_order": None, "_predictors": {}}
+
+    @classmethod
+    def new(cls, learner: Any, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
+        shape = n_scores(n_classes), n_features
+        fills = {"weights": 0.0} | cls.rule_tables
+        state = cls({name: new_table(*shape, dtype, fill) for name, fill in fills.items()}, n_features)
+        if scale := getattr(learner, "init_scale", 0):
+            drawn = np.random.default_rng(seed).uniform(-scale, scale, (shape[0], n_features + 1))
+            state.set_weights(drawn[:, :-1], drawn[:, -1] if learner.fit_intercept else None)
+        return state
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        names = ["weights", *cls.rule_tables, *({"lag"} & arrays.keys())]
+        tables = {name: to_table(arrays[name]) for name in names}
+        if len({arrays[name].shape for name in names}) > 1:
+            raise ValueError("the tables differ in shape")
+        return cls(tables, arrays["weights"].shape[1] - 1, int(arrays["averaged"][0]))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {name: from_table(table, self.n_features) for name, table in self.tables.items()}
+        return arrays | {"averaged": np.array([self.averaged], np.int64)}
+
+    def check_shape(self, n_classes: int, n_features: int) -> None:
+        if (len(self.tables["weights"]), self.n_features) != (n_scores(n_classes), n_features):
+            raise ValueError("the weights do not fit the classes and features")
+
+    def set_weights(self, coef: np.ndarray | None, intercept: np.ndarray | None) -> None:
+        if coef is not None:
+            self.tables["weights"][:, : self.n_features] = coef
+        if intercept is not None:
+            self.tables["weights"][:, INTERCEPT] = intercept
+        self.restart_average()
+
+    def predictor(self, order: Order | None = None) -> np.ndarray:
+        """The table that predicts: the mean of the weights if they are averaged, else the weights."""
+        weights, lag, n = self.tables["weights"], self.tables.get("lag"), self.averaged
+        is_mean = lag is not None and n > 0
+        order = order or self._order or "C"
+        if not is_mean and (order == self._order or len(weights) == 1):
+            return weights
+        if order not in self._predictors:
+            if is_mean:  # Dividing last keeps whole numbers exact.
+                weights = ((np.float64(n) * weights - lag) / n).astype(weights.dtype, copy=False)
+            self._predictors[order] = copy_table(weights, order)
+        return self._predictors[order]
+
+    def scores(self, X: Any) -> np.ndarray:
+        weights = self.predictor(_order_for(X))
+        X = in_precision(X, weights.dtype)
+        scorer, rows = new_scorer(weights, _order_for(X) == "F"), rows_of(X)
+        result = np.empty((X.shape[0], len(weights)), weights.dtype)
+        order = np.arange(X.shape[0])
+        for part in _parts(X, len(order), len(weights)):
+            loop.score(scorer, weights, rows, order[part], result)
+        if not np.isfinite(result).all():
+            raise overflow_error(X)
+        return result
+
+    def learn(
+        self,
+        learner: Any,
+        X: Any,
+        examples: Examples,
+        before: Counts,
+        epoch: int,
+        rivals: np.ndarray = NO_RIVALS,
+    ) -> Counts:
+        order = _order_for(X)
+        self._prepare(order, getattr(learner, "average", False))
+        weights = Weights(self.tables["weights"], self.tables.get("lag", _NO_LAG))
+        X = in_precision(X, weights.current.dtype)
+        rule, scorer, rows = learner._rule(self), new_scorer(weights.current, order == "F"), rows_of(X)
+        counts = Counts()
+        for part in _parts(X, len(examples.order), len(weights.current)):
+            some = Examples(examples.labels, examples.weights, examples.order[part])
+            clock = Clock(
+                before.updates + counts.updates, before.examples + counts.examples, epoch, self.averaged
+            )
+            done = loop.learn(
+                rule, scorer, weights, bool(learner.fit_intercept), rows, some, clock, rivals[part]
+            )
+            self.averaged += done[0]
+            counts = counts.plus(done)
+            if done[0] < len(some.order):
+                raise overflow_error(X)
+        if counts.updates and not self.is_finite(X):
+            raise overflow_error(X)
+        return counts
+
+    def is_finite(self, X: Any) -> bool:
+        """Whether the weights that `X` can have changed are finite, in no more time than learning took."""
+        for table in self.tables.values():
+            if not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features:
+                table = table[:, np.append(X.indices[: X.nnz].astype(np.intp), INTERCEPT)]
+            if not all_within(read_only(table.ravel("K")), _LARGEST[table.itemsize]):
+                return False
+        return True
+
+    def _prepare(self, order: Order, average: bool) -> None:
+        self._predictors = {}
+        if average != ("lag" in self.tables):
+            if self.tables.pop("lag", None) is None:
+                self.tables["lag"] = np.zeros(self.tables["weights"].shape)
+            self.averaged, self._order = 0, None
+        if order != self._order:
+            self.tables = {name: copy_table(table, order) for name, table in self.tables.items()}
+            self._order = order
+
+    def add_classes(self, places: np.ndarray, n_classes: int) -> None:
+        self._replace({name: self._regroup(name, places, n_classes) for name in self.tables})
+
+    def _regroup(self, name: str, places: np.ndarray, n_classes: int) -> np.ndarray:
+        return regrouped(self.tables[name], places, n_classes)
+
+    def widen(self, n_features: int) -> None:
+        tables = {
+            name: to_table(from_table(table, self.n_features), n_features, self.rule_tables.get(name, 0.0))
+            for name, table in self.tables.items()
+        }
+        self.n_features = n_features
+        self._replace(tables)
+
+    def restart_average(self) -> None:
+        self.averaged = 0
+        self._replace({name: table for name, table in self.tables.items() if name != "lag"})
+
+    def _replace(self, tables: dict[str, np.ndarray]) -> None:
+        self.tables, self._order, self._predictors = tables, None, {}
+
+
+_LARGEST = {np.dtype(kind).itemsize: float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
+
+
+def _order_for(X: Any) -> Order:
+    return "C" if isinstance(X, np.ndarray) else "F"
+
+
+def _parts(X: Any, n_rows: int, n_scores: int) -> Iterator[slice]:
+    size = 1 + _WORK_PER_CALL // (n_scores * (X.size // X.shape[0] + 32))
+    for start in range(0, n_rows, size):
+        yield slice(start, start + size)

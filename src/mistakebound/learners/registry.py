@@ -1,0 +1,78 @@
+"""The learners by name, for `--learner`, `--learners` and `results.json`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from mistakebound.errors import InputError
+from mistakebound.learners.arow import AROW
+from mistakebound.learners.base import OnlineClassifier
+from mistakebound.learners.passive_aggressive import PassiveAggressive
+from mistakebound.learners.perceptron import Perceptron
+from mistakebound.learners.winnow import Winnow
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An estimator with some parameters fixed, and the values of others that are worth trying."""
+
+    name: str
+    title: str
+    estimator: type[OnlineClassifier]
+    params: dict[str, Any] = field(default_factory=dict)
+    grid: dict[str, tuple] = field(default_factory=dict)
+
+
+_STEPS = (1.0, 0.1, 0.01)
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("perceptron", "Simple perceptron", Perceptron, {}, {"eta0": _STEPS}),
+        Recipe(
+            "dynamic", "Perceptron with a decaying rate", Perceptron, {"decay": "update"}, {"eta0": _STEPS}
+        ),
+        Recipe(
+            "margin",
+            "Margin perceptron",
+            Perceptron,
+            {"decay": "update", "margin": 1.0},
+            {"eta0": _STEPS, "margin": _STEPS},
+        ),
+        Recipe("averaged", "Averaged perceptron", Perceptron, {"average": True}, {"eta0": _STEPS}),
+        Recipe("aggressive", "Aggressive perceptron", PassiveAggressive, {"C": math.inf}, {"margin": _STEPS}),
+        Recipe("pa", "Passive-Aggressive", PassiveAggressive, {}, {"C": _STEPS}),
+        Recipe(
+            "pa-on-mistakes",
+            "Passive-Aggressive, on mistakes",
+            PassiveAggressive,
+            {"C": math.inf, "update_on": "mistake"},
+            {"margin": _STEPS},
+        ),
+        Recipe("arow", "AROW", AROW, {}, {"r": (100.0, 10.0, 1.0, 0.1)}),
+        Recipe("winnow", "Winnow", Winnow, {}, {"eta0": (0.5, 0.1, 0.01)}),
+    )
+}
+
+
+def make_learner(
+    name: str, params: Mapping[str, Any] | None = None, *, shared: Mapping[str, Any] | None = None
+) -> Any:
+    """The named learner with `params`, and with those of the `shared` settings that it has."""
+    if name not in RECIPES:
+        raise InputError(f"There is no learner {name!r}. Choose from {', '.join(RECIPES)}.")
+    recipe, params = RECIPES[name], params or {}
+    known = _parameter_names(recipe.estimator)
+    if unknown := [parameter for parameter in params if parameter not in known]:
+        raise InputError(f"The learner {name!r} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")
+    applicable = {parameter: value for parameter, value in (shared or {}).items() if parameter in known}
+    learner = recipe.estimator(**{**applicable, **recipe.params, **params})
+    learner._check_parameters()
+    return learner
+
+
+@cache
+def _parameter_names(estimator: type[OnlineClassifier]) -> tuple[str, ...]:
+    return tuple(estimator().get_params())

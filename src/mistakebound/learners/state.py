@@ -1,0 +1,83 @@
+"""What a learner has learnt: the interface that linear, voted and kernel learners each fill in."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mistakebound.engine.loop import Examples
+from mistakebound.errors import InputError
+
+MAX_WEIGHTS = 2**28  # 2 GiB in float64
+
+
+class Counts(NamedTuple):
+    examples: int = 0
+    mistakes: int = 0
+    updates: int = 0
+
+    def plus(self, more: tuple[int, ...]) -> "Counts":
+        return Counts(self.examples + more[0], self.mistakes + more[1], self.updates + more[2])
+
+
+class State(ABC):
+    """With one class or two there is one score, positive for the second class. With more, one for each."""
+
+    @classmethod
+    @abstractmethod
+    def new(cls, learner: Any, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
+        """The state before any example of type `dtype`."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything, as it is kept in a model file."""
+
+    @abstractmethod
+    def check_shape(self, n_classes: int, n_features: int) -> None:
+        """Raise ValueError if loaded arrays do not fit these sizes. The kernels check no bounds."""
+
+    @abstractmethod
+    def learn(self, learner: Any, X: Any, examples: Examples, before: Counts, epoch: int) -> Counts:
+        """One pass over checked rows, after the examples counted in `before`."""
+
+    @abstractmethod
+    def scores(self, X: Any) -> np.ndarray:
+        """A row of scores for each checked row."""
+
+    @abstractmethod
+    def add_classes(self, places: np.ndarray, n_classes: int) -> None:
+        """Make room for new classes. Class `k` becomes class `places[k]`."""
+
+    @abstractmethod
+    def widen(self, n_features: int) -> None:
+        """Add features that were 0 in every row so far."""
+
+    @abstractmethod
+    def restart_average(self) -> None:
+        """Let predictions forget all but the current weights."""
+
+
+def n_scores(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
+
+
+def check_size(n_classes: int, n_features: int) -> None:
+    if n_scores(n_classes) * n_features > MAX_WEIGHTS:
+        raise InputError(
+            f"{n_features:,} features and {n_classes:,} classes need more than the limit of "
+            f"{MAX_WEIGHTS:,} weights. Hash the features into fewer columns."
+        )
+
+
+def regrouped(rows: np.ndarray, places: np.ndarray, n_classes: int) -> np.ndarray:
+    """The rows of weights after classes were added. A two-class `w` splits into `−w/2` and `w/2`."""
+    if n_classes == 2:
+        return rows if places[0] < places[1] else -rows
+    result = np.zeros((n_classes, rows.shape[1]), rows.dtype)
+    result[places] = rows if len(rows) > 1 else np.vstack([-rows / 2, rows / 2])
+    return result
