@@ -1,9 +1,13 @@
 """The options that several commands share, defined once."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from mistakebound.errors import InputError, quoted
 
 Learners = Annotated[str | None, Option("--learners", metavar="A,B", help="The learners to run, by name.")]
 Epochs = Annotated[int, Option("--epochs", min=1, help="Passes over the training rows.")]
@@ -28,3 +32,33 @@ Labels = Annotated[
     Option("--labels", metavar="FILE", help="The labels of IDX images. Found by name for MNIST-style pairs."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
+    """`NAME=VALUE` items as a dict. The name may hold an equals sign, as the label `<=50K` does."""
+    found = {}
+    for item in items:
+        name, _, value = item.rpartition("=")
+        if not name.strip() or not value.strip():
+            raise InputError(f"{flag} takes {form}, not {quoted(item)}.")
+        found[name.strip()] = value.strip()
+    return found
+
+
+def parameter_value(text: str) -> Any:
+    """A learner's parameter as typed: a number, true, false, none, or else a word."""
+    try:
+        return json.loads({"none": "null", "inf": "Infinity"}.get(text.lower(), text.lower()))
+    except ValueError:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+
+def class_weights(text: str | None) -> str | dict[str, Any] | None:
+    """The value of --class-weight, as Python takes it."""
+    if text is None or text == "balanced":
+        return text
+    weights = pairs("--class-weight", text.split(","), "balanced or LABEL=WEIGHT,...")
+    return {label: parameter_value(weight) for label, weight in weights.items()}
