@@ -1,0 +1,73 @@
+"""Spells a call of `compare` or `curves` as the command that does the same."""
+
+import inspect
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from mistakebound.experiments.entrants import as_list
+
+_INPUTS = ("train", "dev", "test")
+_WITHOUT_EFFECT = ("progress", "threads")
+_SWITCHES = {"shuffle": "shuffle", "fit_intercept": "intercept", "header": "header"}
+_PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag comes once for each pair.
+
+
+def command(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
+    """The seed and whatever differs from the defaults. Rows in memory make it a Python call."""
+    defaults = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    everything = {**arguments, **arguments["reading"]}
+    inputs = {name: arguments[name] for name in _INPUTS if arguments.get(name) is not None}
+    options = {
+        name: value
+        for name, value in everything.items()
+        if name not in (*_INPUTS, *_WITHOUT_EFFECT, "reading")
+        and (name == "seed" or _differs(value, defaults.get(name)))
+    }
+    if not all(map(_paths, inputs.values())):
+        named = [name if name == "train" else f"{name}={name}" for name in inputs]
+        return f"mistakebound.{function.__name__}({', '.join([*named, *map(_keyword, options.items())])})"
+    words = ["mistakebound", function.__name__, *_paths(inputs.pop("train"))]
+    words += [
+        word for name, given in inputs.items() for path in _paths(given) for word in (f"--{name}", path)
+    ]
+    return shlex.join([*words, *(word for option in options.items() for word in _flags(*option))])
+
+
+def _differs(value: Any, default: Any) -> bool:
+    if value is None or value is False or isinstance(value, Mapping):
+        return bool(value) if isinstance(value, Mapping) else value is not default
+    return as_list(value) not in ([], as_list(default))
+
+
+def _paths(given: Any) -> list[str]:
+    """The names of an input's files, none of them like a flag. Empty for rows in memory."""
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return []
+    return [f"./{name}" if name.startswith("-") and name != "-" else name for name in map(os.fspath, items)]
+
+
+def _keyword(option: tuple[str, Any]) -> str:
+    name, value = option
+    return f"{name}={os.fspath(value) if isinstance(value, os.PathLike) else value!r}"
+
+
+def _flags(name: str, value: Any) -> Iterator[str]:
+    if name in _SWITCHES:
+        yield f"--{'' if value else 'no-'}{_SWITCHES[name]}"
+    elif name in _PAIRS:
+        for key, values in value.items():
+            yield from (_PAIRS[name], f"{key}={_joined(values)}")
+    elif name == "drop":
+        for column in as_list(value):
+            yield from ("--drop", column)
+    else:
+        yield from ("--" + name.replace("_", "-"), _joined(value))
+
+
+def _joined(values: Any) -> str:
+    if isinstance(values, Mapping):
+        return ",".join(f"{key}={value}" for key, value in values.items())
+    return ",".join(map(str, as_list(values)))

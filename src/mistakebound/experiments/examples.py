@@ -1,0 +1,187 @@
+"""An experiment's rows: read, split where no file was given, and encoded as the training rows dictate."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mistakebound.data.block import Block, Table
+from mistakebound.data.labels import Classes
+from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.source import Source, open_source
+from mistakebound.errors import InputError, listed
+from mistakebound.experiments.splits import hold_out
+from mistakebound.models.encoding import Encoding, learn_encoding
+from mistakebound.models.limits import check_size
+from mistakebound.models.scaling import learn_scaling
+
+logger = logging.getLogger(__name__)
+
+SPLIT_OFF = "split off the training rows"
+HELD_OUT_SHARE = 0.2
+WIDE_RANGES = 100  # the ratio of two features' ranges that earns a warning
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    rows: Any  # raw, or a matrix once encoded
+    y: np.ndarray  # class indices
+    n_classes: int
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        weights = None if self.weights is None else self.weights[rows]
+        return Examples(self.rows[rows], self.y[rows], self.n_classes, weights)
+
+    def encoded(self, encoding: Encoding) -> "Examples":
+        return replace(self, rows=encoding.transform(self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    name: str
+    schema: Schema
+    classes: Classes  # the training input's, then any that only dev or test rows have
+    whole: Examples  # the training input as it was read
+    training_rows: np.ndarray | slice  # those of `whole` that were not split off
+    encoding: Encoding
+    splits: dict[str, Examples]  # encoded
+    sources: dict[str, str]
+    notes: tuple[str, ...]
+
+    @property
+    def train(self) -> Examples:
+        return self.splits["train"]
+
+
+def load_data(
+    train: Any,
+    held_out: dict[str, Any],
+    labels: dict[str, Any],
+    options: ReadOptions,
+    scale: str | None,
+    seed: int,
+) -> Data:
+    """Read `train` and the `held_out` inputs, by name. Those that are None are split off `train`."""
+    source = open_source(train, options)
+    block = source.read_all()
+    classes = Classes.of(block.labels)
+    _check_classes(classes, source, block)
+    whole, sources, notes = as_examples(block, classes), {"train": _name(source)}, []
+
+    splits = {}
+    for name, given in held_out.items():
+        if given is not None:
+            other = open_like(given, replace(options, labels=labels[name]), source.schema)
+            block = other.read_all()
+            notes += _unseen_labels(classes, block, other.name)
+            classes = classes.extended(block.labels)
+            splits[name], sources[name] = as_examples(block, classes), _name(other)
+
+    missing = [name for name in held_out if name not in splits]
+    training_rows, taken = _split_off(whole, missing, source.name, seed)
+    splits = {name: replace(each, n_classes=len(classes)) for name, each in (splits | taken).items()}
+    splits["train"] = whole[training_rows] if missing else whole
+    if missing:
+        notes.append(f"A stratified fifth of the rows was split off for {' and a fifth for '.join(missing)}.")
+        logger.info(notes[-1])
+    if whole.weights is not None:
+        notes.append("Rows are weighted in training, and count alike in every score.")
+
+    encoding = _learn_encoding(splits["train"].rows, scale)
+    check_size(encoding.n_features, len(classes))
+    order = ("train", *held_out)
+    return Data(
+        name=sources["train"],
+        schema=source.schema,
+        classes=classes,
+        whole=whole,
+        training_rows=training_rows,
+        encoding=encoding,
+        splits={name: splits[name].encoded(encoding) for name in order},
+        sources={name: sources.get(name, SPLIT_OFF) for name in order},
+        notes=tuple(notes),
+    )
+
+
+def open_like(data: Any, options: ReadOptions, schema: Schema) -> Source:
+    """More rows with the training input's columns. The schema has settled the options that are left out."""
+    kept = {name: getattr(options, name) for name in ("format", "header", "labels", "encoding", "decimal")}
+    return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
+
+
+def as_examples(block: Block, classes: Classes) -> Examples:
+    return Examples(block.rows, classes.encode(block.labels), len(classes), block.weights)
+
+
+def _name(source: Source) -> str:
+    if source.paths:
+        return Path(source.name).name
+    return "rows in memory" if source.repeatable else source.name
+
+
+def _check_classes(classes: Classes, source: Source, block: Block) -> None:
+    hint = " Name the label column with --target." if source.schema.format == "table" else ""
+    if len(classes) < 2:
+        cause = "--positive names every label" if source.schema.positive else "every row has one label"
+        labels = listed(block.original_labels or classes.names)
+        raise InputError(f"{source.name}: {cause} ({labels}), so there is nothing to learn.{hint}")
+    if len(classes) == len(block):
+        raise InputError(f"{source.name}: no two rows have the same label, so nothing can be tested.{hint}")
+
+
+def _unseen_labels(classes: Classes, block: Block, name: str) -> list[str]:
+    classes.check(block.labels, name)
+    if not (unseen := classes.unseen(block.labels)):
+        return []
+    note = (
+        f"{Path(name).name} has labels that training never saw: {listed(unseen)}. "
+        f"Their rows ({sum(unseen.values()):,}) count as errors."
+    )
+    logger.warning(note)
+    return [note]
+
+
+def _split_off(
+    whole: Examples, names: list[str], source: str, seed: int
+) -> tuple[np.ndarray | slice, dict[str, Examples]]:
+    """The rows left for training, and those taken for each name."""
+    if not names:
+        return slice(None), {}
+    count = int(len(whole) * HELD_OUT_SHARE)
+    if count == 0:
+        flags = " and ".join(f"--{name}" for name in names)
+        raise InputError(f"{source} has {len(whole)} rows, too few to split. Give {flags}.")
+    left, taken, rng = np.arange(len(whole)), {}, np.random.default_rng(seed)
+    for name in reversed(names):  # The test rows go first, so both protocols test on the same ones.
+        staying, going = hold_out(whole.y[left], count, rng)
+        left, taken[name] = left[staying], whole[left[going]]
+    return left, taken
+
+
+def _learn_encoding(rows: Any, scale: str | None) -> Encoding:
+    """Tables are scaled unless told otherwise, and other rows only when asked."""
+    if isinstance(rows, Table) or scale:
+        return learn_encoding(rows, scale=scale)
+    if rows.dtype != np.uint8:  # Bytes share one range.
+        _warn_of_wide_ranges(rows)
+    return learn_encoding(rows, scale="none")
+
+
+def _warn_of_wide_ranges(rows: Any) -> None:
+    scaling = learn_scaling(rows, "maxabs", sampled=False)
+    if scaling and scaling.spread.any():
+        # The lower quartile, because a few rare features with small values do no harm.
+        low, high = np.quantile(scaling.spread[scaling.spread > 0], [0.25, 1], method="lower")
+        if high >= WIDE_RANGES * low:
+            logger.warning(
+                "The features' ranges differ widely: one reaches %.3g, and a quarter stay within %.3g. "
+                "These learners may do much better with --scale standard.",
+                high,
+                low,
+            )

@@ -1,0 +1,54 @@
+"""Cross-validates every learner's whole grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from mistakebound.experiments.entrants import Entrant
+from mistakebound.experiments.fitting import fit, scores_of
+from mistakebound.experiments.folds import Folds
+from mistakebound.experiments.pool import Pool, Tick
+from mistakebound.training.metrics import METRICS, accuracy
+
+
+@dataclass(frozen=True, eq=False)
+class GridScores:
+    """One learner's results, by [seed, fold, candidate]."""
+
+    accuracies: np.ndarray
+    scores: np.ndarray
+
+    def best(self, repeat: int) -> int:
+        """The candidate with the highest mean score, the earliest on a tie."""
+        return int(self.scores[repeat].mean(axis=0).round(12).argmax())
+
+
+def cross_validate(
+    entrants: Sequence[Entrant],
+    folds: Folds,
+    *,
+    epochs: int,
+    seeds: Sequence[int] = (0,),
+    metric: str = "accuracy",
+    pool: Pool,
+) -> list[GridScores]:
+    """Each entrant's scores. All candidates of one fold and seed are fitted together."""
+
+    def fit_and_score(seed: int, fold: int, tick: Tick) -> list[tuple[float, float]]:
+        examples, others, own = folds.split(fold)
+        models = [each.make(params, epochs, seed) for each in entrants for params in each.candidates]
+        fit(models, examples, tick, others)
+        held_out = examples[own]
+        return [
+            (accuracy(held_out.y, scores), METRICS[metric](held_out.y, scores))
+            for scores in scores_of(models, held_out)
+        ]
+
+    jobs = [partial(fit_and_score, *job) for job in product(seeds, range(len(folds)))]
+    rows_learnt = len(seeds) * (len(folds) - 1) * len(folds.examples) * epochs
+    results = np.reshape(pool.run("Cross-validating", jobs, rows_learnt), (len(seeds), len(folds), -1, 2))
+    ends = np.cumsum([len(entrant.candidates) for entrant in entrants])
+    return [GridScores(share[..., 0], share[..., 1]) for share in np.split(results, ends[:-1], axis=2)]
