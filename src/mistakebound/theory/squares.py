@@ -46,7 +46,7 @@ class SquareLearner:
         if low > high:
             raise InputError(
                 f"No square fits: label {int(label):+d} at ({x[0]}, {x[1]}) needs "
-                f"l {'≥' if label == 1 else '<'} {reach}, but only l from {self._low} to {self._high} is left."
+                f"l {'≥' if label == 1 else '<'} {reach}, but l is from {self._low} to {self._high}."
             )
         self._low, self._high = low, high
         if not low <= self.guess <= high:
