@@ -7,7 +7,6 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from mistakebound.errors import InputError
 from mistakebound.models import scaling
 from mistakebound.models.encoding import learn_encoding
-from mistakebound.models.limits import MAX_WEIGHTS, check_size
 
 
 @pytest.fixture
@@ -120,11 +119,8 @@ def test_an_unknown_scale_is_refused(X):
 
 
 def test_too_large_a_model_is_refused_before_allocating():
-    check_size(MAX_WEIGHTS // 1000, 1000)
-    with pytest.raises(InputError, match="300,000 features × 1,000 classes"):
-        check_size(300_000, 1000)
     vast = sparse.csr_matrix((1, 2**40))
-    with pytest.raises(InputError, match="past the limit"):
+    with pytest.raises(InputError, match="more than the limit"):
         learn_encoding(vast)
-    with pytest.raises(InputError, match="past the limit"):
+    with pytest.raises(InputError, match="more than the limit"):
         learn_encoding(csr([[2]])).extended(vast)

@@ -17,7 +17,7 @@ def export_encoding(encoding: Encoding) -> State:
     arrays = {}
     if scaling := encoding.scaling:
         state["typical"] = scaling.typical
-        arrays = {"centre": scaling.centre, "spread": scaling.spread}
+        arrays = {"spread": scaling.spread, "centred": scaling.centred, "centres": scaling.centres}
     if isinstance(encoding, MatrixEncoding):
         return state | {
             "rows": "sparse" if encoding.sparse else "dense",
@@ -33,8 +33,9 @@ def export_encoding(encoding: Encoding) -> State:
 
 
 def import_encoding(state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Encoding:
-    scale = state["scale"]
-    scaling = None if scale == "none" else Scaling(arrays["centre"], arrays["spread"], state["typical"])
+    scale, scaling = state["scale"], None
+    if scale != "none":
+        scaling = Scaling(arrays["spread"], state["typical"], arrays["centred"], arrays["centres"])
     if state["rows"] != "table":
         return MatrixEncoding(state["n_features"], scale, scaling, sparse=state["rows"] == "sparse")
     hashing = Hashing(**state["hashing"]) if state["hashing"] else None

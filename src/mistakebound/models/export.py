@@ -54,8 +54,8 @@ def _matrix_term(graph: Graph, bundle: Bundle, weights: np.ndarray) -> str:
 def _scaled_product(graph: Graph, X: str, scaling: Scaling | None, weights: np.ndarray, used: slice) -> str:
     if scaling is None:
         return graph.apply("MatMul", X, weights[used])
-    centred = graph.apply("Sub", X, scaling.centre[used])
-    return graph.apply("MatMul", centred, weights[used] / scaling.divisors[used, None])
+    centre, spread = scaling.for_every_feature()
+    return graph.apply("MatMul", graph.apply("Sub", X, centre[used]), weights[used] / spread[used, None])
 
 
 def _table_terms(graph: Graph, encoding: TableEncoding, weights: np.ndarray) -> list[str]:

@@ -31,7 +31,7 @@ def save(model: Any, path: StrPath) -> None:
     ['yes']
     """
     bundle = bundle_of(model)
-    estimator, weights = export_state(bundle.estimator)
+    estimator, weights = export_state(model.estimator if isinstance(model, Model) else model)
     description, arrays = {"estimator": estimator}, _prefixed("estimator.", weights)
     if isinstance(model, Model):
         encoding, scales = export_encoding(bundle.encoding)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.arrays import as_matrix
-from mistakebound.data.block import with_width
-from mistakebound.errors import InputError
-from mistakebound.models.limits import check_size
+from mistakebound.data.block import Table, with_width
+from mistakebound.errors import InputError, listed
+from mistakebound.learners.state import check_size
 from mistakebound.models.scaling import Matrix, Scaling, choose_scale, learn_scaling
 
 
@@ -21,14 +21,14 @@ class MatrixEncoding:
 
     def transform(self, rows: Matrix) -> Matrix:
         """The scaled rows, `n_features` wide. Rows that need no change are not copied."""
-        X = self._fitted_to_width(as_matrix(rows))
+        X = self._fitted_to_width(_numbers(rows))
         return self.scaling.apply(X) if self.scaling else X
 
     def extended(self, rows: Matrix) -> "MatrixEncoding":
         """With the features that these training rows are the first to use. The others stay as they are."""
-        X = as_matrix(rows)
+        X = _numbers(rows)
         width = max(self.n_features, X.shape[1]) if self.sparse or sparse.issparse(X) else self.n_features
-        check_size(width)
+        check_size(2, width)
         wider = self if width == self.n_features else replace(self, n_features=width)
         scaling = self.scaling.extended(wider._fitted_to_width(X)) if self.scaling else None
         return wider if scaling is self.scaling else replace(wider, scaling=scaling)
@@ -49,11 +49,19 @@ class MatrixEncoding:
         return np.pad(X[:, : self.n_features], [(0, 0), (0, max(0, self.n_features - X.shape[1]))])
 
 
+def _numbers(rows: Matrix | Table) -> Matrix:
+    if not isinstance(rows, Table):
+        return as_matrix(rows)
+    if others := [name for name, kind in rows.kinds.items() if kind != "number"]:
+        raise InputError(f"This model was trained on numbers alone, but {listed(others)} holds text.")
+    return np.stack(list(rows.columns.values()), axis=1)
+
+
 SCALE_WORDS = {"none": "not scaled", "standard": "standardised", "maxabs": "scaled by the largest value"}
 
 
 def learn_matrix_encoding(rows: Matrix, scale: str | None, sampled: bool) -> MatrixEncoding:
-    X = as_matrix(rows)
-    check_size(X.shape[1])
+    X = _numbers(rows)
+    check_size(2, X.shape[1])
     scale = scale or choose_scale(X)
     return MatrixEncoding(X.shape[1], scale, learn_scaling(X, scale, sampled=sampled), sparse.issparse(X))

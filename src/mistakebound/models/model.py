@@ -1,14 +1,16 @@
 """The public face of a trained model."""
 
+import copy
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from mistakebound.data.labels import Classes
-from mistakebound.learners.registry import RECIPES
+from mistakebound.data.options import Schema
+from mistakebound.learners.base import OnlineClassifier
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.matrix_encoding import MatrixEncoding
+from mistakebound.models.table_encoding import TableEncoding
 
 
 class Model:
@@ -61,8 +63,13 @@ def bundle_of(model: Any) -> Bundle:
     """The parts of a Model or of a bare estimator, which is a model whose encoding changes nothing."""
     if isinstance(model, Model):
         return model._bundle
-    if type(model) not in {recipe.estimator for recipe in RECIPES.values()}:
+    if not isinstance(model, OnlineClassifier):
         raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
-    if not hasattr(model, "classes_"):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
-    return Bundle(model, MatrixEncoding(model.n_features_in_), Classes(tuple(model.classes_)))
+    classes = Classes(tuple(model.classes_))
+    if not hasattr(model, "feature_names_in_"):
+        return Bundle(model, MatrixEncoding(model.n_features_in_), classes)
+    # Fitted on a DataFrame. The encoding finds the columns by name, and hands on a plain matrix.
+    unnamed = copy.copy(model)
+    kinds = dict.fromkeys(vars(unnamed).pop("feature_names_in_"), "number")
+    schema = Schema(format="table", columns=tuple(kinds), kinds=kinds)
+    return Bundle(unnamed, TableEncoding(kinds, fill=np.full(len(kinds), np.nan)), classes, schema)

@@ -19,21 +19,21 @@ CHUNK_CELLS = 2**22
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    centre: np.ndarray
     spread: np.ndarray  # 0 for a feature that has been 0 in every row so far
     typical: float  # the median range, which stands in for an unknown one
+    centred: np.ndarray  # the features whose centre is not 0: few, in sparse rows of any width
+    centres: np.ndarray
 
-    @cached_property
-    def divisors(self) -> np.ndarray:
-        return np.where(self.spread > 0, self.spread, self.typical)
-
-    @cached_property
-    def _centred(self) -> np.ndarray:
-        return np.flatnonzero(self.centre)
+    def for_every_feature(self) -> tuple[np.ndarray, np.ndarray]:
+        """What is subtracted from each feature, and what it is then divided by."""
+        centre = np.zeros(len(self.spread))
+        centre[self.centred] = self.centres
+        return centre, np.where(self.spread > 0, self.spread, self.typical)
 
     @cached_property
     def _changes_nothing(self) -> bool:
-        return not self._centred.size and bool((self.divisors == 1).all())
+        could_be = self.typical == 1 and not self.centred.size
+        return could_be and bool(((self.spread == 0) | (self.spread == 1)).all())
 
     def apply(self, X: Matrix) -> Matrix:
         """The scaled rows. `X` is left as it is."""
@@ -41,18 +41,18 @@ class Scaling:
             return X
         dtype = np.float32 if X.dtype in (np.uint8, np.float32) else np.float64
         if not sparse.issparse(X):
-            scaled = np.subtract(X, self.centre.astype(dtype), dtype=dtype, order="C")
-            return np.divide(scaled, self.divisors.astype(dtype), out=scaled)
+            centre, spread = self.for_every_feature()
+            scaled = np.subtract(X, centre.astype(dtype), dtype=dtype, order="C")
+            return np.divide(scaled, spread.astype(dtype), out=scaled)
         values = np.empty(len(X.data), dtype)
-        _divide(X.data.astype(dtype, copy=False), X.indices, self.divisors, values)
+        _divide(X.data.astype(dtype, copy=False), X.indices, self.spread, self.typical, values)
         scaled = sorted_csr(values, X.indices, X.indptr, X.shape[1], X.has_canonical_format)
-        return scaled - self._offsets(X.shape[0], dtype) if self._centred.size else scaled
+        return scaled - self._offsets(X.shape[0], dtype) if self.centred.size else scaled
 
     def _offsets(self, n_rows: int, dtype: type) -> Matrix:
-        row = (self.centre[self._centred] / self.divisors[self._centred]).astype(dtype)
-        columns = np.tile(self._centred, n_rows)
+        row = (self.centres / self.spread[self.centred]).astype(dtype)
         starts = np.arange(n_rows + 1) * len(row)
-        return sorted_csr(np.tile(row, n_rows), columns, starts, len(self.centre))
+        return sorted_csr(np.tile(row, n_rows), np.tile(self.centred, n_rows), starts, len(self.spread))
 
     def extended(self, X: Matrix) -> "Scaling":
         """With a scale for each feature that `X` is the first to use.
@@ -72,7 +72,7 @@ class Scaling:
         features, places = np.unique(columns, return_inverse=True)
         spread = np.pad(self.spread, added)
         spread[features] = _cautious(*_entry_peaks(values, places, len(features)), self.typical)
-        return replace(self, centre=np.pad(self.centre, added), spread=spread)
+        return replace(self, spread=spread)
 
 
 def choose_scale(X: Matrix) -> str:
@@ -88,20 +88,23 @@ def learn_scaling(X: Matrix, scale: str, *, sampled: bool) -> Scaling | None:
         raise InputError(f"Unknown scale {scale!r}. Choose from {', '.join(SCALES)}.")
     if scale == "none":
         return None
-    peaks, counts = _peaks(X)
-    typical = float(np.median(peaks[peaks > 0])) if peaks.any() else 1.0
-    centre, spread = np.zeros_like(peaks), peaks
-    if scale == "standard":
-        mean, deviation = _moments(X, peaks)
+    spread, counts = _peaks(X)
+    used = np.flatnonzero(spread)
+    peaks, counts, centres = spread[used], counts[used], np.zeros(len(used))
+    typical = float(np.median(peaks)) if used.size else 1.0
+    if scale == "standard" and used.size:
+        mean, deviation = _moments(X, used, peaks)
         # Centring fills in a feature's zeros, so sparse rows get it only where most rows hold a value.
-        centre = np.where(2 * counts > X.shape[0], mean, 0) if sparse.issparse(X) else mean
-        spread = np.where(deviation > 1e-12 * peaks, deviation, peaks)
-    return Scaling(centre, _cautious(spread, counts, typical) if sampled else spread, typical)
+        centres = np.where(2 * counts > X.shape[0], mean, 0) if sparse.issparse(X) else mean
+        spread[used] = np.where(deviation > 1e-12 * peaks, deviation, peaks)
+    if sampled:
+        spread[used] = _cautious(spread[used], counts, typical)
+    return Scaling(spread, typical, used[centres != 0], centres[centres != 0])
 
 
 def _cautious(spread: np.ndarray, counts: np.ndarray, typical: float) -> np.ndarray:
     """A rare feature's first values may be far below its later ones, which must not swamp the rest."""
-    return np.where((counts > 0) & (counts < FEW_VALUES), np.maximum(spread, typical), spread)
+    return np.where(counts < FEW_VALUES, np.maximum(spread, typical), spread)
 
 
 def _peaks(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -124,24 +127,23 @@ def _entry_peaks(values: np.ndarray, columns: np.ndarray, width: int) -> tuple[n
     return peaks, np.bincount(columns[values != 0], minlength=width)
 
 
-def _moments(X: Matrix, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's mean and standard deviation, in little memory and with no square that overflows."""
+def _moments(X: Matrix, used: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of the `used` features, in little memory and with no overflow."""
     from sklearn.preprocessing import StandardScaler
 
-    if not peaks.any():
-        return peaks, peaks
-    to_unit, moments = Scaling(np.zeros_like(peaks), peaks, 1.0), StandardScaler(with_mean=False)
+    to_unit, moments = Scaling(peaks, 1.0, used[:0], peaks[:0]), StandardScaler(with_mean=False)
     step = X.shape[0] if sparse.issparse(X) else max(1, CHUNK_CELLS // X.shape[1])
     for start in range(0, X.shape[0], step):
-        moments.partial_fit(to_unit.apply(X[start : start + step].astype(float)))
+        moments.partial_fit(to_unit.apply(X[start : start + step][:, used].astype(float)))
     return moments.mean_ * peaks, np.sqrt(moments.var_) * peaks
 
 
 @kernel
-def _divide(values: np.ndarray, columns: np.ndarray, divisors: np.ndarray, out: np.ndarray) -> None:
+def _divide(values: np.ndarray, columns: np.ndarray, spread: np.ndarray, typical: float, out: Any) -> None:
     for k in range(len(values)):
         j = np.uint64(columns[k])
-        out[k] = values[k] / divisors[j] if j < np.uint64(len(divisors)) else values[k]
+        own = spread[j] if j < np.uint64(len(spread)) else 0.0
+        out[k] = values[k] / (own if own > 0 else typical)
 
 
 @kernel
