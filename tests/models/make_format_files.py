@@ -1,0 +1,59 @@
+"""Writes a model file of each kind in the current format, with the answers that it must always give.
+
+Run it once for each new format version: `PYTHONPATH=tests python -m models.make_format_files`.
+The files of a released version are never written again.
+"""
+
+import copy
+import json
+from pathlib import Path
+
+from scipy import sparse
+
+from mistakebound import save
+from mistakebound.data.options import ReadOptions
+from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.models import hashing
+from mistakebound.models.container import FORMAT_VERSION
+from models.examples import calibrated, loans, model_of, points
+
+
+def answers(model, rows):
+    return {
+        "rows": rows,
+        "labels": model.predict(rows).tolist(),
+        "scores": model.decision_function(rows).tolist(),
+    }
+
+
+def estimators():
+    for name in RECIPES:
+        n_classes = 2 if name in ("perceptron", "winnow") else 3
+        model = make_learner(name).fit(*points(24, n_classes))
+        rows, y = (part.tolist() for part in points(6, n_classes, seed=1))
+        further = copy.deepcopy(model).partial_fit(rows, y)
+        yield (
+            name,
+            model,
+            answers(model, rows) | {"y": y, "further": further.decision_function(rows).tolist()},
+        )
+
+
+def models():
+    X, y = points()
+    model = model_of((sparse.csr_matrix(X * [1, 10, 100, 1000] + 5), y))
+    yield "scaled", model, answers(model, X[:6].tolist())
+
+    hashing.BITS = 8  # keeps the file small
+    model = model_of(loans(notes=True), options=ReadOptions(kinds={"note": "text"}))
+    model = calibrated(model, loans(seed=1, notes=True), threshold=0.3)
+    rows = json.loads(loans(12, seed=2, notes=True).to_json(orient="records"))
+    yield "table", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+    folder.mkdir(exist_ok=True)
+    for name, model, expected in (*estimators(), *models()):
+        save(model, folder / f"{name}.model")
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

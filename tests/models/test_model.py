@@ -1,0 +1,116 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import log_loss
+
+from mistakebound import Model, Perceptron, load_libsvm
+from mistakebound.data.options import ReadOptions
+from mistakebound.errors import InputError
+from mistakebound.models.model import bundle_of
+from models.examples import calibrated, loans, model_of, points
+
+
+@pytest.fixture(scope="module")
+def model():
+    return model_of(loans())
+
+
+def test_raw_rows_in_any_form_get_the_same_scores(model, tmp_path):
+    frame = loans(seed=1)
+    shuffled = frame[["income", "job", "age"]]
+    shuffled.to_csv(tmp_path / "rows.csv", index=False)
+    expected = model.decision_function(frame)
+    for rows in (shuffled, shuffled.to_dict("records"), tmp_path / "rows.csv", frame.iloc[:, :3].to_numpy()):
+        assert_array_equal(model.decision_function(rows), expected)
+
+
+def test_labels_keep_their_spelling(tmp_path):
+    (tmp_path / "rows").write_text("+1 1:1\n-1 2:1\n")
+    model = model_of(tmp_path / "rows")
+    assert model.classes_.tolist() == ["-1", "+1"]
+    assert model.predict(tmp_path / "rows").tolist() == ["+1", "-1"]
+
+
+def test_no_rows_get_no_labels(model):
+    assert model.predict(loans()[:0]).shape == (0,)
+    assert model_of(points(n_classes=3)).decision_function(np.empty((0, 4))).shape == (0, 3)
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_a_libsvm_file_and_its_matrix_have_the_same_columns(zero_based, tmp_path):
+    path = str(tmp_path / "rows")
+    dump_svmlight_file(*points(), path, zero_based=zero_based)
+    X, y = load_libsvm(path)
+    model, bare = model_of(path), Perceptron().fit(X, y)
+    assert_allclose(model.decision_function(X), model.decision_function(path))
+    assert_allclose(Model(bundle_of(bare)).decision_function(path), bare.decision_function(X))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("named", [False, True])
+def test_a_bare_estimator_reads_a_table_of_numbers(named, tmp_path):
+    X, y = points(n_classes=3)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    rows = frame if named else X
+    bare = Perceptron().fit(rows, np.array(["x", "y", "z"])[y])
+    (frame.iloc[:, ::-1] if named else frame).to_csv(tmp_path / "rows.csv", index=False)
+    assert Model(bundle_of(bare)).predict(tmp_path / "rows.csv").tolist() == bare.predict(rows).tolist()
+
+
+def test_scores_are_never_passed_off_as_probabilities(model):
+    with pytest.raises(InputError, match="--calibrate"):
+        model.predict_proba(loans())
+
+
+def test_the_threshold_decides_the_label(model):
+    wary, rows = calibrated(model, loans(seed=1), threshold=0.2), loans(seed=2)
+    assert_array_equal(wary.predict(rows) == "yes", wary.predict_proba(rows)[:, 1] >= 0.2)
+    assert (wary.predict(rows) == "yes").sum() > (model.predict(rows) == "yes").sum()
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "threshold", "cause"),
+    [(2, 1.5, "below 1"), (2, np.nan, "below 1"), (3, 0.5, "two classes")],
+)
+def test_a_threshold_that_cannot_apply_is_refused(n_classes, threshold, cause):
+    data = points(n_classes=n_classes)
+    with pytest.raises(InputError, match=cause):
+        calibrated(model_of(data), data, threshold)
+
+
+def test_a_model_crosses_to_another_process(model):
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(loans()), model.predict(loans()))
+
+
+def accuracy(model, path):
+    bundle = bundle_of(model)
+    block = bundle.open(path).read_all()
+    return np.mean(bundle.codes(bundle.scores(block.rows)) == bundle.classes.encode(block.labels))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "floor"),
+    [("penguins.csv", "species", 0.95), ("bank.csv", "y", 0.89), ("amazon_cells_labelled.txt", None, 0.75)],
+)
+def test_the_default_encoding_reaches_each_samples_accuracy(samples_folder, tmp_path, name, target, floor):
+    lines = (samples_folder / name).read_bytes().splitlines(keepends=True)
+    header = [lines.pop(0)] if target else []
+    train, test = tmp_path / f"train-{name}", tmp_path / f"test-{name}"
+    train.write_bytes(b"".join(header + [line for n, line in enumerate(lines) if n % 5]))
+    test.write_bytes(b"".join(header + lines[::5]))
+    assert accuracy(model_of(train, options=ReadOptions(target=target)), test) >= floor
+
+
+def test_a1a_reaches_its_accuracy_with_features_that_training_never_saw(samples_folder):
+    assert accuracy(model_of(samples_folder / "a1a"), samples_folder / "a1a.t") >= 0.82
+
+
+def test_calibration_beats_the_class_shares_on_a1a(samples_folder):
+    X, y = load_libsvm(samples_folder / "a1a")
+    model = calibrated(model_of((X[:1200], y[:1200])), (X[1200:], y[1200:]))
+    X, y = load_libsvm(samples_folder / "a1a.t")
+    assert log_loss(y, model.predict_proba(X)) < 0.8 * log_loss(y, np.full(len(y), np.mean(y > 0)))
