@@ -13,8 +13,8 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.splits import hold_out
+from mistakebound.learners.state import check_size
 from mistakebound.models.encoding import Encoding, learn_encoding
-from mistakebound.models.limits import check_size
 from mistakebound.models.scaling import learn_scaling
 
 logger = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def load_data(
         notes.append("Rows are weighted in training, and count alike in every score.")
 
     encoding = _learn_encoding(splits["train"].rows, scale)
-    check_size(encoding.n_features, len(classes))
+    check_size(len(classes), encoding.n_features)
     order = ("train", *held_out)
     return Data(
         name=sources["train"],
