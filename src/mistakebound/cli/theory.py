@@ -1,5 +1,112 @@
-"""The commands `separable` and `bound`."""
+"""The commands `separable` and `bound`, and `study theory`."""
+
+import json
+import logging
+import os.path
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from mistakebound.cli import options
+from mistakebound.cli.console import progress_bar
+from mistakebound.cli.reading import ANY_FILE, reading_flags
+from mistakebound.errors import InputError
+
 app = typer.Typer()
+
+_unweighted_input = reading_flags(
+    *ANY_FILE, "target", "positive", "labels", "kinds", "drop", "id", "hash_bits"
+)
+
+
+@app.command()
+@_unweighted_input
+def separable(
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="FORMULA|FILE", help="A quoted formula such as 'a & ~b | c', or two-class data."
+        ),
+    ],
+    reading: dict[str, Any],
+    as_json: options.Json = False,
+) -> None:
+    """Decide whether a Boolean formula or a data file is linearly separable, with a checked proof."""
+    from mistakebound.report import theory_text
+
+    if _means_file(subject):
+        from mistakebound.data.options import ReadOptions
+        from mistakebound.experiments.theory_files import separate_file
+
+        _show(separate_file(subject, ReadOptions(**reading)), theory_text.print_separation, as_json)
+        return
+    from mistakebound.experiments.theory_formulas import answer_formula
+
+    if reading:
+        raise InputError(f"The input options are for files, but there is no file named {subject[:80]!r}.")
+    answer = answer_formula(subject)
+    if answer.variables == [subject]:
+        logging.getLogger(__name__).warning(
+            "There is no file named %r, so it was read as a formula.", subject
+        )
+    _show(answer, theory_text.print_formula, as_json)
+
+
+@app.command()
+@_unweighted_input
+def bound(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Two-class data, or - for standard input.")],
+    reading: dict[str, Any],
+    epochs: Annotated[
+        int | None,
+        typer.Option("--epochs", min=1, help="The most passes. By default 1,000 on separable data, else 1."),
+    ] = None,
+    scale: options.Scale = None,
+    no_intercept: options.NoIntercept = False,
+    as_json: options.Json = False,
+) -> None:
+    """Bound the perceptron's mistakes on a data file, and count those that it really makes."""
+    from mistakebound.data.options import ReadOptions
+    from mistakebound.experiments.theory_files import bound_file
+    from mistakebound.report.theory_text import print_bound
+
+    answer = bound_file(
+        file, ReadOptions(**reading), scale=scale, max_iter=epochs, fit_intercept=not no_intercept
+    )
+    _show(answer, print_bound, as_json)
+
+
+def run_study(folder: Path, seed: int) -> None:
+    from mistakebound.experiments.theory import study_theory
+    from mistakebound.report.theory import describe, print_summary
+    from mistakebound.report.write import write_document
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with progress_bar() as progress:
+        study = study_theory(seed=seed, progress=progress)
+    print_summary(study)
+    (folder / "results.json").write_text(_json(study) + "\n", encoding="utf-8")
+    write_document(describe(study), folder)
+    logging.getLogger(__name__).info("Wrote results.json, report.html and report.pdf to %s.", folder)
+
+
+def _means_file(subject: str) -> bool:
+    """Whether it is a file, or is spelled like one and so should be reported as missing."""
+    characters = set(subject)
+    like_path = characters & set("./\\") and not characters & set("&|^¬∧∨⊕")
+    # Path.exists raises an error on a formula too long to be a file's name.
+    return subject == "-" or bool(like_path) or os.path.exists(subject)  # noqa: PTH110
+
+
+def _show(answer: Any, print_words: Callable[[Any], None], as_json: bool) -> None:
+    if as_json:
+        print(_json(answer))
+    else:
+        print_words(answer)
+
+
+def _json(result: Any) -> str:
+    return json.dumps(asdict(result), indent=2, allow_nan=False)

@@ -77,7 +77,7 @@ def mistake_bound(X: Any, y: Any, *, max_iter: int | None = None, fit_intercept:
 
 def hinge_bound(reach: float, loss: float) -> float:
     """The M that solves M = loss + reach·√M, where reach is R‖u‖."""
-    return float(reach + math.sqrt(reach**2 + 4 * loss)) ** 2 / 4
+    return float(loss + reach * (reach + math.sqrt(reach**2 + 4 * loss)) / 2)
 
 
 def _margin(Z: sparse.csr_array, u: np.ndarray) -> float:
