@@ -4,26 +4,23 @@ Short numbers need one exact division (Clinger, 1990). The others are multiplied
 (Lemire, "Number Parsing at a Gigabyte per Second", 2021). The rare number that neither settles comes back
 as NaN, for the caller to hand to Python.
 
-Positions are unsigned, which spares Numba's test for negative indices. The text must end with a line break.
+The text must end with a line break.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
-from numba.extending import intrinsic
 
+from mistakebound.data.words import ONE, WINDOW, U, bytes_outside, high_word, leading_number, word_at
 from mistakebound.engine.jit import helper
 
-U = np.uint64
-ONE = U(1)
 PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
 
 _LOWEST, _HIGHEST = -326, 308
 _MAX_DIGITS = 19  # As many as always fit in 64 bits.
 _FLOAT_TENS = np.array([float(10**power) for power in range(23)])
+_SIGNED_TENS = np.array([_FLOAT_TENS[:9], -_FLOAT_TENS[:9]])
 _WHOLE_TENS = np.array([10**power for power in range(9)], np.uint64)
 
 
@@ -36,18 +33,6 @@ def _leading_bits(power: int) -> tuple[int, int]:
 _WIDE_TENS = np.array([_leading_bits(power) for power in range(_LOWEST, _HIGHEST + 1)], np.uint64)
 
 
-@intrinsic
-def _high_word(_context: Any, a: Any, b: Any) -> Any:
-    """The upper half of the 128-bit product."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, words: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(word, wide) for word in words))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
-
-    return types.uint64(types.uint64, types.uint64), generate
-
-
 @helper
 def _nearest_float(digits: Any, power: int) -> float:
     """digits × 10**power for digits > 0, or NaN if it is too near a tie or outside the normal range."""
@@ -56,9 +41,9 @@ def _nearest_float(digits: Any, power: int) -> float:
     shift = U(leading_zeros(digits))
     digits = digits << shift
     upper, lower = _WIDE_TENS[U(power - _LOWEST), 0], _WIDE_TENS[U(power - _LOWEST), 1]
-    carry = _high_word(digits, lower)
+    carry = high_word(digits, lower)
     low = digits * upper + carry
-    high = _high_word(digits, upper) + U(low < carry)
+    high = high_word(digits, upper) + U(low < carry)
 
     # The product is short of the truth by less than 2 in `low`. Keep 53 bits and the one that rounds.
     top = high >> U(63)
@@ -83,26 +68,33 @@ def read_digits(text: np.ndarray, at: Any, number: Any) -> tuple[Any, Any]:
 @helper
 def _read_many_digits(text: np.ndarray, at: Any, number: Any) -> tuple[Any, Any]:
     """`read_digits`, eight at a time."""
-    while at + U(8) <= U(len(text)):
-        word = U(0)
-        for byte in range(8):  # Compiles to one load.
-            word |= U(text[at + U(byte)]) << U(8 * byte)
-        word ^= U(0x3030303030303030)
-        others = (word | (word + U(0x7676767676767676))) & U(0x8080808080808080)
-        if others == U(0):
-            number, at = number * _WHOLE_TENS[8] + _eight_digits(word), at + U(8)
-            continue
-        count = U(trailing_zeros(others)) >> U(3)
-        return number * _WHOLE_TENS[count] + _eight_digits(word << U(8) << (U(56) - U(8) * count)), at + count
-    return read_digits(text, at, number)
+    if at + U(WINDOW + 8) > U(len(text)):
+        return read_digits(text, at, number)
+    stop = at + U(trailing_zeros(bytes_outside(text, at, ZERO, NINE)))
+    while at + U(8) < stop:
+        number, at = number * _WHOLE_TENS[8] + leading_number(word_at(text, at), U(8)), at + U(8)
+    if at < stop:
+        number = number * _WHOLE_TENS[stop - at] + leading_number(word_at(text, at), stop - at)
+    return read_digits(text, stop, number)
 
 
 @helper
-def _eight_digits(word: Any) -> Any:
-    """The number whose digits are the bytes of `word`: neighbours are merged into 2, 4, then 8 digits."""
-    word = (word * U(10 << 8 | 1)) >> U(8) & U(0x00FF00FF00FF00FF)
-    word = (word * U(100 << 16 | 1)) >> U(16) & U(0x0000FFFF0000FFFF)
-    return (word * U(10000 << 32 | 1)) >> U(32)
+def read_short_decimal(text: np.ndarray, at: Any, length: Any, non_digits: Any) -> tuple[float, bool]:
+    """The value of `length` bytes, and whether they are the common kind: up to 8 digits, no exponent.
+
+    `non_digits` has a bit for each of those bytes, and 10 bytes must be readable. Nothing here branches on
+    the text, so numbers of mixed lengths and signs cost no mispredictions.
+    """
+    sign = U(text[at] == MINUS)
+    at, length, non_digits = at + sign, length - sign, non_digits >> sign
+    whole = min(U(trailing_zeros(non_digits)), U(7))
+    point = U(text[at + whole] == POINT)
+    count = length - point
+    if count - ONE > U(7) or U(trailing_zeros(non_digits ^ (point << whole))) != length:
+        return 0.0, False
+    before_point = (point << (U(8) * whole)) - ONE
+    digits = word_at(text, at) & before_point | word_at(text, at + ONE) & ~before_point
+    return np.int64(leading_number(digits, count)) / _SIGNED_TENS[sign, (count - whole) * point], True
 
 
 @helper

@@ -90,7 +90,7 @@ class File:
         if self.encoding:
             head = io.TextIOWrapper(io.BytesIO(head), self.encoding, "replace").read().encode()
         whole_lines = head if len(self.head) < HEAD_BYTES else head[: head.rfind(b"\n") + 1] or head
-        return whole_lines.removeprefix(BOM)
+        return _ended(whole_lines.removeprefix(BOM))
 
     def _text(self) -> Iterator[bytes]:
         with self.open() as stream:

@@ -134,7 +134,7 @@ def _open_memory(
 
         name = "the table"
         _check_fit(name, "table", options, schema)
-        block, found = read_frame(X, options, schema, labelled and y is None, y is not None)
+        block, found = read_frame(X, y, weights, options, schema, labelled)
     else:
         name, found = "X", Schema()
         _check_fit(name, "array", options, schema)
@@ -144,5 +144,6 @@ def _open_memory(
             block = Block(sparse.hstack([sparse.csr_matrix((len(block), 1)), rows], format="csr"))
         if labelled and y is None:
             raise InputError("The rows have no labels. Give them as (X, y).")
-    reader = MemoryReader(annotated(block, y, weights))
+        block = annotated(block, y, weights)
+    reader = MemoryReader(block)
     return Inputs(name, [reader], found, reader.size)

@@ -9,9 +9,11 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from mistakebound.data.decimals import ONE, U, read_decimal, read_digits
-from mistakebound.engine.jit import helper, kernel
+from mistakebound.data.decimals import NINE, ZERO, read_decimal, read_digits, read_short_decimal
+from mistakebound.data.words import ONE, WINDOW, U, bytes_outside, leading_number, word_at
+from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.errors import InputError, quoted
 
 TAB, NEWLINE, RETURN, SPACE, HASH, COLON, DIGIT_ONE, Q, I, D = b"\t\n\r #:1qid"  # noqa: E741
@@ -37,7 +39,7 @@ class Rows(NamedTuple):
         return Rows(*(array[rows] for array in self[:3]), *(array[pairs] for array in self[3:]))
 
 
-@kernel
+@lean_kernel
 def count_room(text: np.ndarray) -> tuple[int, int]:
     """At most how many rows and pairs the text holds."""
     lines, colons = 0, 0
@@ -95,7 +97,30 @@ def _sort_pairs(indices: np.ndarray, values: np.ndarray, start: int, stop: int) 
     return distinct
 
 
-@kernel
+@helper
+def _read_short_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, least: Any) -> tuple[Any, Any, Any]:
+    """Read on while the pairs are the common kind: short, with indices rising from `least`, one space apart.
+
+    A token's end is found apart from its value, so that the processor can work on several tokens at once.
+    """
+    while at + U(WINDOW) <= U(len(text)) and pair < U(len(out.values)):
+        length = U(trailing_zeros(bytes_outside(text, at, SPACE + 1, 255)))
+        non_digits = bytes_outside(text, at, ZERO, NINE)
+        colon = U(trailing_zeros(non_digits))
+        if colon - ONE > U(7) or length - colon > U(11) or text[at + colon] != COLON:
+            break
+        index, skip = leading_number(word_at(text, at), colon), colon + ONE
+        value, is_short = read_short_decimal(text, at + skip, length - skip, non_digits >> skip)
+        if not is_short or index < least:
+            break
+        out.indices[pair], out.values[pair] = index, value
+        at, pair, least = at + length + ONE, pair + ONE, index + ONE
+        if text[at - ONE] != SPACE:
+            return at - ONE, pair, least
+    return at, pair, least
+
+
+@lean_kernel
 def scan(
     text: np.ndarray, position: int, out: Rows, row: int, max_index: Any, labelled: bool
 ) -> tuple[int, int]:
@@ -117,6 +142,8 @@ def scan(
 
             ascending, least = True, U(0)
             while True:
+                at, pair, least = _read_short_pairs(text, at, out, pair, least)
+                at = _skip_blanks(text, at)
                 index, colon = read_digits(text, at, U(0))
                 if colon == at:
                     break
@@ -131,10 +158,8 @@ def scan(
                 indices[pair], values[pair] = index, value
                 pair += ONE
                 ascending, least = ascending & (index >= least) & (index < max_index), index + ONE
-                if text[at] == SPACE and text[at + ONE] > SPACE:
+                if text[at] == SPACE:
                     at += ONE
-                else:
-                    at = _skip_blanks(text, at)
 
             if (text[at] != NEWLINE and text[at] != HASH) or row >= len(labels):
                 return np.int64(line), row

@@ -1,0 +1,1 @@
+"""CSV, TSV, Parquet and DataFrames, read through DuckDB."""

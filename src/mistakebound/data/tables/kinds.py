@@ -1,0 +1,46 @@
+"""Deciding, from a sample, each column's kind and the table's decimal mark."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from mistakebound.data.tables.cells import GROUPED, NUMBER_GAPS, is_gap, looks_like_number
+from mistakebound.errors import quoted
+
+_WITH_UNIT = re.compile(r"[<>~]?\s?[+-]?\d[\d.,]*\s?[^\W\d]{0,6}")
+
+
+def decide_kind(name: str, cells: Counter[str]) -> str:
+    """A column that is nearly all numbers is a number column, and its other cells are then bad rows."""
+    filled = {cell: count for cell, count in cells.items() if cell.lower() not in NUMBER_GAPS}
+    total = sum(filled.values())
+    others = [cell for cell in filled if not looks_like_number(cell)]
+    numbers = total - sum(filled[cell] for cell in others)
+    if numbers >= 0.9 * total:
+        return "number"
+    with_units = sum(filled[cell] for cell in others if _WITH_UNIT.fullmatch(cell))
+    if numbers >= 0.25 * total or (numbers + with_units >= 0.9 * total and len(filled) > 20):
+        logging.getLogger(__name__).warning(
+            "Column %s holds numbers, but also cells such as %s, so it is read as categories. "
+            "Mend those cells, or choose with --kind.",
+            *map(quoted, (name, others[0])),
+        )
+        return "category"
+    words = sum(len(cell.split()) * count for cell, count in cells.items() if not is_gap(cell)) / total
+    mostly_distinct = len(filled) > total / 2
+    return "text" if words >= 4 or (words >= 1.5 and mostly_distinct) else "category"
+
+
+def decide_decimal(cells: Iterable[str]) -> str | None:
+    """The mark that the number cells prove. `1,234` and `1.234` prove nothing."""
+    proven = set()
+    for cell in cells:
+        mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+        other = "." if mark == "," else ","
+        if mark in cell and cell != "." and looks_like_number(cell):
+            if not re.fullmatch(GROUPED[other], cell):
+                proven.add(mark)
+            elif cell.count(mark) > 1:
+                proven.add(other)
+    return proven.pop() if len(proven) == 1 else None
