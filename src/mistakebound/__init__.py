@@ -23,6 +23,8 @@ _HOMES = {
     "load": "models.file",
     "save": "models.file",
     "train": "training.train",
+    "evaluate": "training.evaluate",
+    "inspect": "training.inspect",
 }
 __all__ = list(_HOMES)
 

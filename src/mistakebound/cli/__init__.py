@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from mistakebound.cli import experiments, export, models, theory
+from mistakebound.cli import experiments, export, models, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for commands in (experiments, models, export, theory):
+for commands in (experiments, train, models, export, theory):
     app.add_typer(commands.app)
 
 

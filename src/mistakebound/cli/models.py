@@ -1,5 +1,68 @@
-"""The commands that make and use model files."""
+"""The commands that use a model: `predict`, `evaluate` and `inspect`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
+
+from mistakebound.cli import options
+from mistakebound.cli.console import progress_bar
+from mistakebound.cli.reading import ANY_FILE, reading_flags
 
 app = typer.Typer()
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is standard input.")]
+
+
+@app.command()
+@reading_flags("id", *ANY_FILE)
+def predict(
+    model: ModelFile,
+    files: Files,
+    scores: Annotated[bool, Option("--scores", help="Add the scores after each label.")] = False,
+    proba: Annotated[
+        bool, Option("--proba", help="Add each class's probability. Needs --calibrate.")
+    ] = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Print a label for each row. With more columns, the lines are CSV."""
+    from mistakebound.training.predict import predicted_lines
+
+    for text in predicted_lines(model, files, scores=scores, proba=proba, **reading):
+        sys.stdout.write(text)
+        sys.stdout.flush()  # If the reader has gone, Typer ends the command quietly.
+
+
+@app.command()
+@reading_flags("target", "labels", *ANY_FILE)
+def evaluate(
+    model: ModelFile, files: Files, as_json: options.Json = False, *, reading: dict[str, Any]
+) -> None:
+    """Score a model on labelled rows: accuracy, AUC, precision, recall and the confusion matrix."""
+    from mistakebound.report.models import print_evaluation
+    from mistakebound.training.evaluate import evaluate as evaluate_model
+
+    with progress_bar() as progress:
+        result = evaluate_model(model, files, progress=progress, **reading)
+    (_print_json if as_json else print_evaluation)(result)
+
+
+@app.command()
+def inspect(
+    model: ModelFile,
+    top: Annotated[int, Option(metavar="N", min=0, help="How many features to name for each class.")] = 10,
+    as_json: options.Json = False,
+) -> None:
+    """Show a model's settings, its history and the strongest features of each class."""
+    from mistakebound.report.models import print_inspection
+    from mistakebound.training.inspect import inspect as inspect_model
+
+    (_print_json if as_json else print_inspection)(inspect_model(model, top=top))
+
+
+def _print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))

@@ -10,8 +10,13 @@ from typer import Option
 from mistakebound.errors import InputError, quoted
 
 Learners = Annotated[str | None, Option("--learners", metavar="A,B", help="The learners to run, by name.")]
-Epochs = Annotated[int, Option("--epochs", min=1, help="Passes over the training rows.")]
-Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
+_EPOCHS = Option("--epochs", min=1, help="Passes over the training rows.")
+_SEED = Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")
+Epochs = Annotated[int, _EPOCHS]
+Seed = Annotated[int, _SEED]
+# A model that is trained further brings its own defaults.
+EpochsOrDefault = Annotated[int | None, _EPOCHS]
+SeedOrDefault = Annotated[int | None, _SEED]
 NoShuffle = Annotated[bool, Option("--no-shuffle", help="Take the rows in file order in every epoch.")]
 NoIntercept = Annotated[bool, Option("--no-intercept", help="Learn no intercept.")]
 ClassWeight = Annotated[

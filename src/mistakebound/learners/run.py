@@ -53,10 +53,13 @@ class Run:
             return labels
         is_new = labels == UNKNOWN if sample_weight is None else (labels == UNKNOWN) & (sample_weight > 0)
         if is_new.any():
-            self._add_classes(distinct(y[is_new]), n_features)
+            self.add_classes(new := distinct(y[is_new]), n_features)
+            logging.getLogger(__name__).warning(
+                "New label %s: there are now %d classes.", spelled(new), len(self.classes)
+            )
         return class_indices(y, self.classes).clip(0)
 
-    def _add_classes(self, new: np.ndarray, n_features: int) -> None:
+    def add_classes(self, new: np.ndarray, n_features: int) -> None:
         if self.declared:
             raise InputError(
                 f"Label {spelled(new)} is not among the declared classes {spelled(self.classes)}."
@@ -71,9 +74,6 @@ class Run:
             counts[class_indices(self.classes, classes)] = self.class_counts
             self.class_counts = counts.tolist()
         self.classes = classes
-        logging.getLogger(__name__).warning(
-            "New label %s: there are now %d classes.", spelled(new), len(classes)
-        )
 
     def examples(
         self, class_weight: Any, labels: np.ndarray, sample_weight: np.ndarray | None, order: np.ndarray

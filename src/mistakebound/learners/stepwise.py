@@ -106,3 +106,19 @@ def widen(learner: Any, n_features: int) -> None:
 
 def restart_average(learner: Any) -> None:
     learner._run.state.restart_average()
+
+
+def add_classes(learner: Any, labels: np.ndarray) -> None:
+    """Make room for new `labels`, which the caller announces."""
+    if len(labels):
+        learner._run.add_classes(labels, learner.n_features_in_)
+
+
+def renumber_classes(learner: Any) -> None:
+    """Make the classes 0, 1, ... and the columns nameless, for a `Model` that keeps the labels itself."""
+    run = learner._run
+    if isinstance(learner.class_weight, Mapping):
+        weights = (learner.class_weight.get(label, 1.0) for label in run.classes.tolist())
+        learner.class_weight = dict(enumerate(weights))
+    run.classes, run.declared = np.arange(len(run.classes)), False
+    vars(learner).pop("feature_names_in_", None)

@@ -1,0 +1,81 @@
+"""What `train`, `evaluate` and `inspect` print."""
+
+from typing import Any
+
+from mistakebound.models.model import Model, bundle_of
+from mistakebound.report.console import print_line, print_table
+from mistakebound.report.text import counted, shortened
+from mistakebound.training.describe import count_features
+
+MOST_CLASSES = 30  # in a confusion matrix
+MOST_EPOCHS = 20
+
+
+def print_trained(model: Model, path: object) -> None:
+    bundle = bundle_of(model)
+    facts = (
+        bundle.training["settings"]["learner"] + ", calibrated" * (bundle.calibration is not None),
+        counted(len(bundle.classes), "class", "classes"),
+        counted(count_features(bundle), "feature"),
+        counted(model.estimator.n_iter_, "epoch"),
+    )
+    print_line(f"Saved {path}: {', '.join(facts)}.")
+
+
+def print_evaluation(result: dict[str, Any]) -> None:
+    print_line(f"Accuracy  {result['accuracy']:.4f} on {counted(result['examples'], 'row')}", bold=True)
+    print_line(f"Baseline  {result['baseline']:.4f} by always giving the commonest label")
+    for key, title in (("auc", "AUC"), ("log_loss", "Log loss"), ("threshold", "Threshold")):
+        if result[key] is not None:
+            print_line(f"{title:10}{result[key]:.4f}")
+    print_line()
+    classes = result["classes"]
+    rows = [
+        (name, f"{each['examples']:,}", f"{each['precision']:.4f}", f"{each['recall']:.4f}")
+        for name, each in classes.items()
+    ]
+    rows += [(f"{name} (never seen)", f"{n:,}", "", "") for name, n in result["unseen_labels"].items()]
+    print_table(("Class", "Rows", "Precision", "Recall"), rows)
+    if len(classes) > MOST_CLASSES:
+        print_line("The confusion matrix is too large to print. Add --json to get it.")
+        return
+    print_table(
+        ("True \\ predicted", *(shortened(name, 14) for name in classes)),
+        ((name, *(f"{n:,}" for n in row)) for name, row in zip(classes, result["confusion"], strict=True)),
+        title="Confusion matrix",
+    )
+
+
+def print_inspection(result: dict[str, Any]) -> None:
+    if not result["finished"]:
+        print_line("This is a checkpoint: its training has not finished.", bold=True)
+    settings = dict(result["settings"])
+    facts = {"learner": settings.pop("learner")} | settings.pop("params") | settings
+    if result["positive"]:
+        facts["positive"] = ", ".join(result["positive"])
+    facts |= {"classes": len(result["classes"]), "features": result["features"]}
+    print_table(("Setting", "Value"), ((name, _shown(value)) for name, value in facts.items()), align="ll")
+    print_table(("Column", "Read as"), result["columns"].items(), align="ll")
+    _print_history(result["history"])
+    if result["strongest"] is None:
+        print_line("This learner has no single weight for each feature.")
+    for name, features in (result["strongest"] or {}).items():
+        if features:
+            rows = ((each["feature"], f"{each['weight']:.4g}") for each in features)
+            print_table(("Feature", "Weight"), rows, title=f"Strongest for {name}")
+
+
+def _shown(value: Any) -> str:
+    """A setting as it is typed on the command line."""
+    if isinstance(value, dict):
+        return ",".join(f"{name}={each}" for name, each in value.items())
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _print_history(history: dict[str, list]) -> None:
+    counts = enumerate(zip(history["mistakes"], history["updates"], strict=True), 1)
+    rows = [(str(epoch), f"{mistakes:,}", f"{updates:,}") for epoch, (mistakes, updates) in counts]
+    if len(rows) > MOST_EPOCHS:
+        rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [("…", "", "")]
+    if rows:
+        print_table(("Epoch", "Mistakes", "Updates"), rows, align="rrr")

@@ -1,0 +1,36 @@
+"""Holds rows out of training, and fits the calibration on them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mistakebound.engine.shuffle import shuffled
+from mistakebound.models.bundle import Bundle
+from mistakebound.models.calibration import fit_calibration
+from mistakebound.training.feed import Feed
+from mistakebound.training.settings import Settings
+
+HELD_OUT_BLOCKS = 4
+ONE_ROW_IN = 5
+MOST_ROWS = 10_000  # of one block; plenty for two numbers a class
+_NO_EPOCH = 2**40  # a shuffle that no epoch uses
+
+
+def held_out(codes: np.ndarray, block_number: int, seed: int) -> np.ndarray:
+    """A random fifth of each class's rows in the first few blocks, the same in every epoch."""
+    if block_number >= HELD_OUT_BLOCKS:
+        return np.arange(0)
+    order = shuffled(np.arange(len(codes)), seed, _NO_EPOCH + block_number)
+    step = max(ONE_ROW_IN, len(codes) // MOST_ROWS)
+    return np.sort(order[np.argsort(codes[order], kind="stable")][step - 1 :: step])
+
+
+def calibrated(bundle: Bundle, feed: Feed, settings: Settings) -> Bundle:
+    scores, truth = [], []
+    for number, block in feed.first():
+        codes = bundle.classes.encode(block.labels)
+        rows = held_out(codes, number, settings.seed)
+        scores.append(bundle.scores(block.rows[rows]))
+        truth.append(codes[rows])
+    calibration = fit_calibration(np.concatenate(scores), np.concatenate(truth), bundle.classes)
+    return replace(bundle, calibration=calibration, threshold=settings.threshold)

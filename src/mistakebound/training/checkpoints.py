@@ -1,0 +1,48 @@
+"""Saves a run now and then, without ever replacing a finished model by an unfinished one."""
+
+import logging
+import time
+from pathlib import Path
+
+from mistakebound.models.atomic import StrPath, check_writable
+from mistakebound.models.bundle import Bundle
+from mistakebound.models.file import save
+from mistakebound.models.model import Model
+from mistakebound.training.run import Run
+
+log = logging.getLogger(__name__)
+
+
+def beside(path: StrPath) -> Path:
+    """Where checkpoints go while another model has the path."""
+    return Path(f"{path}.checkpoint")
+
+
+def latest(path: StrPath) -> Path:
+    """The file that `--resume` goes on from."""
+    return beside(path) if beside(path).exists() else Path(path)
+
+
+class Checkpoints:
+    def __init__(self, path: StrPath, seconds: float, *, resumes_unfinished: bool = False) -> None:
+        check_writable(path)
+        self._final = Path(path)
+        if resumes_unfinished:
+            self.path = latest(path)
+        else:
+            self.path = beside(path) if self._final.exists() or beside(path).exists() else self._final
+        self._seconds = seconds
+        self._last = time.monotonic()
+
+    def save_if_due(self, run: Run) -> None:
+        if time.monotonic() - self._last >= self._seconds:
+            self.save(run)
+            log.info("Saved a checkpoint to %s.", self.path)
+
+    def save(self, run: Run) -> None:
+        save(Model(run.snapshot()), self.path)
+        self._last = time.monotonic()
+
+    def save_finished(self, bundle: Bundle) -> None:
+        save(Model(bundle), self._final)
+        beside(self._final).unlink(missing_ok=True)

@@ -1,0 +1,85 @@
+"""The training rows as numbered blocks: one block if they fit in memory, else a stream."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+
+from mistakebound.data.block import Block, Table, concatenate
+from mistakebound.data.source import Source
+from mistakebound.engine.shuffle import shuffled
+
+# Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
+WHOLE_INPUT_BYTES = 128 << 20
+WHOLE_MEMORY_BYTES = 200 << 20
+BLOCK_BYTES = 8 << 20
+PIECES = 64  # places in the file that each block draws on
+FEWEST_PIECES = 8  # that still count as a shuffle
+
+
+class Feed:
+    """A block holds the same rows in every epoch. Only the order of blocks, and of their rows, changes."""
+
+    def __init__(self, source: Source, *, shuffle: bool, first_blocks: int = 0) -> None:
+        self.source = source
+        self.whole = _read_if_small(source)
+        self.sample = source.sample() if self.whole is None else self.whole
+        parts = source.parts(BLOCK_BYTES // PIECES) if shuffle and self.whole is None else []
+        count = min(len(parts), -(-sum(part.size for part in parts) // BLOCK_BYTES))
+        # Each block draws evenly on the whole file, so one that is sorted by label gives mixed blocks.
+        self._groups = [parts[first::count] for first in range(count)]
+        self.mixes = shuffle and (self.whole is not None or len(parts) >= FEWEST_PIECES * max(count, 1))
+        self._first_blocks = first_blocks
+        self._from_pipe: list[Block] = []
+
+    def blocks(self, seed: int, epoch: int, skip: int = 0) -> Iterator[tuple[int, Block]]:
+        """One epoch's blocks with their numbers, but for the first `skip`."""
+        if self._groups:
+            return self._mixed(shuffled(np.arange(len(self._groups)), seed, epoch)[skip:].tolist())
+        return islice(self._in_order(), skip, None)
+
+    def first(self) -> list[tuple[int, Block]]:
+        """The blocks with the lowest numbers, once more."""
+        if not self.source.repeatable:
+            return list(enumerate(self._from_pipe))
+        blocks = self._mixed(range(len(self._groups))) if self._groups else self._in_order()
+        return list(islice(blocks, self._first_blocks))
+
+    def _mixed(self, numbers: Sequence[int]) -> Iterator[tuple[int, Block]]:
+        return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
+
+    def _in_order(self) -> Iterator[tuple[int, Block]]:
+        for number, block in enumerate(self.source.blocks() if self.whole is None else [self.whole]):
+            if not self.source.repeatable and number < self._first_blocks:
+                self._from_pipe.append(block)
+            yield number, block
+
+
+def _read_if_small(source: Source) -> Block | None:
+    if not source.repeatable:
+        return None
+    if not source.paths:  # The rows are in memory already.
+        return source.read_all()
+    sample = source.sample()
+    if source.sample_is_whole:
+        return sample
+    if sum(path.stat().st_size for path in source.paths) > WHOLE_INPUT_BYTES:
+        return None
+    if source.size and source.size * _memory(sample) > WHOLE_MEMORY_BYTES * sample.size:
+        return None
+    blocks, room = [], WHOLE_MEMORY_BYTES  # Only reading tells how large a compressed file is.
+    for block in source.blocks():
+        blocks.append(block)
+        if (room := room - _memory(block)) < 0:
+            return None
+    return concatenate(blocks)
+
+
+def _memory(block: Block) -> int:
+    """About how many bytes the rows take once encoded."""
+    rows = block.rows
+    if isinstance(rows, Table):
+        text = sum(sum(map(len, rows.columns[name])) for name, kind in rows.kinds.items() if kind == "text")
+        return 32 * len(rows) * len(rows.columns) + 8 * text
+    return 12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)
