@@ -16,7 +16,7 @@ from mistakebound.theory import mistake_bound, separate
 
 
 def separate_file(data: Any, options: ReadOptions) -> FileSeparation:
-    """Nothing is scaled: that would not change the verdict, and the weights apply to the file's own numbers."""
+    """Scaling cannot change the verdict, so there is none: the weights fit the file's own numbers."""
     task = _read(data, options, "none")
     found = separate(task.X, task.y)
     witness = None
@@ -26,7 +26,9 @@ def separate_file(data: Any, options: ReadOptions) -> FileSeparation:
             for side in (found.witness.positive, found.witness.negative)
         )
         witness = Sides(positive, negative, found.witness.exact)
-    return FileSeparation(**vars(found) | task.summary(found.weights) | {"witness": witness})
+    return FileSeparation(
+        **task.summary(found.weights), separable=found.separable, bias=found.bias, witness=witness
+    )
 
 
 def bound_file(

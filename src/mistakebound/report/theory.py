@@ -1,5 +1,7 @@
 """The report of `study theory`: for each topic a statement, its derivation and a computed demonstration."""
 
+from collections.abc import Sequence
+
 from mistakebound.experiments.theory_results import TheoryStudy
 from mistakebound.report import theory_games, theory_geometry, theory_rules
 from mistakebound.report.console import print_table
@@ -33,7 +35,7 @@ def print_summary(study: TheoryStudy) -> None:
     print_table(_HEADER, _headline_rows(study), align="llrr")
 
 
-def _runs(study: TheoryStudy) -> list[list[tuple[str, str, int, float]]]:
+def _runs(study: TheoryStudy) -> list[Sequence[tuple[str, str, int, float]]]:
     """For each learner, the runs that have a bound."""
     winnow = study.disjunctions
     return [

@@ -101,7 +101,7 @@ def passive_aggressive(steps: list[Step]) -> list[Block]:
     ]
     miss = max(abs(step.gap_after - step.margin) for step in steps)
     caption = prose(
-        "Single uncapped steps, measured on the estimator. The new gap misses $M$ by at most {miss:.1e}.",
+        "Uncapped steps, measured on the estimator. The new gap misses $M$ by at most {miss:.1e}.",
         miss=miss,
     )
     return [

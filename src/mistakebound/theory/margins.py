@@ -30,7 +30,7 @@ def nearest_point(Z: np.ndarray) -> Proposal:
     Finding it is a non-negative least-squares problem (Lawson and Hanson's least-distance programming).
     """
     # With more columns than rows, the triangular factor has the same geometry in fewer dimensions.
-    points = np.linalg.qr(Z.T, mode="r") if Z.shape[1] > Z.shape[0] else Z.T
+    points = linalg.qr(Z.T, mode="r")[0][: len(Z)] if Z.shape[1] > Z.shape[0] else Z.T
     system = np.vstack([points / (abs(points).max() or 1), np.ones(len(Z))])
     target = np.append(np.zeros(len(points)), 1)
     shares = optimize.nnls(system, target, maxiter=100 * len(Z))[0]
