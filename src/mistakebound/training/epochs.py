@@ -11,8 +11,8 @@ from mistakebound.data.block import Block
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import listed
 from mistakebound.learners import stepwise
+from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import check_threshold
-from mistakebound.models.limits import check_size
 from mistakebound.progress import Progress, quiet
 from mistakebound.training.calibrating import held_out
 from mistakebound.training.interrupts import interrupts_deferred
@@ -53,9 +53,8 @@ def _make_room(run: Run, block: Block) -> None:
     """Add the features and classes that `block` is the first to use."""
     old, schema = run.bundle, run.bundle.schema
     classes = old.classes.extended(block.labels)
-    check_size(block.rows.shape[1], len(classes))
+    check_size(len(classes), block.rows.shape[1])
     encoding = old.encoding.extended(block.rows)
-    check_size(encoding.n_features, len(classes))
     if run.settings.threshold is not None:
         check_threshold(run.settings.threshold, max(len(classes), 2))
     if new := classes.names[len(old.classes) :]:

@@ -15,9 +15,9 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.learners import stepwise
+from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle, check_threshold
 from mistakebound.models.encoding import learn_encoding
-from mistakebound.models.limits import check_size
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS
 from mistakebound.training.class_weights import suggest_balancing, weights_by_code
 from mistakebound.training.describe import announce_input
@@ -43,9 +43,8 @@ def fresh_run(data: Any, given: Options, reading: Options) -> Run:
     _check_classes(classes, counts, source.name, sampled)
     if settings.threshold is not None:
         check_threshold(settings.threshold, max(len(classes), 2))
-    check_size(sample.rows.shape[1], len(classes))
+    check_size(len(classes), sample.rows.shape[1])
     encoding = learn_encoding(sample.rows, scale=settings.scale, sampled=sampled)
-    check_size(encoding.n_features, len(classes))
 
     estimator = settings.estimator(weights_by_code(settings.class_weight, classes))
     dtype = np.float32 if encoding.transform(sample.rows[:1]).dtype == np.float32 else np.float64
