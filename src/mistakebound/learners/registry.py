@@ -9,8 +9,10 @@ from typing import Any
 from mistakebound.errors import InputError
 from mistakebound.learners.arow import AROW
 from mistakebound.learners.base import OnlineClassifier
+from mistakebound.learners.kernel import KernelPerceptron
 from mistakebound.learners.passive_aggressive import PassiveAggressive
 from mistakebound.learners.perceptron import Perceptron
+from mistakebound.learners.voted import VotedPerceptron
 from mistakebound.learners.winnow import Winnow
 
 
@@ -51,7 +53,9 @@ RECIPES = {
             {"C": math.inf, "update_on": "mistake"},
             {"margin": _STEPS},
         ),
+        Recipe("voted", "Voted perceptron", VotedPerceptron),
         Recipe("arow", "AROW", AROW, {}, {"r": (100.0, 10.0, 1.0, 0.1)}),
+        Recipe("kernel", "Kernel perceptron", KernelPerceptron, {}, {"margin": (0.0, 0.3, 1.0)}),
         Recipe("winnow", "Winnow", Winnow, {}, {"eta0": (0.5, 0.1, 0.01)}),
     )
 }

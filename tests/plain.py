@@ -1,0 +1,153 @@
+"""Each learner as a slow and obvious NumPy loop, straight from its equations: the oracle for the engine."""
+
+import numpy as np
+
+
+def judge(scores, label):
+    """The gap, and the direction in which each row of weights would move."""
+    if len(scores) == 1:
+        y = 1 if label == 1 else -1
+        return y * scores[0], np.array([y])
+    rival = max((k for k in range(len(scores)) if k != label), key=lambda k: (scores[k], -k))
+    direction = np.zeros(len(scores))
+    direction[label], direction[rival] = 1, -1
+    return scores[label] - scores[rival], direction
+
+
+def winners(scores):
+    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def with_intercept(X, model):
+    return np.column_stack([X.astype(float), np.full(len(X), float(model.fit_intercept))])
+
+
+class Plain:
+    """Runs `model`'s epochs in file order. Subclasses give the scores and the update."""
+
+    def __init__(self, model, X, y, weights=None, start=None):
+        self.model, self.n_scores = model, 1 if max(y) == 1 else max(y) + 1
+        self.clock = {"update": 0, "example": 0, "epoch": 0, None: 0}
+        self.history = {"mistakes": [], "updates": [], "val_accuracy": []}
+        self.snapshots = []
+        rows = with_intercept(X, model)
+        self.w = np.zeros((self.n_scores, rows.shape[1])) if start is None else start.copy()
+        self.begin(X)
+        for _ in range(model.max_iter):
+            mistakes = updates = 0
+            for x, label, h in zip(rows, y, np.ones(len(y)) if weights is None else weights, strict=True):
+                if h == 0:
+                    continue
+                gap, direction = judge(self.scores(x), label)
+                mistakes += gap <= 0
+                if gap <= self.threshold(h):
+                    self.update(x, direction, gap, h)
+                    updates += 1
+                    self.clock["update"] += 1
+                self.clock["example"] += 1
+                self.snapshots.append(self.w.copy())
+            self.clock["epoch"] += 1
+            self.history["mistakes"].append(mistakes)
+            self.history["updates"].append(updates)
+
+    def begin(self, X):
+        pass
+
+    def scores(self, x):
+        return self.w @ x
+
+    def threshold(self, h):
+        return getattr(self.model, "margin", 0)
+
+    @property
+    def weights(self):
+        return np.mean(self.snapshots, axis=0) if getattr(self.model, "average", False) else self.w
+
+    def decision_function(self, X):
+        return (with_intercept(X, self.model) @ self.weights.T).squeeze()
+
+
+class Perceptron(Plain):
+    def update(self, x, direction, gap, h):
+        self.w += h * self.model.eta0 / (1 + self.clock[self.model.decay]) * np.outer(direction, x)
+
+
+class PassiveAggressive(Plain):
+    def threshold(self, h):
+        return 0 if self.model.update_on == "mistake" else h * self.model.margin
+
+    def update(self, x, direction, gap, h):
+        step, loss, C = np.outer(direction, x), h * self.model.margin - gap, self.model.C
+        if q := np.sum(step**2):
+            self.w += step * (
+                min(h * C, loss / q) if self.model.variant == "pa1" else loss / (q + 1 / (2 * C))
+            )
+
+
+class AROW(Plain):
+    def begin(self, X):
+        self.sigma = np.ones_like(self.w)
+
+    def threshold(self, h):
+        return h
+
+    def update(self, x, direction, gap, h):
+        step = np.outer(direction, x)
+        v = np.sum(self.sigma * step**2)
+        self.w += (h - gap) / (v + self.model.r) * self.sigma * step
+        self.sigma -= (self.sigma * step) ** 2 / (v + self.model.r)
+
+
+class Winnow(Plain):
+    def begin(self, X):
+        self.u, self.v = np.ones_like(self.w), np.ones_like(self.w)
+
+    def update(self, x, direction, gap, h):
+        factor = np.exp(h * self.model.eta0 * np.outer(direction, x))
+        self.u, self.v = self.u * factor, self.v / factor
+        self.w = self.u - self.v
+
+
+class VotedPerceptron(Plain):
+    def update(self, x, direction, gap, h):
+        self.w += h * np.outer(direction, x)
+
+    def decision_function(self, X):
+        ballots = np.array([winners(with_intercept(X, self.model) @ w.T) for w in self.snapshots])
+        shares = np.array([np.mean(ballots == k, axis=0) for k in range(max(2, self.n_scores))])
+        return shares[1] - shares[0] if self.n_scores == 1 else shares.T
+
+
+class KernelPerceptron(Plain):
+    """`w` has a column for the intercept, and then one for each row that ever became a support vector."""
+
+    def begin(self, X):
+        self.gamma = 1 / (X.shape[1] * X.var()) if self.model.gamma == "scale" else self.model.gamma
+        self.w, self.rows, self.kept = np.zeros((self.n_scores, 1)), np.zeros((0, X.shape[1])), {}
+
+    def features(self, x):
+        if self.model.kernel == "poly":
+            return np.append(x[-1], (self.gamma * self.rows @ x[:-1] + 1) ** self.model.degree)
+        return np.append(x[-1], np.exp(-self.gamma * np.sum((self.rows - x[:-1]) ** 2, axis=1)))
+
+    def scores(self, x):
+        return self.w @ self.features(x)
+
+    def update(self, x, direction, gap, h):
+        if tuple(x) not in self.kept:
+            self.kept[tuple(x)] = self.w.shape[1]
+            self.w, self.rows = np.pad(self.w, ((0, 0), (0, 1))), np.vstack([self.rows, x[:-1]])
+        self.w[:, self.kept[tuple(x)]] += h * direction
+        self.w[:, 0] += h * direction * x[-1]
+        if len(self.kept) > (self.model.budget or np.inf):
+            self.w[:, self.kept.pop(next(iter(self.kept)))] = 0
+
+    def decision_function(self, X):
+        width = self.w.shape[1]
+        self.snapshots = [np.pad(w, ((0, 0), (0, width - w.shape[1]))) for w in self.snapshots]
+        weights = self.weights * np.isin(np.arange(width), [0, *self.kept.values()])
+        return np.array([weights @ self.features(x) for x in with_intercept(X, self.model)]).squeeze()
+
+
+def train(model, X, y, weights=None, start=None):
+    return globals()[type(model).__name__](model, X, y, weights, start)
