@@ -84,6 +84,7 @@ def test_gaps_unseen_categories_probabilities_and_the_threshold(outcomes, thresh
     model = calibrated(model_of(loans(outcomes=outcomes)), loans(outcomes=outcomes, seed=1), threshold)
     rows = loans(seed=2)
     rows.loc[:20, "job"], rows.loc[10:30, "age"] = "actor", np.nan
+    rows.loc[31:34, "job"] = ["NA", "?", " vet", "Vet"]
     answers = served(model, rows)
     assert_same_answers(answers, model, rows)
     assert_allclose(answers["probabilities"], model.predict_proba(rows), atol=1e-9)

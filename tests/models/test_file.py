@@ -170,6 +170,13 @@ def test_a_sound_checksum_admits_neither_another_class_nor_other_sizes(content, 
         load(path)
 
 
+def test_a_header_too_large_to_read_back_is_not_written(content, path, monkeypatch):
+    monkeypatch.setattr(container, "MAX_TEXT_BYTES", 100)
+    with pytest.raises(InputError, match="pass the limit"):
+        save(model_of(points()), path)
+    assert path.read_bytes() == content
+
+
 def test_only_our_own_fitted_models_are_saved(path):
     with pytest.raises(NotFittedError):
         save(Perceptron(), path)

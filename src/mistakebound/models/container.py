@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from mistakebound.errors import InputError
 from mistakebound.models.atomic import StrPath, write_atomically
@@ -15,12 +16,15 @@ FORMAT_VERSION = 1
 KEY = "mistakebound"  # the only metadata key, as safetensors writes several in a random order
 BLANK = "0" * 64  # stands in for the checksum while it is computed
 OPENING = b'{"__metadata__":{"mistakebound"'
+MAX_TEXT_BYTES = 99_000_000  # safetensors reads no header above 100 MB
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 def write_container(path: StrPath, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     entry = {"format_version": FORMAT_VERSION, "sha256": BLANK, **description}
     text = json.dumps(entry, separators=(",", ":"), default=_plain)
+    if len(json.dumps(text)) > MAX_TEXT_BYTES:
+        raise InputError(f"Cannot write {path}: its labels and categories pass the limit of 99 MB of text.")
     # safetensors copies an array's memory as it lies, whatever its strides.
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = safetensors.numpy.save(tensors, metadata={KEY: text})
@@ -31,12 +35,11 @@ def write_container(path: StrPath, description: dict[str, Any], arrays: dict[str
 def read_container(path: StrPath) -> State:
     content = _read(path)
     try:
-        description = _verified(content, path)
+        return _verified(content, path), safetensors.numpy.load(content)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
         raise _damaged(path, "its header cannot be read") from error
-    return description, safetensors.numpy.load(content)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mistakebound.data.tables.cells import GAPS, as_category
 from mistakebound.errors import InputError, listed
 from mistakebound.models.atomic import StrPath, write_atomically
 from mistakebound.models.bundle import Bundle
@@ -79,7 +80,7 @@ def _position(graph: Graph, column: str, kind: str, values: list[str]) -> str:
     """Each cell's position among `values`, from 1, or 0 if it is not there."""
     if kind == "number":
         return graph.cast(graph.apply("IsNaN", column), np.int64)
-    positions = {value: position for position, value in enumerate(values, 1)}
+    positions = {cell: position for position, value in enumerate(values, 1) for cell in _spellings(value)}
     return graph.apply(
         "LabelEncoder",
         column,
@@ -88,6 +89,15 @@ def _position(graph: Graph, column: str, kind: str, values: list[str]) -> str:
         values_int64s=list(positions.values()),
         default_int64=0,
     )
+
+
+def _spellings(category: str) -> list[str]:
+    """The usual cells that the table reader takes for `category`, such as `NA` for a gap."""
+    bases = [category, f"{category}.0"] if category else [*GAPS, "NaN"]
+    cells = {
+        space + case(base) for base in bases for case in (str, str.upper, str.title) for space in ("", " ")
+    }
+    return sorted(cell for cell in cells if as_category(cell) == category)
 
 
 def _add_outputs(graph: Graph, bundle: Bundle, scores: str) -> None:

@@ -155,7 +155,7 @@ def _stacked(rows: Table, names: list[str]) -> np.ndarray:
 def _rows_of(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
     """The sparse matrix with `values[i, k]` in row `i` and column `columns[i, k]`, zeros left out."""
     kept = values != 0
-    starts = np.zeros(len(values) + 1, sparse.get_index_dtype(maxval=values.size))
+    starts = np.zeros(len(values) + 1, np.int32 if values.size < 2**31 else np.int64)
     np.cumsum(kept.sum(axis=1), out=starts[1:])
     parts = (values[kept].astype(float, copy=False), columns[kept].astype(starts.dtype, copy=False), starts)
     return sparse.csr_array(parts, shape=(len(values), width))
