@@ -16,7 +16,6 @@ from mistakebound.report.document import (
     Span,
     Strong,
     Swatch,
-    Text,
     prose,
     series,
 )
@@ -37,7 +36,7 @@ class Notation:
 
 _TWO_CLASSES = Notation(gap="y thin w dot x", direction="y x", row="x")
 _ANY_CLASSES = Notation(gap="w dot d", direction="d", row="d")
-_SYMBOLS = {"eta0": "eta_0", "margin": "mu", "C": "C", "r": "r"}
+_SYMBOLS = {"eta0": "eta_0", "margin": "mu", "C": "C", "r": "r", "gamma": "gamma"}
 _CLOCKS = {"update": "updates", "example": "rows", "epoch": "epochs"}
 
 
@@ -45,33 +44,31 @@ def rule_blocks(parts: Sequence[Part]) -> Iterator[Block]:
     class_counts = {len(part.data.classes) for part in parts}
     notation = _TWO_CLASSES if class_counts == {2} else _ANY_CLASSES
     yield from _the_loop(class_counts, all(part.settings.fit_intercept for part in parts))
-    # A learner that two parts of a study share is given once, as the first ran it.
-    learners: dict[str, Learner] = {}
-    for part in parts:
-        learners |= {name: learner for name, learner in part.learners.items() if name not in learners}
-    yield Definitions(
-        [((Swatch(COLOURS[name]), Mono(name)), rule(learner, notation)) for name, learner in learners.items()]
-    )
+    entries = []
+    for name in dict.fromkeys(name for part in parts for name in part.learners):
+        uses = [part.learners[name] for part in parts if name in part.learners]
+        symbols = (span for sentence in dict.fromkeys(map(_symbols, uses)) for span in sentence)
+        entries.append(((Swatch(COLOURS[name]), Mono(name)), (*_rule(uses[0], notation), *symbols)))
+    yield Definitions(entries)
 
 
-def rule(learner: Learner, notation: Notation) -> Text:
+def _rule(learner: Learner, notation: Notation) -> Rule:
     spans = (Strong(f"{learner.title}."), " ", *_RULES[learner.estimator](learner.params, notation))
     if learner.params.get("average"):
         spans += prose(" It predicts with the mean of the weights after each of the $n$ rows seen, ")
         spans += (Math("overline(w) = 1/n sum_(i=1)^n w_i"), ".")
-    return spans + _symbols(learner)
+    return spans
 
 
 def _symbols(learner: Learner) -> Rule:
     """What the symbols of a rule stand for: a fixed value, or a parameter of the grid."""
-    params = learner.params
     tuned = learner.best_params if isinstance(learner, LearnerComparison) else {}
-    used = [
-        name for name in _SYMBOLS if isinstance(params.get(name), int | float) and 0 < params[name] < math.inf
-    ]
-    fixed = [(Math(f'{_SYMBOLS[name]} = "{params[name]:g}"'),) for name in used if name not in tuned]
+    numbers = {name: value for name in _SYMBOLS if isinstance(value := learner.params.get(name), int | float)}
+    used = {name: value for name, value in numbers.items() if 0 < value < math.inf}
+    fixed = [(Math(f'{_SYMBOLS[name]} = "{used[name]:g}"'),) for name in used if name not in tuned]
     chosen = [(Math(_SYMBOLS[name]), " (", Mono(name), ")") for name in used if name in tuned]
-    spans: Rule = (" Here ", *series(fixed), ".") if fixed else ()
+    opening = " Here " if isinstance(learner, LearnerComparison) else " The curves use "
+    spans: Rule = (opening, *series(fixed), ".") if fixed else ()
     return spans + ((" The grid sets ", *series(chosen), ".") if chosen else ())
 
 
@@ -161,13 +158,24 @@ def _winnow(params: Params, notation: Notation) -> Rule:
 
 
 def _voted(params: Params, notation: Notation) -> Rule:
-    return _perceptron({"decay": None, "margin": 0} | params, notation) + prose(
-        " Each $w_k$ on the way votes for its own prediction, with as many votes as it lasted rows."
+    return _when(notation, "0", f"w <- w + {notation.direction}") + prose(
+        ". Every $w$ that it held then votes for a class, once for each row after which it was current."
     )
 
 
 def _kernel(params: Params, notation: Notation) -> Rule:
-    return ()
+    polynomial = f"(gamma x dot z + 1)^{int(params['degree'])}"
+    kernel = polynomial if params["kernel"] == "poly" else "exp(-gamma norm(x - z)^2)"
+    spans = (
+        *prose("Each row $x$ stands for a point $phi(x)$ with "),
+        Math(f"phi(x) dot phi(z) = {kernel}"),
+        *prose(", and $w$ is kept as a sum of such points. "),
+        *_when(notation, "mu" if params["margin"] else "0", f"w <- w + {notation.direction}"),
+        f", and only the newest {params['budget']:,} points are kept." if params["budget"] else ".",
+    )
+    if params["gamma"] == "scale":
+        spans += prose(" $1 slash gamma$ is the number of features times the variance of all values.")
+    return spans
 
 
 _RULES: dict[str, Callable[[Params, Notation], Rule]] = {
