@@ -68,6 +68,15 @@ def test_a_witness_that_holds_only_to_rounding_is_marked():
     assert separate([[1, 3], [2, 2], [3, 1]], [1, -1, 1]).witness.exact
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_the_rounding_in_a_column_of_totals_separates_nothing(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(10):
+        cents, y = rng.integers(0, 1000, (10, 4)), rng.random(10) < 0.5
+        with_totals = np.column_stack([cents, cents.sum(axis=1), cents[:, :2].sum(axis=1)]) / 100
+        assert separate(with_totals, y).separable == separate(cents, y).separable
+
+
 def test_the_checks_refuse_wrong_answers():
     # Summed in floating point this score is 0.5; in truth it is −0.5.
     row = sparse.csr_array([[1e17, -1.0, -1e17]])

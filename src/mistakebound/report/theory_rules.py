@@ -122,7 +122,7 @@ def weighting(importance: dict[str, WeightingRun], imbalance: dict[str, Weightin
         "*change the data* so that an unweighted learner meets example $i$ in proportion to $h_i$."
     )
     rule = prose(
-        "The perceptron's step descends the loss $max(0, -y w dot x)$; multiplying the loss by $h$ multiplies "
+        "The perceptron's step descends the loss $max(0, -y w dot x)$; weighting the loss by $h$ multiplies "
         "the step by $h$. For the reduction, let $e_i$ be 1 where a classifier errs. *Replication* shows "
         "example $i$ a whole number $h_i$ of times, so the errors total $sum h_i e_i$. *Rejection sampling* "
         "keeps it with probability $h_i slash h_max$, which may be any fraction, so they total "

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mistakebound.errors import InputError
 from mistakebound.theory import margins
-from mistakebound.theory.certificates import Witness, exact_weights, means_agree, separates
+from mistakebound.theory.certificates import Witness, exact_weights, means_agree, rounding_error, separates
 from mistakebound.theory.examples import as_examples, signed_rows, used_columns
 
 _ZOOMS = 3
@@ -73,10 +73,15 @@ def _search(X: sparse.csr_array, signs: np.ndarray, working: np.ndarray) -> Sepa
                 f"Cannot decide separability: the answer rests on more than {margins.MAX_SUPPORT:,} rows, "
                 "or on too many features. Try fewer of either."
             )
-        if found := _separator(X, signs, *frame.hyperplane(proposal.direction)):
+        weights, bias = frame.hyperplane(proposal.direction)
+        found = _separator(X, signs, weights, bias)
+        if found and (frame.gaps(proposal.direction) > rounding_error(X, weights, bias)).all():
             return found
+        # A separator this narrow may exploit only how decimals were rounded, so a witness goes first.
         if witness := _witness(X, signs, proposal.support, proposal.shares / frame.sizes(proposal.support)):
             return Separation(False, witness=witness)
+        if found:
+            return found
         frame.focus(X[proposal.support])
         working = np.union1d(working[: margins.BATCH], proposal.support)
     raise UndecidedError(
