@@ -1,5 +1,201 @@
 """The commands `study`, `compare` and `curves`."""
 
+import logging
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from mistakebound.cli import options, theory
+from mistakebound.cli.console import progress_bar
+from mistakebound.cli.reading import reading_flags
+from mistakebound.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from mistakebound.data.named import Dataset
 
 app = typer.Typer()
+logger = logging.getLogger(__name__)
+
+STUDIES = ("phishing", "fashion-mnist", "digits", "theory")
+REPORTS = Path("reports")
+
+# Names stay text, as a `Path` would turn "./-" into standard input.
+Train = Annotated[
+    list[str], Argument(metavar="TRAIN...", help="The training files, or - for standard input.")
+]
+Dev = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to choose the epoch on. Else split off.")]
+Test = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to test on. Else split off.")]
+HeldOutLabels = Annotated[
+    Path | None, Option(metavar="FILE", help="Like --labels, for those rows.", rich_help_panel="Input")
+]
+InitScale = Annotated[float, Option(metavar="S", min=0, help="Draw the first weights from (-S, S).")]
+Repeats = Annotated[int, Option(min=1, help="Run this many seeds, and show their mean and spread.")]
+Threads = Annotated[int | None, Option(min=1, help="Fits to run at once. By default, one for each core.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where results.json and the reports go.")]
+
+
+@app.command()
+def study(
+    name: Annotated[
+        str | None, Argument(help=f"{', '.join(STUDIES)}. By default, all that have data.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Look here first for the data.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch data that is not on this machine.")] = False,
+    out: Annotated[Path, Option(metavar="DIR", help="Each study writes into DIR/NAME.")] = REPORTS,
+    repeats: Repeats = 1,
+    seed: options.Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Run a ready-made experiment, and write its report."""
+    if name not in (None, *STUDIES):
+        raise InputError(f"There is no study {quoted(name)}. Choose from {', '.join(STUDIES)}.")
+    from mistakebound.data.named import DATASETS, find
+    from mistakebound.experiments import studies
+
+    settings = {"repeats": repeats, "seed": seed, "threads": threads}
+    names = [name] if name else STUDIES
+    found = {each: find(each, data) for each in names if each in DATASETS}
+    # Those with data go first, so that neither a question nor a failed download holds them up.
+    for each in sorted(names, key=lambda each: each in found and not found[each]):
+        if each == "theory":
+            theory.run_study(out / each, seed)
+        elif each == "digits":
+            _run(partial(studies.digits, out / each / "data", **settings), out / each)
+        elif dataset := found[each] or _fetch(each, download, required=bool(name)):
+            _run(partial(studies.ON_NAMED_DATA[each], dataset, **settings), out / each)
+
+
+@app.command()
+@reading_flags()
+def compare(
+    train: Train,
+    dev: Dev = None,
+    test: Test = None,
+    folds: Annotated[
+        str, Option(metavar="DIR|K", help="A folder with a file for each fold, or a number.")
+    ] = "5",
+    learners: options.Learners = "perceptron,dynamic,margin,averaged,aggressive",
+    grid: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=A,B", help="Values to try, as in eta0=1,0.1 or, for one learner, pa.C=1,inf."),
+    ] = None,
+    metric: Annotated[
+        str, Option(metavar="NAME", help="What to maximise: accuracy, balanced-accuracy, f1 or auc.")
+    ] = "accuracy",
+    cv_epochs: Annotated[int, Option(min=1, help="Passes over the rows in cross-validation.")] = 10,
+    epochs: options.Epochs = 20,
+    no_shuffle: options.NoShuffle = False,
+    no_intercept: options.NoIntercept = False,
+    init_scale: InitScale = 0.01,
+    class_weight: options.ClassWeight = None,
+    scale: options.Scale = None,
+    dev_labels: HeldOutLabels = None,
+    test_labels: HeldOutLabels = None,
+    repeats: Repeats = 1,
+    seed: options.Seed = 0,
+    threads: Threads = None,
+    out: Out = REPORTS,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Tune several learners by cross-validation, test each once, and report which did best."""
+    arguments = _as_in_python(locals())
+    arguments["folds"] = int(folds) if folds.isdecimal() else folds
+    arguments["grid"] = {
+        name: [options.parameter_value(value.strip()) for value in values.split(",")]
+        for name, values in options.pairs("--grid", grid or [], "PARAMETER=A,B,...").items()
+    }
+    from mistakebound.experiments.compare import compare
+
+    _run(partial(compare, **arguments), out)
+
+
+@app.command()
+@reading_flags()
+def curves(
+    train: Train,
+    test: Test = None,
+    learners: options.Learners = "perceptron,pa-on-mistakes,averaged",
+    params: Annotated[
+        list[str] | None,
+        Option(
+            "--param",
+            metavar="NAME=VALUE",
+            help="A parameter, as in eta0=0.1 or, for one learner, arow.r=10.",
+        ),
+    ] = None,
+    mistake_epochs: Annotated[int, Option(min=1, help="Passes in which mistakes are counted.")] = 50,
+    epochs: options.Epochs = 20,
+    sizes: Annotated[int, Option(metavar="N", min=1, help="Also train on 1/N, 2/N, ... of the rows.")] = 12,
+    no_shuffle: options.NoShuffle = False,
+    no_intercept: options.NoIntercept = False,
+    init_scale: InitScale = 0.0,
+    class_weight: options.ClassWeight = None,
+    scale: options.Scale = None,
+    test_labels: HeldOutLabels = None,
+    repeats: Repeats = 1,
+    seed: options.Seed = 0,
+    threads: Threads = None,
+    out: Out = REPORTS,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Show how learners improve with more epochs and with more rows."""
+    arguments = _as_in_python(locals())
+    given = options.pairs("--param", params or [], "PARAMETER=VALUE")
+    arguments["params"] = {name: options.parameter_value(value) for name, value in given.items()}
+    from mistakebound.experiments.curves import curves
+
+    _run(partial(curves, **arguments), out)
+
+
+def _as_in_python(flags: dict[str, Any]) -> dict[str, Any]:
+    arguments = {name: value for name, value in flags.items() if name not in ("out", "reading")}
+    arguments["shuffle"] = not arguments.pop("no_shuffle")
+    arguments["fit_intercept"] = not arguments.pop("no_intercept")
+    arguments["class_weight"] = options.class_weights(flags["class_weight"])
+    return arguments | flags["reading"]
+
+
+def _run(experiment: Callable[..., Any], folder: Path) -> None:
+    from mistakebound.experiments.json_form import write_json
+    from mistakebound.models.atomic import check_writable
+    from mistakebound.report.terminal import print_result
+    from mistakebound.report.write import write_reports
+
+    if folder.is_file():
+        raise InputError(f"--out needs a folder, but {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    check_writable(folder / "results.json")
+    with progress_bar() as progress:
+        result = experiment(progress=progress)
+        progress("Writing the reports", 0, None)
+        write_json(result, folder)
+        write_reports(result, folder)
+    print_result(result)
+    logger.info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
+
+
+def _fetch(name: str, allowed: bool, required: bool) -> "Dataset | None":
+    """Download a study's data if the user wants that, or else say how to."""
+    from mistakebound.data.named import DATASETS, download
+
+    listing, absent = DATASETS[name], f"The data of the study {name} is not on this machine."
+    question = f"{absent} Download it ({listing.megabytes} MB) from {listing.url}?"
+    if allowed or (_at_a_terminal() and typer.confirm(question, err=True)):
+        with progress_bar() as progress:
+            return download(name, progress)
+    advice = f"{absent} To get it, run:\n  mistakebound study {name} --download"
+    if required:
+        raise InputError(advice)
+    logger.info(advice)
+    return None
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()

@@ -8,7 +8,7 @@ from typing import Any
 
 from mistakebound.experiments.entrants import as_list
 
-_INPUTS = ("train", "dev", "test")
+_INPUTS = ("train", "y", "dev", "test")
 _WITHOUT_EFFECT = ("progress", "threads")
 _SWITCHES = {"shuffle": "shuffle", "fit_intercept": "intercept", "header": "header"}
 _PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag comes once for each pair.
@@ -17,7 +17,7 @@ _PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag 
 def command(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
     """The seed and whatever differs from the defaults. Rows in memory make it a Python call."""
     defaults = {name: each.default for name, each in inspect.signature(function).parameters.items()}
-    everything = {**arguments, **arguments["reading"]}
+    everything = {**arguments, **dict(sorted(arguments["reading"].items()))}
     inputs = {name: arguments[name] for name in _INPUTS if arguments.get(name) is not None}
     options = {
         name: value
@@ -25,8 +25,8 @@ def command(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
         if name not in (*_INPUTS, *_WITHOUT_EFFECT, "reading")
         and (name == "seed" or _differs(value, defaults.get(name)))
     }
-    if not all(map(_paths, inputs.values())):
-        named = [name if name == "train" else f"{name}={name}" for name in inputs]
+    if "y" in inputs or not all(map(_paths, inputs.values())):
+        named = [name if name in ("train", "y") else f"{name}={name}" for name in inputs]
         return f"mistakebound.{function.__name__}({', '.join([*named, *map(_keyword, options.items())])})"
     words = ["mistakebound", function.__name__, *_paths(inputs.pop("train"))]
     words += [

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 def compare(
     train: Any,
+    y: Any = None,
     *,
     dev: Any = None,
     test: Any = None,
@@ -56,13 +57,13 @@ def compare(
     Each learner's grid is cross-validated for `cv_epochs`. With the best parameters it trains for `epochs`,
     and the model of its best dev epoch is tested.
 
-    `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`. A missing `dev` or
-    `test` is split off `train`. `folds` is their number, or a folder with a file for each. `grid` maps
-    "PARAMETER" or "LEARNER.PARAMETER" to the values to try. Further keywords say how to read the input,
-    and are named like their flags: `target`, `positive`, `drop` and so on.
+    `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels
+    may also come as `y`. A missing `dev` or `test` is split off `train`. `folds` is their number, or a
+    folder with a file for each. `grid` maps "PARAMETER" or "LEARNER.PARAMETER" to the values to try.
+    Further keywords say how to read the input, as for `train`: `target`, `positive`, `drop` and so on.
 
     >>> from sklearn.datasets import load_wine
-    >>> result = compare(load_wine(return_X_y=True), scale="standard", grid={"margin.margin": [0.5, 2]})
+    >>> result = compare(*load_wine(return_X_y=True), scale="standard", grid={"margin.margin": [0.5, 2]})
     >>> len(result.learners["margin"].grid)
     6
     >>> result.learners[result.finding.best].test_accuracy > 2 * result.baseline.test_accuracy
@@ -77,7 +78,9 @@ def compare(
 
     progress("Reading", 0, None)
     labels = {"dev": dev_labels, "test": test_labels}
-    data = load_data(train, {"dev": dev, "test": test}, labels, options, scale, seed)
+    data = load_data(
+        train if y is None else (train, y), {"dev": dev, "test": test}, labels, options, scale, seed
+    )
     folded = make_folds(folds, data, options, seed)
     _check_metric(metric, data, folded)
     settings = CompareSettings(
@@ -86,7 +89,7 @@ def compare(
         shuffle=shuffle,
         fit_intercept=fit_intercept,
         init_scale=init_scale,
-        class_weight=spelled(class_weight),
+        class_weight=spelled(class_weight, data.classes),
         scale=data.encoding.scale,
         metric=metric,
         cv_epochs=cv_epochs,

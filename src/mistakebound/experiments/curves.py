@@ -19,6 +19,7 @@ from mistakebound.progress import Progress, quiet
 
 def curves(
     train: Any,
+    y: Any = None,
     *,
     test: Any = None,
     learners: str | Iterable[str] = ("perceptron", "pa-on-mistakes", "averaged"),
@@ -43,12 +44,13 @@ def curves(
     For each learner: its mistakes in each of `mistake_epochs`, its training and test accuracy after each
     of `epochs`, and its test accuracy after `epochs` on 1/`sizes`, 2/`sizes`, ... of the training rows.
 
-    `train` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`. A missing `test` is split
-    off `train`. `params` maps "PARAMETER" or "LEARNER.PARAMETER" to a value. Further keywords say how to
-    read the input, and are named like their flags: `target`, `positive`, `drop` and so on.
+    `train` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels may
+    also come as `y`. A missing `test` is split off `train`. `params` maps "PARAMETER" or
+    "LEARNER.PARAMETER" to a value. Further keywords say how to read the input, as for `train`: `target`,
+    `positive`, `drop` and so on.
 
     >>> from sklearn.datasets import load_wine
-    >>> result = curves(load_wine(return_X_y=True), scale="standard", sizes=3)
+    >>> result = curves(*load_wine(return_X_y=True), scale="standard", sizes=3)
     >>> result.learners["perceptron"].by_size.sizes
     (47, 95, 143)
     >>> result.learners["perceptron"].mistakes[-1]  # These rows are separable.
@@ -62,14 +64,21 @@ def curves(
         raise InputError("--param takes one value for each parameter. To try several, use compare --grid.")
 
     progress("Reading", 0, None)
-    data = load_data(train, {"test": test}, {"test": test_labels}, ReadOptions(**reading), scale, seed)
+    data = load_data(
+        train if y is None else (train, y),
+        {"test": test},
+        {"test": test_labels},
+        ReadOptions(**reading),
+        scale,
+        seed,
+    )
     settings = CurvesSettings(
         epochs=epochs,
         seeds=seeds,
         shuffle=shuffle,
         fit_intercept=fit_intercept,
         init_scale=init_scale,
-        class_weight=spelled(class_weight),
+        class_weight=spelled(class_weight, data.classes),
         scale=data.encoding.scale,
         mistake_epochs=mistake_epochs,
     )

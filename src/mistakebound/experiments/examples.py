@@ -13,7 +13,6 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.splits import hold_out
-from mistakebound.learners.state import check_size
 from mistakebound.models.encoding import Encoding, learn_encoding
 from mistakebound.models.scaling import learn_scaling
 
@@ -72,7 +71,7 @@ def load_data(
     block = source.read_all()
     classes = Classes.of(block.labels)
     _check_classes(classes, source, block)
-    whole, sources, notes = as_examples(block, classes), {"train": _name(source)}, []
+    whole, sources, notes = as_examples(block, classes, source.schema), {"train": _name(source)}, []
 
     splits = {}
     for name, given in held_out.items():
@@ -81,7 +80,7 @@ def load_data(
             block = other.read_all()
             notes += _unseen_labels(classes, block, other.name)
             classes = classes.extended(block.labels)
-            splits[name], sources[name] = as_examples(block, classes), _name(other)
+            splits[name], sources[name] = as_examples(block, classes, source.schema), _name(other)
 
     missing = [name for name in held_out if name not in splits]
     training_rows, taken = _split_off(whole, missing, source.name, seed)
@@ -94,7 +93,6 @@ def load_data(
         notes.append("Rows are weighted in training, and count alike in every score.")
 
     encoding = _learn_encoding(splits["train"].rows, scale)
-    check_size(len(classes), encoding.n_features)
     order = ("train", *held_out)
     return Data(
         name=sources["train"],
@@ -115,8 +113,10 @@ def open_like(data: Any, options: ReadOptions, schema: Schema) -> Source:
     return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
 
 
-def as_examples(block: Block, classes: Classes) -> Examples:
-    return Examples(block.rows, classes.encode(block.labels), len(classes), block.weights)
+def as_examples(block: Block, classes: Classes, schema: Schema) -> Examples:
+    # An unused LIBSVM column 0 would draw a first weight, and the file would differ from its matrix.
+    rows = block.rows[:, 1:] if schema.first_index else block.rows
+    return Examples(rows, classes.encode(block.labels), len(classes), block.weights)
 
 
 def _name(source: Source) -> str:

@@ -67,7 +67,7 @@ def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
             raise InputError(
                 f"{path} has the labels {listed(unseen)}, but training had {listed(classes.names)}."
             )
-    examples = as_examples(concatenate(blocks), classes)
+    examples = as_examples(concatenate(blocks), classes, data.schema)
     numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     rows = _rows_to_tune_on(examples, data, folder)
     numbers = np.unique(numbers[rows], return_inverse=True)[1]

@@ -26,6 +26,11 @@ class GridScores:
         return int(self.scores[repeat].mean(axis=0).round(12).argmax())
 
 
+def fold_seed(seed: int, fold: int) -> int:
+    """With one seed for all, folds would end on the same rows, and their noise would not average out."""
+    return int(np.random.SeedSequence([seed, fold]).generate_state(1)[0])
+
+
 def cross_validate(
     entrants: Sequence[Entrant],
     folds: Folds,
@@ -39,7 +44,8 @@ def cross_validate(
 
     def fit_and_score(seed: int, fold: int, tick: Tick) -> list[tuple[float, float]]:
         examples, others, own = folds.split(fold)
-        models = [each.make(params, epochs, seed) for each in entrants for params in each.candidates]
+        its_seed = fold_seed(seed, fold)
+        models = [each.make(params, epochs, its_seed) for each in entrants for params in each.candidates]
         fit(models, examples, tick, others)
         held_out = examples[own]
         return [

@@ -1,12 +1,19 @@
 """Results as they stand in `results.json`."""
 
+import json
 import math
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mistakebound.experiments.results import StudyResult
+from mistakebound.models.atomic import write_atomically
+
+
+def write_json(result: Any, folder: Path) -> None:
+    write_atomically(folder / "results.json", [json.dumps(json_form(result), indent=1).encode(), b"\n"])
 
 
 def json_form(value: Any) -> Any:

@@ -5,8 +5,9 @@ from numbers import Integral
 from typing import Any
 
 from mistakebound.data.labels import Classes
-from mistakebound.errors import InputError, listed
+from mistakebound.errors import InputError
 from mistakebound.experiments.results import Params, Settings
+from mistakebound.training.class_weights import weights_by_code
 
 MAX_SEED = 2**32 - 1
 ClassWeight = str | Mapping[Any, float] | None
@@ -24,23 +25,18 @@ def seeds_from(seed: int, repeats: int) -> tuple[int, ...]:
     return tuple((int(seed) + repeat) % (MAX_SEED + 1) for repeat in range(repeats))
 
 
-def spelled(class_weight: ClassWeight) -> str | dict[str, float] | None:
-    if isinstance(class_weight, Mapping):
-        return {str(label): float(weight) for label, weight in class_weight.items()}
-    return class_weight
+def spelled(class_weight: ClassWeight, classes: Classes) -> str | dict[str, float] | None:
+    """Class weights, checked, by the labels as the training rows spell them."""
+    by_code = weights_by_code(class_weight, classes)
+    if isinstance(by_code, dict):
+        return {str(classes.names[code]): weight for code, weight in by_code.items()}
+    return by_code
 
 
 def shared_params(settings: Settings, classes: Classes) -> Params:
-    class_weight: Any = settings.class_weight
-    if isinstance(class_weight, dict):
-        if unknown := [label for label in class_weight if classes.index(label) < 0]:
-            raise InputError(
-                f"--class-weight names {listed(unknown)}, but the labels are {listed(classes.names)}."
-            )
-        class_weight = {classes.index(label): weight for label, weight in class_weight.items()}
     return {
         "shuffle": settings.shuffle,
         "fit_intercept": settings.fit_intercept,
         "init_scale": settings.init_scale,
-        "class_weight": class_weight,
+        "class_weight": weights_by_code(settings.class_weight, classes),
     }

@@ -28,7 +28,7 @@ def summarise(data: Data) -> DataSummary:
     return DataSummary(
         name=data.name,
         classes=_class_names(data),
-        features=data.encoding.n_features - data.schema.first_index,
+        features=data.encoding.n_features,
         storage=f"{'sparse' if sparse.issparse(rows) else 'dense'} {rows.dtype}",
         splits=splits,
         image_shape=_image_shape(data),
