@@ -8,6 +8,7 @@ import copy
 import json
 from pathlib import Path
 
+from models.examples import calibrated, loans, model_of, points
 from scipy import sparse
 
 from mistakebound import save
@@ -15,7 +16,6 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.learners.registry import RECIPES, make_learner
 from mistakebound.models import hashing
 from mistakebound.models.container import FORMAT_VERSION
-from models.examples import calibrated, loans, model_of, points
 
 
 def answers(model, rows):

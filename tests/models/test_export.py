@@ -3,13 +3,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 from mistakebound import Perceptron, load_libsvm, save
 from mistakebound.data.options import ReadOptions
 from mistakebound.learners.registry import RECIPES, make_learner
-from models.examples import calibrated, loans, model_of, points
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

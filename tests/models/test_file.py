@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from scipy import sparse
@@ -19,7 +20,6 @@ from mistakebound.errors import InputError
 from mistakebound.learners.registry import RECIPES, make_learner
 from mistakebound.models import container
 from mistakebound.models.model import bundle_of
-from models.examples import calibrated, loans, model_of, points
 
 KEPT = sorted(Path(__file__).parent.glob("format-*/*.model"))
 

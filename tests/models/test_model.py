@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import log_loss
@@ -11,7 +12,6 @@ from mistakebound import Model, Perceptron, load_libsvm
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.models.model import bundle_of
-from models.examples import calibrated, loans, model_of, points
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError
+from mistakebound.learners.epochs import winners
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.encoding import Encoding
 
@@ -41,9 +42,7 @@ class Bundle:
         """The position of each row's predicted class."""
         if self.threshold is not None:
             return (self.probabilities(scores)[:, 1] >= self.threshold).astype(np.intp)
-        if scores.ndim == 2:
-            return scores.argmax(axis=1)
-        return ((scores > 0) & (len(self.classes) > 1)).astype(np.intp)
+        return winners(scores if scores.ndim == 2 else scores[:, None], len(self.classes))
 
     def labels(self, scores: np.ndarray) -> np.ndarray:
         return self.classes.decode(self.codes(scores))

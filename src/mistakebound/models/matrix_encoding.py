@@ -53,7 +53,7 @@ def _numbers(rows: Matrix | Table) -> Matrix:
     if not isinstance(rows, Table):
         return as_matrix(rows)
     if others := [name for name, kind in rows.kinds.items() if kind != "number"]:
-        raise InputError(f"This model was trained on numbers alone, but {listed(others)} holds text.")
+        raise InputError(f"This model takes only numbers, but there is text in {listed(others)}.")
     return np.stack(list(rows.columns.values()), axis=1)
 
 

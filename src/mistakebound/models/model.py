@@ -18,12 +18,17 @@ class Model:
 
     Its methods take raw rows: a path, a list of paths, an array, a sparse matrix or a DataFrame. A table's
     columns may come in any order, and the label need not be among them.
+
+    >>> from mistakebound import train
+    >>> model = train({"legs": [4, 2, 2], "coat": ["fur", "down", ""]}, ["cat", "hen", "hen"])
+    >>> model.predict([{"coat": "scales", "legs": 2}]).tolist()
+    ['hen']
     """
 
-    def __init__(self, _bundle: Bundle, /) -> None:
-        if not isinstance(_bundle, Bundle):
+    def __init__(self, bundle: Bundle, /) -> None:
+        if not isinstance(bundle, Bundle):
             raise TypeError("A Model comes from mistakebound.train or mistakebound.load.")
-        self._bundle = _bundle
+        self._bundle = bundle
 
     @property
     def estimator(self) -> Any:
@@ -69,7 +74,7 @@ def bundle_of(model: Any) -> Bundle:
     if not hasattr(model, "feature_names_in_"):
         return Bundle(model, MatrixEncoding(model.n_features_in_), classes)
     # Fitted on a DataFrame. The encoding finds the columns by name, and hands on a plain matrix.
-    unnamed = copy.copy(model)
+    unnamed: Any = copy.copy(model)
     kinds = dict.fromkeys(vars(unnamed).pop("feature_names_in_"), "number")
     schema = Schema(format="table", columns=tuple(kinds), kinds=kinds)
     return Bundle(unnamed, TableEncoding(kinds, fill=np.full(len(kinds), np.nan)), classes, schema)

@@ -20,7 +20,7 @@ CHUNK_CELLS = 2**22
 @dataclass(frozen=True, eq=False)
 class Scaling:
     spread: np.ndarray  # 0 for a feature that has been 0 in every row so far
-    typical: float  # the median range, which stands in for an unknown one
+    typical: float  # stands in for a range that is not known yet
     centred: np.ndarray  # the features whose centre is not 0: few, in sparse rows of any width
     centres: np.ndarray
 
@@ -71,7 +71,8 @@ class Scaling:
             return self
         features, places = np.unique(columns, return_inverse=True)
         spread = np.pad(self.spread, added)
-        spread[features] = _cautious(*_entry_peaks(values, places, len(features)), self.typical)
+        peaks, counts = _entry_peaks(values, places, len(features))
+        spread[features] = _cautious(peaks, peaks, counts, self.typical)
         return replace(self, spread=spread)
 
 
@@ -83,7 +84,8 @@ def choose_scale(X: Matrix) -> str:
     return "standard" if counts.sum() >= 0.75 * X.shape[0] * np.count_nonzero(counts) else "maxabs"
 
 
-def learn_scaling(X: Matrix, scale: str, *, sampled: bool) -> Scaling | None:
+def learn_scaling(X: Matrix, scale: str, *, sampled: bool, related: bool = True) -> Scaling | None:
+    """Where features are `related`, as words or pixels are, the others hint at a rare one's range."""
     if scale not in SCALES:
         raise InputError(f"Unknown scale {scale!r}. Choose from {', '.join(SCALES)}.")
     if scale == "none":
@@ -91,20 +93,20 @@ def learn_scaling(X: Matrix, scale: str, *, sampled: bool) -> Scaling | None:
     spread, counts = _peaks(X)
     used = np.flatnonzero(spread)
     peaks, counts, centres = spread[used], counts[used], np.zeros(len(used))
-    typical = float(np.median(peaks)) if used.size else 1.0
+    typical = float(np.median(peaks)) if related and used.size else 1.0
     if scale == "standard" and used.size:
         mean, deviation = _moments(X, used, peaks)
         # Centring fills in a feature's zeros, so sparse rows get it only where most rows hold a value.
         centres = np.where(2 * counts > X.shape[0], mean, 0) if sparse.issparse(X) else mean
         spread[used] = np.where(deviation > 1e-12 * peaks, deviation, peaks)
     if sampled:
-        spread[used] = _cautious(spread[used], counts, typical)
+        spread[used] = _cautious(spread[used], peaks, counts, typical)
     return Scaling(spread, typical, used[centres != 0], centres[centres != 0])
 
 
-def _cautious(spread: np.ndarray, counts: np.ndarray, typical: float) -> np.ndarray:
+def _cautious(spread: np.ndarray, peaks: np.ndarray, counts: np.ndarray, typical: float) -> np.ndarray:
     """A rare feature's first values may be far below its later ones, which must not swamp the rest."""
-    return np.where(counts < FEW_VALUES, np.maximum(spread, typical), spread)
+    return np.where(counts < FEW_VALUES, np.maximum(peaks, typical), spread)
 
 
 def _peaks(X: Matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -138,7 +138,7 @@ def learn_table_encoding(rows: Table, scale: str | None, sampled: bool) -> Table
     fill = np.array([_mean(rows.columns[name]) for name, kind in rows.kinds.items() if kind == "number"])
     plain = TableEncoding(dict(rows.kinds), fill)
     scale = scale or "standard"
-    scaling = learn_scaling(plain._filled_numbers(rows), scale, sampled=sampled)
+    scaling = learn_scaling(plain._filled_numbers(rows), scale, sampled=sampled, related=False)
     hashing = learn_hashing(hashed, rows.columns) if hashed else None
     return replace(plain, scale=scale, scaling=scaling, hashing=hashing).extended(rows)
 
