@@ -39,7 +39,7 @@ def halving(runs: list[HalvingRun]) -> list[Block]:
     proof = prose(
         "On a mistake, at least half of the surviving experts were wrong, and they are dropped. After $m$ "
         "mistakes at most $N slash 2^m$ survive. The perfect ones always do, so $M <= N slash 2^m$. An "
-        "adversary forces the whole part of this bound: it splits the survivors as evenly as it can and "
+        "adversary forces this bound, rounded down: it splits the survivors as evenly as it can and "
         "sides against the vote, for as long as that leaves $M$ of them."
     )
     rows = [

@@ -1,5 +1,7 @@
 """The theory report's sections on hyperplanes: separability, and the perceptron's and Winnow's bounds."""
 
+import re
+
 from matplotlib.axes import Axes
 
 from mistakebound.experiments.theory_results import BoundRun, Census, Disjunctions, FormulaAnswer
@@ -33,16 +35,24 @@ def separability(answers: list[FormulaAnswer], census: Census) -> list[Block]:
         "to a closer pair."
     )
     count = prose(
-        "A linear program proposes each answer. A unit is then checked on the whole truth table in whole "
+        "A search proposes each answer. A unit is then checked on the whole truth table in whole "
         "numbers, and a witness in fractions. Of all {census.functions} functions of {census.variables} "
         "variables, {census.separable} have a unit and the other {rest} have a witness.",
         census=census,
         rest=census.functions - census.separable,
     )
-    rows = [(answer.formula, "yes" if answer.separable else "no", evidence(answer)) for answer in answers]
+    rows = [
+        (_typeset(answer.formula), "yes" if answer.separable else "no", _typeset(evidence(answer)))
+        for answer in answers
+    ]
     caption = "Inputs are 0 or 1. A witness has true points on its left and false points on its right."
     table = Table(("Formula", "Separable", "Threshold unit, or witness"), rows, caption, "lll")
     return [Heading("Linear separability"), Callout([statement]), Paragraph(proof), Paragraph(count), table]
+
+
+def _typeset(text: str) -> Math:
+    """For the study's own formulas, whose variables are x1, x2 and x3."""
+    return Math(re.sub(r"x(\d)", r"x_\1", text))
 
 
 def perceptron(runs: list[BoundRun]) -> list[Block]:
@@ -56,7 +66,7 @@ def perceptron(runs: list[BoundRun]) -> list[Block]:
     )
     setting = prose(
         "Count the intercept as a feature of value 1. The perceptron starts at $w = 0$ and adds $y x$ on a "
-        "mistake. Since then $y w dot x <= 0$, the weights grow slowly, while they gain on $u$ steadily:"
+        "mistake. There $y w dot x <= 0$, so $w$ grows slowly in length, yet steadily along $u$:"
     )
     steps = Equation(r"norm(w + y x)^2 &<= norm(w)^2 + R^2 \ u dot (w + y x) &>= u dot w + gamma")
     conclusion = prose(
@@ -77,8 +87,8 @@ def perceptron(runs: list[BoundRun]) -> list[Block]:
         for run in runs
     ]
     caption = prose(
-        "1,000 points on the unit sphere in 10 dimensions, labelled by the sign of $x_1$, with $abs(x_1)$ at "
-        "least the gap; and orthogonal vectors with no intercept, where no example says anything of the "
+        "1,000 points on the unit sphere in 10 dimensions, labelled by the sign of $x_1$; "
+        "and orthogonal vectors with no intercept, where no example says anything of the "
         "next. Separable data is repeated until an epoch has no mistake."
     )
     header = ("Data", Math("R"), Math("gamma"), Math("L"), "Epochs", "Mistakes", "Bound")
@@ -111,7 +121,7 @@ def winnow(result: Disjunctions) -> list[Block]:
     )
     rate = prose(
         "whenever the denominator is positive. It is largest at the stated rate, and there at least "
-        "$1 slash (2 s^2)$, as $ln cosh eta <= eta^2 slash 2$ shows that $eta = 1 slash s$ already gives so "
+        "$1 slash (2 s^2)$: since $ln cosh eta <= eta^2 slash 2$, the rate $1 slash s$ already gives that "
         "much. For the perceptron, $R^2 <= n + 1$ and $norm(z)^2 = 4 k + 1$."
     )
     return [

@@ -33,9 +33,9 @@ def voting(result: Boundaries) -> list[Block]:
     )
     reason = prose(
         "The first sum collapses into one weight vector. The inner sign keeps the second from doing so: the "
-        "vote is constant between the $K$ hyperplanes, and its boundary is pieced together from them. With "
-        "three equal votes on $x_1 > 0$, $x_2 > 0$ and never, the majority is positive on one quadrant, "
-        "which is no half-plane."
+        "vote is constant between the $K$ hyperplanes, and its boundary is pieced together from them. Take "
+        "three equal voters: one says $+1$ where $x_1 > 0$, one where $x_2 > 0$, and one nowhere. Their "
+        "majority is positive on one quadrant, which is no half-plane."
     )
     models = {"voted": result.voted, "averaged": result.averaged}
     observations = [
@@ -123,7 +123,7 @@ def weighting(importance: dict[str, WeightingRun], imbalance: dict[str, Weightin
     )
     rule = prose(
         "The perceptron's step descends the loss $max(0, -y w dot x)$; weighting the loss by $h$ multiplies "
-        "the step by $h$. For the reduction, let $e_i$ be 1 where a classifier errs. *Replication* shows "
+        "the step by $h$. For the reduction, let $e_i$ be a classifier's error or loss. *Replication* shows "
         "example $i$ a whole number $h_i$ of times, so the errors total $sum h_i e_i$. *Rejection sampling* "
         "keeps it with probability $h_i slash h_max$, which may be any fraction, so they total "
         "$sum h_i e_i slash h_max$ on average. The objective is the same but the path is not: once one copy "
