@@ -105,7 +105,7 @@ def test_sensitivity_to_parameters():
 
 def test_of_many_learners_only_the_extremes_are_named():
     said = words(say.seed_spread({name: [0.5, 0.5 + k / 100] for k, name in enumerate("wxyz")}, ACCURACY))
-    assert said.endswith("0.00 points for w, up to 3.00 points for z.")
+    assert said.endswith("0.00 points for w (the least) and 3.00 points for z (the most).")
 
 
 @pytest.mark.parametrize(

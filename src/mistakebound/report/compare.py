@@ -2,7 +2,7 @@
 
 from mistakebound.experiments.results import CompareResult
 from mistakebound.report import observations, plots, tables
-from mistakebound.report.document import Block, Figure, Items
+from mistakebound.report.document import Block, Figure, Heading, Items
 from mistakebound.report.measures import MEASURES
 
 
@@ -19,9 +19,11 @@ def compare_blocks(result: CompareResult, prefix: str) -> list[Block]:
         tables.scores_table(result),
         Items(on_tests),
         tables.choices_table(result),
+        Heading("Dev curves", 2),
+        _dev_figure(result, prefix),
+        Heading("Cross-validation", 2),
         tables.grid_table(result),
         Items(list(observations.sensitivity(grids, measure))),
-        _dev_figure(result, prefix),
     ]
 
 

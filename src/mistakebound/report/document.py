@@ -34,7 +34,12 @@ class Swatch:
     colour: str
 
 
-Span = str | Math | Strong | Mono | Swatch
+@dataclass(frozen=True)
+class Break:
+    """The end of a line."""
+
+
+Span = str | Math | Strong | Mono | Swatch | Break
 Text = Span | tuple[Span, ...]
 
 _MARKED = re.compile(r"(\$[^$]+\$|\*[^*]+\*|`[^`]+`)")
@@ -76,6 +81,8 @@ def plain(text: Text) -> str:
             return text.source
         case Swatch():
             return ""
+        case Break():
+            return " "
     return text
 
 

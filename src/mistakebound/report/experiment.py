@@ -13,7 +13,7 @@ from mistakebound.report.measures import MEASURES
 from mistakebound.report.method import method_blocks
 from mistakebound.report.parts import Part, Parts, deciding_scores, merged, outcomes, part_title, parts_of
 from mistakebound.report.reproduction import reproduction
-from mistakebound.report.text import counted, shortened
+from mistakebound.report.text import counted, listed, shortened
 
 
 def describe(result: Part | StudyResult) -> Document:
@@ -64,8 +64,6 @@ def _scores_figure(part: Part, prefix: str) -> Figure:
 def _data(parts: Parts) -> Iterator[Block]:
     yield Heading("Data")
     yield merged(parts, _data_facts)
-    if notes := dict.fromkeys(note for part in parts.values() for note in part.data.notes):
-        yield Paragraph(" ".join(notes))
     for name, part in parts.items():
         whose = f" ({part_title(name)})" if name else ""
         yield tables.classes_table(part.data, f"The rows of each class, and their share{whose}.")
@@ -75,14 +73,14 @@ def _data_facts(part: Part) -> dict[str, str]:
     data = part.data
     pixels = ", the pixels of an image of {}×{}".format(*data.image_shape) if data.image_shape else ""
     facts = {"Source": f"{data.credit.removesuffix('.')}."} if data.credit else {}
-    facts["Features"] = f"{data.features:,}{pixels}."
-    facts["Rows"] = (
-        "; ".join(
-            f"{split.examples:,} {tables.SPLITS[key].lower()} ({split.source})"
-            for key, split in data.splits.items()
-        )
-        + "."
+    facts["Features"] = f"{data.features:,} in each row{pixels}."
+    splits = (
+        f"{split.examples:,} {tables.SPLITS[key].lower()} ({split.source})"
+        for key, split in data.splits.items()
     )
+    facts["Rows"] = f"{listed(splits)}."
+    if data.notes:
+        facts["Notes"] = " ".join(data.notes)
     return facts
 
 
@@ -95,6 +93,7 @@ def _results(name: str, part: Part) -> Iterator[Block]:
     note = f" From the run with seed {seeds[0]}." if len(seeds) > 1 else ""
     scores, results, best = deciding_scores(part), outcomes(part), part.finding.best
     ranked = {learner: results[learner] for learner in sorted(scores, key=lambda learner: -scores[learner])}
+    yield Heading("Class by class", 2)
     yield confusion_figure(best, results[best], part.data.classes, note)
     yield from weights_figures(prefix, ranked, part.data, note)
 

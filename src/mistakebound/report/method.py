@@ -67,9 +67,7 @@ def _curves_steps(result: CurvesResult) -> list[Text]:
 
 def _decisions(part: Part) -> dict[str, str]:
     settings, storage = part.settings, part.data.storage
-    sparse = (
-        ", as compressed rows that hold only non-zero values" if storage.startswith("sparse") else " arrays"
-    )
+    sparse = " (CSR, which holds only non-zero values)" if storage.startswith("sparse") else " arrays"
     decisions = {
         "Language": "Python, with the learning loop compiled to machine code by Numba.",
         "Vectors": f"Rows are stored as {storage}{sparse}, and weights as dense arrays.",

@@ -140,7 +140,7 @@ def sensitivity(grids: Mapping[str, Sequence[GridPoint]], measure: Measure) -> S
         yield "Within each grid, all settings score the same."
         return
     yield prose(
-        "Parameters matter most to `{name}`: {best} scores {gap} above {worst}.",
+        "Parameters matter most to `{name}`: `{best}` scores {gap} above `{worst}`.",
         name=name,
         best=settings_text(ranked[name][0].params),
         gap=measure.gap(ranges[name]),
@@ -167,7 +167,7 @@ def _each(values: Mapping[str, float], written: Callable[[float], str]) -> tuple
         return (f"{written(values[order[0]])} for each learner",)
     if len(order) <= 3:
         return series(phrases)
-    return (*phrases[0], ", up to ", *phrases[-1])
+    return (*phrases[0], " (the least) and ", *phrases[-1], " (the most)")
 
 
 def _count(mean: float) -> str:

@@ -62,11 +62,8 @@ def dev_chart(
         margin = 0.1 * (limits[1] - limits[0]) or 0.01
         axes.set(title=learner, xlabel="Epoch", ylabel=f"Dev {measure.name}")
         axes.set_ylim(limits[0] - margin, limits[1] + margin)
-        note = (
-            f"epoch {result.best_epoch} chosen"
-            if len(result.runs) == 1
-            else f"median choice: {result.best_epoch}"
-        )
+        when = f"at epoch {result.best_epoch}" if len(result.runs) == 1 else "on average"
+        note = f"best: {measure.value(result.dev_score)} {when}"
         axes.set_title(note, loc="right", fontsize=7, fontweight="normal", color=GREY)
         whole_numbers(axes.xaxis)
         _score_ticks(axes.yaxis, measure)

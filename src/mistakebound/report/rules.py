@@ -8,6 +8,7 @@ from mistakebound.experiments.results import LearnerComparison, LearnerCurves, P
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import (
     Block,
+    Break,
     Definitions,
     Equation,
     Math,
@@ -53,7 +54,7 @@ def rule_blocks(parts: Sequence[Part]) -> Iterator[Block]:
 
 
 def _rule(learner: Learner, notation: Notation) -> Rule:
-    spans = (Strong(f"{learner.title}."), " ", *_RULES[learner.estimator](learner.params, notation))
+    spans = (Strong(learner.title), Break(), *_RULES[learner.estimator](learner.params, notation))
     if learner.params.get("average"):
         spans += prose(" It predicts with the mean of the weights after each of the $n$ rows seen, ")
         spans += (Math("overline(w) = 1/n sum_(i=1)^n w_i"), ".")

@@ -20,12 +20,19 @@
 // A name too long for its column may break anywhere.
 #show regex("\S{24,}"): word => word.text.clusters().map(box).join()
 
+// A formula may reach into the space between lines, unless it has a fraction of full size.
+#let formula(source) = box({
+  set par(leading: 0.1em) if "display(" in source
+  eval(source, mode: "math")
+})
+
 #let spans(node) = {
   if type(node) == str { node }
   else if type(node) == array { node.map(spans).join() }
-  else if node.kind == "Math" { box(eval(node.source, mode: "math")) }
+  else if node.kind == "Math" { formula(node.source) }
   else if node.kind == "Strong" { strong(node.text) }
   else if node.kind == "Mono" { box(raw(node.text)) }
+  else if node.kind == "Break" { linebreak() }
   else if node.kind == "Swatch" { box(circle(radius: 0.28em, fill: rgb(node.colour))) + h(0.4em, weak: false) + sym.wj }
 }
 
@@ -33,14 +40,14 @@
   text(9pt, fill: grey)[#text(ink, weight: "bold")[#node.kind #node.number.] #spans(node.caption)]
 }
 
-#let ruled-table(node) = block(width: 100%, above: 1.2em, below: 1.3em, breakable: node.rows.len() > 14, {
+#let ruled-table(node) = block(width: 100%, above: 1.2em, below: 1.3em, breakable: node.rows.len() > 24, {
   block(sticky: true, below: 0.6em, caption(node))
   set text(9pt, number-width: "tabular")
   let sides = node.align.clusters().map(side => if side == "l" { left } else { right })
   let padded(pad) = table(
     columns: sides.len(),
     align: (x, y) => sides.at(x) + if y == 0 { bottom } else { horizon },
-    inset: (x: pad, y: 3.6pt),
+    inset: (x, y) => (left: if x == 0 { 4pt } else { pad }, right: if x + 1 == sides.len() { 4pt } else { pad }, y: 3.6pt),
     stroke: (x, y) => (top: if y == 0 { 0.7pt + ink } else if y == 1 { 0.4pt + ink } else { 0.3pt + faint }),
     table.header(..node.header.map(cell => strong(spans(cell)))),
     ..node.rows.map(row => row.map(cell => [#spans(cell)])).join(),
@@ -48,8 +55,8 @@
   )
   // The columns spread out to fill the line, within reason.
   context {
-    let spare = (line-width - 1pt - measure(padded(0pt)).width) / (2 * sides.len())
-    align(center, padded(calc.max(4pt, calc.min(48pt, spare))))
+    let spare = (line-width - 1pt - measure(padded(0pt)).width) / calc.max(1, 2 * sides.len() - 2)
+    align(center, padded(calc.max(4pt, calc.min(64pt, spare))))
   }
 })
 
@@ -110,7 +117,7 @@
   } else if node.kind == "Items" {
     (if node.numbered { enum } else { list })(..node.items.map(spans))
   } else if node.kind == "Definitions" {
-    grid(columns: (21%, 1fr), inset: (x, y) => (y: 4.2pt, left: x * 8pt),
+    grid(columns: (21%, 1fr), inset: (x, y) => (y: 4.6pt, left: x * 8pt),
       stroke: (x, y) => if y > 0 { (top: 0.3pt + faint) },
       ..node.entries.map(((term, meaning)) => (strong(spans(term)), spans(meaning))).join()
         .map(grid.cell.with(breakable: false)))
