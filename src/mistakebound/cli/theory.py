@@ -80,6 +80,7 @@ def bound(
 
 
 def run_study(folder: Path, seed: int) -> None:
+    from mistakebound.experiments.json_form import write_json
     from mistakebound.experiments.theory import study_theory
     from mistakebound.report.theory import describe, print_summary
     from mistakebound.report.write import write_document
@@ -87,10 +88,11 @@ def run_study(folder: Path, seed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with progress_bar() as progress:
         study = study_theory(seed=seed, progress=progress)
+        progress("Writing the reports", 0, None)
+        write_json(study, folder)
+        write_document(describe(study), folder)
     print_summary(study)
-    (folder / "results.json").write_text(_json(study) + "\n", encoding="utf-8")
-    write_document(describe(study), folder)
-    logging.getLogger(__name__).info("Wrote results.json, report.html and report.pdf to %s.", folder)
+    logging.getLogger(__name__).info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
 
 
 def _means_file(subject: str) -> bool:
@@ -103,10 +105,6 @@ def _means_file(subject: str) -> bool:
 
 def _show(answer: Any, print_words: Callable[[Any], None], as_json: bool) -> None:
     if as_json:
-        print(_json(answer))
+        print(json.dumps(asdict(answer), indent=2))
     else:
         print_words(answer)
-
-
-def _json(result: Any) -> str:
-    return json.dumps(asdict(result), indent=2, allow_nan=False)

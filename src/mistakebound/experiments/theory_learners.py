@@ -28,10 +28,10 @@ def perceptron_bounds(random: Random) -> list[results.BoundRun]:
         X = X[abs(X[:, 0]) >= gap][:1000]
         return X, np.sign(X[:, 0])
 
-    runs = [run(f"Sphere, |x₁| ≥ {gap}", *gapped(gap)) for gap in (0.3, 0.1, 0.02)]
+    runs = [run(f"|x₁| ≥ {gap}", *gapped(gap)) for gap in (0.3, 0.1, 0.02)]
     X, y = gapped(0.1)
     y[random.choice(len(y), len(y) // 20, replace=False)] *= -1
-    runs.append(run("Sphere, |x₁| ≥ 0.1, 5% flipped", X, y))
+    runs.append(run("|x₁| ≥ 0.1, 5% flipped", X, y))
     return [*runs, run("50 unit vectors", np.eye(50), np.resize([1, -1], 50), fit_intercept=False)]
 
 

@@ -9,7 +9,7 @@ from mistakebound.report.document import Block, Callout, Document, Paragraph, Ta
 from mistakebound.report.reproduction import reproduction
 from mistakebound.report.theory_text import evidence
 
-_HEADER = ("Learner", "Sequence", "Mistakes", "Bound")
+_HEADER = ("Learner", "Mistakes", "Bound", "Sequence")
 
 
 def describe(study: TheoryStudy) -> Document:
@@ -32,7 +32,7 @@ def describe(study: TheoryStudy) -> Document:
 def print_summary(study: TheoryStudy) -> None:
     answers = [(answer.formula, evidence(answer)) for answer in study.formulas]
     print_table(("Formula", "Threshold unit, or witness"), answers, align="ll")
-    print_table(_HEADER, _headline_rows(study), align="llrr")
+    print_table(_HEADER, _headline_rows(study), align="lrrl")
 
 
 def _runs(study: TheoryStudy) -> list[Sequence[tuple[str, str, int, float]]]:
@@ -66,7 +66,7 @@ def _runs(study: TheoryStudy) -> list[Sequence[tuple[str, str, int, float]]]:
 
 def _headline_rows(study: TheoryStudy) -> list[tuple[str, ...]]:
     closest = (max(runs, key=lambda run: run[2] / run[3]) for runs in _runs(study))
-    return [(learner, data, f"{mistakes:,}", f"{bound:,.1f}") for learner, data, mistakes, bound in closest]
+    return [(learner, f"{mistakes:,}", f"{bound:,.1f}", data) for learner, data, mistakes, bound in closest]
 
 
 def _overview(study: TheoryStudy) -> list[Block]:
@@ -88,4 +88,4 @@ def _overview(study: TheoryStudy) -> list[Block]:
         "and a gap of 0 or less is a mistake."
     )
     caption = "For each learner, the run that came closest to its bound."
-    return [Callout([finding]), Paragraph(setting), Table(_HEADER, _headline_rows(study), caption, "llrr")]
+    return [Callout([finding]), Paragraph(setting), Table(_HEADER, _headline_rows(study), caption, "lrrl")]

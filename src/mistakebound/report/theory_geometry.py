@@ -77,12 +77,12 @@ def perceptron(runs: list[BoundRun]) -> list[Block]:
     rows = [
         (
             run.data,
+            f"{run.mistakes:,}",
+            f"{run.bound:,.1f}",
             f"{run.radius:.3f}",
             "–" if run.margin is None else f"{run.margin:.3f}",
             "–" if run.hinge_loss is None else f"{run.hinge_loss:.1f}",
             f"{run.epochs:,}",
-            f"{run.mistakes:,}",
-            f"{run.bound:,.1f}",
         )
         for run in runs
     ]
@@ -91,7 +91,7 @@ def perceptron(runs: list[BoundRun]) -> list[Block]:
         "and orthogonal vectors with no intercept, where no example says anything of the "
         "next. Separable data is repeated until an epoch has no mistake."
     )
-    header = ("Data", Math("R"), Math("gamma"), Math("L"), "Epochs", "Mistakes", "Bound")
+    header = ("Data", "Mistakes", "Bound", Math("R"), Math("gamma"), Math("L"), "Epochs")
     return [
         Heading("The perceptron's mistakes"),
         Callout([novikoff, hinge]),
