@@ -80,6 +80,14 @@ def test_threads_change_nothing(splits):
     assert one == three
 
 
+def test_a_grid_too_large_to_fit_at_once_gives_the_same(splits, monkeypatch):
+    together, calls = compare(**splits, **QUICK), []
+    monkeypatch.setattr("mistakebound.experiments.grid_search.WEIGHTS_AT_ONCE", 4 * 8 * 3)
+    assert compare(**splits, progress=lambda *call: calls.append(call), **QUICK) == together
+    finished = [stage for stage, done, total in calls if done == total]
+    assert set(finished) == {"Cross-validating", "Training"}
+
+
 def test_a_learners_results_do_not_depend_on_its_rivals(splits):
     alone = compare(**splits, learners="margin", **QUICK)
     assert alone.learners["margin"] == compare(**splits, **QUICK).learners["margin"]
@@ -148,6 +156,7 @@ def test_a_dataframe_equals_its_file(files):
         ({"folds": "nowhere"}, "nowhere is neither"),
         ({"epochs": 0}, "--epochs"),
         ({"repeats": 1.5}, "--repeats"),
+        ({"repeats": 10**12}, "past the limit"),
         ({"threads": 0}, "--threads"),
         ({"seed": -1}, "--seed"),
         ({"scale": "minmax"}, "minmax"),

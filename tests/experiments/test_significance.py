@@ -57,6 +57,11 @@ def test_jackknife_interval_is_as_wide_as_the_scores_really_spread(metric):
     assert np.mean(widths) == pytest.approx(2 * 1.96 * spread, rel=0.2)
 
 
+def test_a_perfect_score_on_few_rows_is_uncertain():
+    truth = np.repeat([0, 1], [95, 5])
+    assert score_interval("f1", truth, [truth - 0.5]) == wilson_interval(1, 5)
+
+
 def test_an_auc_that_rests_on_one_row_proves_nothing():
     truth, scores = np.array([0, 0, 0, 1]), np.arange(4.0)
     assert score_interval("auc", truth, [scores]) == (0, 1)

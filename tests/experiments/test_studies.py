@@ -8,19 +8,27 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pypdf import PdfReader
 
 from mistakebound.data import named
 from mistakebound.experiments import studies
-from mistakebound.experiments.json_form import json_form
 
 
 def results(folder):
     return json.loads((Path(folder) / "results.json").read_text())
 
 
-def test_phishing_lies_in_the_range_of_30_reference_seeds(phishing_folder, expected_folder):
+def study(cli, name, data, out):
+    """A study's results, once its PDF has proved short enough to hand in."""
+    outcome = cli("study", name, "--data", data, "--out", out)
+    assert outcome.status == 0, outcome.err
+    assert len(PdfReader(out / name / "report.pdf").pages) <= 10
+    return results(out / name)
+
+
+def test_phishing_lies_in_the_range_of_30_reference_seeds(cli, phishing_folder, expected_folder, tmp_path):
     expected = json.loads((expected_folder / "phishing.json").read_text())
-    found = json_form(studies.phishing(named.find("phishing", phishing_folder)))
+    found = study(cli, "phishing", phishing_folder, tmp_path)
     for key, value in expected["baseline"].items():
         assert found["baseline"][key] == pytest.approx(value, abs=1e-6)
     assert list(found["learners"]) == list(expected["learners"])
@@ -30,9 +38,9 @@ def test_phishing_lies_in_the_range_of_30_reference_seeds(phishing_folder, expec
             assert lowest - slack <= found["learners"][name][key] <= highest + slack, (name, key)
 
 
-def test_fashion_mnist_equals_a_plain_numpy_loop(fashion_folder, expected_folder):
+def test_fashion_mnist_equals_a_plain_numpy_loop(cli, fashion_folder, expected_folder, tmp_path):
     expected = json.loads((expected_folder / "fashion-mnist.json").read_text())
-    found = json_form(studies.fashion_mnist(named.find("fashion-mnist", fashion_folder)))
+    found = study(cli, "fashion-mnist", fashion_folder, tmp_path)
     assert list(found) == list(expected)
     for task in expected:
         for name, curves in expected[task]["learners"].items():
@@ -83,8 +91,8 @@ def miniatures(tmp_path, files):
 def test_the_printed_commands_reproduce_a_study(cli, miniatures, name, parts):
     printed = cli("study", name, "--data", miniatures, "--seed", 4, "--repeats", 2).out.splitlines()
     commands = [line for line in printed if line.startswith("mistakebound ")]
-    study = results(f"reports/{name}")
-    for command, part in zip(commands, [study[part] for part in parts] or [study], strict=True):
+    found = results(f"reports/{name}")
+    for command, part in zip(commands, [found[part] for part in parts] or [found], strict=True):
         assert cli(*shlex.split(command)[1:], "--out", "again").status == 0
         assert part["settings"]["seeds"] == [4, 5]
         for key in ("learners", "settings", "finding", "command"):
@@ -100,7 +108,7 @@ def test_study_runs_what_it_can_and_says_how_to_get_the_rest(cli):
     digits = results("reports/digits")
     assert digits["compare"]["learners"]["averaged"]["test_accuracy"] > 0.9
     assert digits["compare"]["data"]["splits"]["test"] == digits["curves"]["data"]["splits"]["test"]
-    assert Path("reports/digits/report.pdf").read_bytes().startswith(b"%PDF")
+    assert len(PdfReader("reports/digits/report.pdf").pages) <= 10
 
 
 @pytest.mark.usefixtures("bare_machine", "without_reports")

@@ -25,17 +25,19 @@ STUDIES = ("phishing", "fashion-mnist", "digits", "theory")
 REPORTS = Path("reports")
 
 # Names stay text, as a `Path` would turn "./-" into standard input.
-Train = Annotated[
-    list[str], Argument(metavar="TRAIN...", help="The training files, or - for standard input.")
-]
+Train = Annotated[list[str], Argument(metavar="TRAIN", help="The training files, or - for standard input.")]
 Dev = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to choose the epoch on. Else split off.")]
 Test = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to test on. Else split off.")]
 HeldOutLabels = Annotated[
     Path | None, Option(metavar="FILE", help="Like --labels, for those rows.", rich_help_panel="Input")
 ]
 InitScale = Annotated[float, Option(metavar="S", min=0, help="Draw the first weights from (-S, S).")]
-Repeats = Annotated[int, Option(min=1, help="Run this many seeds, and show their mean and spread.")]
-Threads = Annotated[int | None, Option(min=1, help="Fits to run at once. By default, one for each core.")]
+Repeats = Annotated[
+    int, Option(metavar="N", min=1, help="Run this many seeds, and show their mean and spread.")
+]
+Threads = Annotated[
+    int | None, Option(metavar="N", min=1, help="Fits to run at once. By default, one for each core.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="Where results.json and the reports go.")]
 
 
@@ -79,7 +81,7 @@ def compare(
     folds: Annotated[
         str, Option(metavar="DIR|K", help="A folder with a file for each fold, or a number.")
     ] = "5",
-    learners: options.Learners = "perceptron,dynamic,margin,averaged,aggressive",
+    learners: options.Learners = "perceptron, dynamic, margin, averaged, aggressive",
     grid: Annotated[
         list[str] | None,
         Option(metavar="NAME=A,B", help="Values to try, as in eta0=1,0.1 or, for one learner, pa.C=1,inf."),
@@ -87,7 +89,9 @@ def compare(
     metric: Annotated[
         str, Option(metavar="NAME", help="What to maximise: accuracy, balanced-accuracy, f1 or auc.")
     ] = "accuracy",
-    cv_epochs: Annotated[int, Option(min=1, help="Passes over the rows in cross-validation.")] = 10,
+    cv_epochs: Annotated[
+        int, Option(metavar="N", min=1, help="Passes over the rows in cross-validation.")
+    ] = 10,
     epochs: options.Epochs = 20,
     no_shuffle: options.NoShuffle = False,
     no_intercept: options.NoIntercept = False,
@@ -120,7 +124,7 @@ def compare(
 def curves(
     train: Train,
     test: Test = None,
-    learners: options.Learners = "perceptron,pa-on-mistakes,averaged",
+    learners: options.Learners = "perceptron, pa-on-mistakes, averaged",
     params: Annotated[
         list[str] | None,
         Option(
@@ -129,7 +133,9 @@ def curves(
             help="A parameter, as in eta0=0.1 or, for one learner, arow.r=10.",
         ),
     ] = None,
-    mistake_epochs: Annotated[int, Option(min=1, help="Passes in which mistakes are counted.")] = 50,
+    mistake_epochs: Annotated[
+        int, Option(metavar="N", min=1, help="Passes in which mistakes are counted.")
+    ] = 50,
     epochs: options.Epochs = 20,
     sizes: Annotated[int, Option(metavar="N", min=1, help="Also train on 1/N, 2/N, ... of the rows.")] = 12,
     no_shuffle: options.NoShuffle = False,

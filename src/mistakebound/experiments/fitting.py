@@ -16,7 +16,7 @@ def epochs_of(
     """Fit `models` together on all rows or the given ones, yielding each epoch's number as it ends."""
     classes = np.arange(train.n_classes)  # A fold or a sample may lack some.
     for epoch in fit_epochs(models, train.rows, train.y, train.weights, classes=classes, rows=rows):
-        tick(len(train if rows is None else rows))
+        tick(len(models) * len(train if rows is None else rows))
         yield epoch
 
 

@@ -10,6 +10,7 @@ from mistakebound.experiments.results import Params, Settings
 from mistakebound.training.class_weights import weights_by_code
 
 MAX_SEED = 2**32 - 1
+MAX_REPEATS = 1000
 ClassWeight = str | Mapping[Any, float] | None
 
 
@@ -22,6 +23,8 @@ def check_counts(**counts: Any) -> None:
 def seeds_from(seed: int, repeats: int) -> tuple[int, ...]:
     if not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED:
         raise InputError(f"--seed takes a whole number from 0 to {MAX_SEED}, not {seed!r}.")
+    if repeats > MAX_REPEATS:
+        raise InputError(f"--repeats {repeats} is past the limit of {MAX_REPEATS:,}.")
     return tuple((int(seed) + repeat) % (MAX_SEED + 1) for repeat in range(repeats))
 
 

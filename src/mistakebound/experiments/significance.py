@@ -9,7 +9,7 @@ from mistakebound.experiments.results import Interval, PairedTest
 from mistakebound.training.metrics import METRICS, predicted_classes
 
 ALPHA = 0.05
-JACKKNIFE_GROUPS = 100
+JACKKNIFE_GROUPS = 50
 
 # A learner's scores of the test rows: an array for each seed.
 TestScores = Sequence[np.ndarray]
@@ -28,6 +28,8 @@ def score_interval(metric: str, truth: np.ndarray, runs: TestScores) -> Interval
     if metric == "accuracy":
         return wilson_interval(score, len(truth))
     variance, freedom = _jackknife(lambda rows: _scores(metric, truth, runs, rows).mean(), truth)
+    if variance < 1e-24:  # A perfect score is not certain, but as uncertain as the rarest class's share.
+        return wilson_interval(score, int(np.unique(truth, return_counts=True)[1].min()))
     return _within_unit(score, special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance))
 
 

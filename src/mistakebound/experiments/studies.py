@@ -27,13 +27,14 @@ def phishing(data: Dataset, **options: Any) -> StudyResult:
 
 
 def fashion_mnist(data: Dataset, **options: Any) -> StudyResult:
+    notes = [data.source, f"The even labels are those of {', '.join(data.class_names[::2])}."]
     tasks = {"even-odd": ((0, 2, 4, 6, 8), ("odd", "even")), "ten-class": ((), data.class_names)}
     parts: dict[str, CompareResult | CurvesResult] = {}
     for task, (positive, classes) in tasks.items():
         result = curves(
             data.train, test=data.test, positive=positive, shuffle=False, fit_intercept=False, **options
         )
-        parts[task] = _named(result, "Fashion-MNIST", data.credit, [data.source], classes)
+        parts[task] = _named(result, "Fashion-MNIST", data.credit, notes, classes)
     return StudyResult(name="fashion-mnist", title="Fashion-MNIST", parts=parts)
 
 
