@@ -61,6 +61,13 @@ def test_a_bare_estimator_reads_a_table_of_numbers(named, tmp_path):
     assert Model(bundle_of(bare)).predict(tmp_path / "rows.csv").tolist() == bare.predict(rows).tolist()
 
 
+def test_a_bad_value_far_into_an_array_is_reported_by_its_row():
+    X = np.zeros((300_000, 4))
+    X[-1, 2] = np.nan
+    with pytest.raises(InputError, match="row 299999, column 2"):
+        model_of(points()).predict(X)
+
+
 def test_scores_are_never_passed_off_as_probabilities(model):
     with pytest.raises(InputError, match="--calibrate"):
         model.predict_proba(loans())

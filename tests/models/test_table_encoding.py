@@ -45,6 +45,10 @@ def test_a_table_of_numbers_stays_dense():
     assert_allclose(encoded, [[1 / 3, 0, 0, 1], [1, 0, 0, 1], [2 / 3, 0, 1, 1]])
 
 
+def test_the_mean_of_huge_numbers_does_not_overflow():
+    assert learn_encoding(table(a=[1e308, 1.5e308, np.nan])).fill == pytest.approx([1.25e308])
+
+
 def test_what_is_first_met_after_the_sample_is_added_at_the_end():
     sample = table(job=["vet", "cook"], debt=[0, 0], town=["b", "b"], text=["hello", "there"])
     block = table(job=["actor", "vet"], debt=[5000, np.nan], town=["a", ""], text=["hello", "hello"])

@@ -45,7 +45,10 @@ class MatrixEncoding:
         if X.shape[1] == self.n_features:
             return X
         if not self.sparse:
-            raise InputError(f"The rows have {X.shape[1]:,} features, but the model has {self.n_features:,}.")
+            hint = " Is the label among them?" * (X.shape[1] == self.n_features + 1)
+            raise InputError(
+                f"The rows have {X.shape[1]:,} features, but the model has {self.n_features:,}.{hint}"
+            )
         return np.pad(X[:, : self.n_features], [(0, 0), (0, max(0, self.n_features - X.shape[1]))])
 
 

@@ -1,6 +1,7 @@
 """The public face of a trained model."""
 
 import copy
+import sys
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,10 @@ class Model:
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
-        blocks = self._bundle.open(X, labelled=False).blocks()
+        source = self._bundle.open(X, labelled=False)
+        # Rows in memory are scored as one block, so that an error counts rows from their start.
+        in_memory = source.repeatable and not source.paths
+        blocks = source.blocks([part] for part in source.parts(sys.maxsize)) if in_memory else source.blocks()
         scores = [self._bundle.scores(block.rows) for block in blocks]
         return np.concatenate(scores) if scores else self._bundle.scores(np.empty((0, 0)))
 

@@ -145,7 +145,7 @@ def learn_table_encoding(rows: Table, scale: str | None, sampled: bool) -> Table
 
 def _mean(cells: np.ndarray) -> float:
     present = cells[~np.isnan(cells)]
-    return float(present.mean()) if present.size else 0.0
+    return float((present / present.size).sum())  # dividing first cannot overflow
 
 
 def _stacked(rows: Table, names: list[str]) -> np.ndarray:
