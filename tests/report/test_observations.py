@@ -76,9 +76,12 @@ def test_averaging_may_hurt():
 @pytest.mark.parametrize(
     ("scores", "expected"),
     [
-        ((0.5, 0.6, 0.7), "20.00 points above its result with 10. The last 10 rows still add 10.00 points."),
-        ((0.5, 0.7, 0.702), "Rows beyond 20 add at most 0.50 points."),
-        ((0.7, 0.6, 0.5), "20.00 points below its result with 10. Rows beyond 10 add at most 0.50 points."),
+        (
+            (0.5, 0.6, 0.7),
+            "from 50.00% with 10 rows to 70.00% with all. The last 10 rows still add 10.00 points.",
+        ),
+        ((0.5, 0.7, 0.702), "No larger sample beats 20 rows by over half a point."),
+        ((0.7, 0.6, 0.5), "to 50.00% with all. No larger sample beats 10 rows by over half a point."),
     ],
 )
 def test_where_more_data_stops_helping(scores, expected):
@@ -127,8 +130,8 @@ def test_confusion(counts, expected):
 def test_weights():
     rows = np.array([[1.0, 0], [0, 1], [0, 2]])
     said = words(weights_observations({"p": rows, "q": -rows}, "abc"))
-    assert "“b” and “c” (cosine 1.00)" in said
-    assert "p and q have a cosine of -1.00" in said
+    assert "alike for “b” and “c” (cosine 1.00), and least for “a” and “b”" in said
+    assert "p and q have a cosine of −1.00" in said
     said = words(weights_observations({"p": np.array([[1.0, 2, 0, -1]])}, "ab"))
     assert "50% of the pixels speak for “b” and 25% for “a”" in said
 

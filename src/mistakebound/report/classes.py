@@ -12,7 +12,7 @@ from mistakebound.experiments.results import DataSummary, Outcome
 from mistakebound.report.canvas import HALF, picture, text_width
 from mistakebound.report.document import Confusion, Figure, Picture, Text, prose
 from mistakebound.report.tables import MOST_CLASSES
-from mistakebound.report.text import counted, quoted, short_names
+from mistakebound.report.text import counted, quoted, short_names, signed
 from mistakebound.training.metrics import recalls
 
 _TILES_ACROSS = 5
@@ -99,21 +99,19 @@ def weights_observations(weights: Mapping[str, np.ndarray], classes: Sequence[st
     else:
         firsts, seconds = np.triu_indices(len(rows), 1)
         cosines = (_unit(rows) @ _unit(rows).T)[firsts, seconds]
-        yield prose(
-            "In `{name}`, the classes whose weights are most alike are {first} and {second} (cosine "
-            "{cosine:.2f}).",
-            name=name,
-            first=quoted(classes[firsts[cosines.argmax()]]),
-            second=quoted(classes[seconds[cosines.argmax()]]),
-            cosine=cosines.max(),
+        alike, opposed = (
+            f"{quoted(classes[firsts[pair]])} and {quoted(classes[seconds[pair]])} "
+            f"(cosine {signed(cosines[pair])})"
+            for pair in (cosines.argmax(), cosines.argmin())
         )
+        sentence = "In `{name}`, the weights are most alike for {alike}, and least for {opposed}."
+        yield prose(sentence, name=name, alike=alike, opposed=opposed)
     for other, other_rows in others:
         yield prose(
-            "The weights of `{name}` and `{other}` have a cosine of {cosine:.2f}, "
-            "where 1 is the same direction.",
+            "The weights of `{name}` and `{other}` have a cosine of {cosine}, where 1 is the same direction.",
             name=name,
             other=other,
-            cosine=_unit(rows.ravel()) @ _unit(other_rows.ravel()),
+            cosine=signed(_unit(rows.ravel()) @ _unit(other_rows.ravel())),
         )
 
 

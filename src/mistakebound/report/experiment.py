@@ -78,9 +78,7 @@ def _data_facts(part: Part) -> dict[str, str]:
         f"{split.examples:,} {tables.SPLITS[key].lower()} ({split.source})"
         for key, split in data.splits.items()
     )
-    facts["Rows"] = f"{listed(splits)}."
-    if data.notes:
-        facts["Notes"] = " ".join(data.notes)
+    facts["Rows"] = " ".join([f"{listed(splits)}.", *data.notes])
     return facts
 
 

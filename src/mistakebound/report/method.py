@@ -45,14 +45,14 @@ def _compare_steps(result: CompareResult) -> list[Text]:
         f"The best mean {measure} wins.",
         f"With those parameters it trains on all training rows for {counted(settings.epochs, 'epoch')}, "
         f"and its dev {measure} is measured after each.",
-        "The model of the best dev epoch is tested. The test rows decide nothing: "
-        "learners are ranked on dev.",
+        "The model of the best dev epoch, the earliest on a tie, is tested. The test rows decide nothing: "
+        "learners are ranked on the dev rows.",
     ]
 
 
 def _curves_steps(result: CurvesResult) -> list[Text]:
     settings, sizes = result.settings, next(iter(result.learners.values())).by_size.sizes
-    samples = "nested stratified samples" if settings.shuffle else "the first rows of the file"
+    samples = "nested stratified samples" if settings.shuffle else "the first ones, in file order"
     return [
         "Each learner's mistakes are counted as it learns, "
         f"in each of {counted(settings.mistake_epochs, 'epoch')}.",
@@ -76,8 +76,7 @@ def _decisions(part: Part) -> dict[str, str]:
         "Order": "Rows are shuffled anew in each epoch."
         if settings.shuffle
         else "Rows come in file order in every epoch.",
-        "Ties": "A gap of 0 is a mistake. Equal scores predict the class listed first, and of equally "
-        "good epochs the earliest is chosen.",
+        "Ties": "A gap of 0 is a mistake. Of classes with equal scores, the one listed first is predicted.",
     }
     if any(learner.params.get("average") for learner in part.learners.values()):
         decisions["Averaging"] = (

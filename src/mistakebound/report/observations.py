@@ -10,10 +10,10 @@ import numpy as np
 from mistakebound.experiments.results import BySize, Curve, GridPoint, Interval
 from mistakebound.report.document import Mono, Span, Text, prose, series
 from mistakebound.report.measures import ACCURACY, TIE, Measure, settings_text
-from mistakebound.report.text import counted
+from mistakebound.report.text import counted, signed
 
 Sentences = Iterator[Text]
-WORTHWHILE = 0.005  # the least gain in accuracy that counts as more data helping
+HALF_A_POINT = 0.005  # the least gain in accuracy that counts as more data helping
 
 
 def lead(scores: Mapping[str, float], what: str, measure: Measure) -> Sentences:
@@ -73,7 +73,11 @@ def mistakes(curves: Mapping[str, Curve]) -> Sentences:
 
 def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve]) -> Sentences:
     gaps = {name: train[name][-1] - test[name][-1] for name in train}
-    yield ("The final gap, training minus test accuracy, is ", *_each(gaps, _signed_points), ".")
+    yield (
+        "The final gap, training minus test accuracy, is ",
+        *_each(gaps, lambda gap: f"{signed(100 * gap)} points"),
+        ".",
+    )
 
 
 def swing(runs: Mapping[str, Sequence[Curve]], what: str, measure: Measure) -> Sentences:
@@ -96,21 +100,22 @@ def averaging(plain: Curve, averaged: Curve) -> Sentences:
 
 
 def more_data(name: str, curve: BySize) -> Sentences:
-    """Where more rows stop helping: the first size that no later one beats by a worthwhile amount."""
+    """Where more rows stop helping: the first size that no later one beats by over half a point."""
     sizes, scores = curve.sizes, curve.test_accuracy
     if len(sizes) < 2:
         return
-    enough = next(i for i, score in enumerate(scores) if max(scores[i:]) - score <= WORTHWHILE)
+    enough = next(i for i, score in enumerate(scores) if max(scores[i:]) - score <= HALF_A_POINT)
     if enough == len(sizes) - 1:
         gain = ACCURACY.gap(scores[-1] - scores[-2])
         verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still add {gain}."
     else:
-        verdict = f"Rows beyond {sizes[enough]:,} add at most {ACCURACY.gap(WORTHWHILE)}."
+        verdict = f"No larger sample beats {counted(sizes[enough], 'row')} by over half a point."
     yield prose(
-        "With all rows, `{name}` tests {change} its result with {few}. {verdict}",
+        "`{name}` goes from {first} with {few} to {last} with all. {verdict}",
         name=name,
-        change=ACCURACY.versus(scores[-1] - scores[0]),
-        few=f"{sizes[0]:,}",
+        first=ACCURACY.value(scores[0]),
+        few=counted(sizes[0], "row"),
+        last=ACCURACY.value(scores[-1]),
         verdict=verdict,
     )
 
@@ -176,7 +181,3 @@ def _count(mean: float) -> str:
 
 def _signed_share(change: float) -> str:
     return f"{change:+.1%}".replace("-", "−") if change else "0%"
-
-
-def _signed_points(gap: float) -> str:
-    return f"{100 * gap:z.2f} points".replace("-", "−")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mistakebound.experiments.results import Curve, Interval, LearnerComparison
@@ -41,7 +41,10 @@ def line_chart(
         for line in lines:
             _draw_line(axes, line, sizes)
         axes.set(title=title, xlabel="Training rows" if sizes else "Epoch", ylabel=y_label)
-        whole_numbers(axes.xaxis)
+        if sizes:
+            whole_numbers(axes.xaxis)
+        else:
+            _epoch_ticks(axes, len(lines[0].runs[0]))
         if measure:
             _score_ticks(axes.yaxis, measure)
         else:
@@ -62,10 +65,10 @@ def dev_chart(
         margin = 0.1 * (limits[1] - limits[0]) or 0.01
         axes.set(title=learner, xlabel="Epoch", ylabel=f"Dev {measure.name}")
         axes.set_ylim(limits[0] - margin, limits[1] + margin)
-        when = f"at epoch {result.best_epoch}" if len(result.runs) == 1 else "on average"
-        note = f"best: {measure.value(result.dev_score)} {when}"
+        best = measure.value(result.dev_score)
+        note = f"{best} at epoch {result.best_epoch}" if len(result.runs) == 1 else f"mean best {best}"
         axes.set_title(note, loc="right", fontsize=7, fontweight="normal", color=GREY)
-        whole_numbers(axes.xaxis)
+        _epoch_ticks(axes, len(result.dev_score_curve))
         _score_ticks(axes.yaxis, measure)
 
     return picture(name, f"Dev {measure.name} of {learner} after each epoch", draw, height=1.7)
@@ -113,10 +116,9 @@ def _draw_line(axes: Axes, line: Line, x: Sequence[int] | None) -> None:
         linestyle=(0, (2.5, 1.5)) if line.dashed else "-",
         linewidth=1 if line.dashed else 1.3,
         marker=_MARKERS[line.learner],
-        markersize=2.6,
+        markersize=2.6 if len(x) <= 30 else 1.6,
         markeredgewidth=0.7,
         markerfacecolor="white" if line.dashed else colour,
-        markevery=1 + (len(x) - 1) // 25,
     )
 
 
@@ -131,11 +133,19 @@ def _rows_height(learners: int) -> float:
     return 0.95 + 0.18 * learners
 
 
+def _epoch_ticks(axes: Axes, epochs: int) -> None:
+    """Round numbers, but from 1: there is no epoch 0."""
+    ticks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, epochs)
+    axes.set_xticks(sorted({max(1, round(tick)) for tick in ticks if tick <= epochs}))
+
+
 def _score_ticks(axis: Axis, measure: Measure) -> None:
     def tick(score: float, _: object) -> str:
         if not -1e-9 < score < 1 + 1e-9:  # in the margin around the curves
             return ""
         return f"{round(100 * score, 6):g}%" if measure.percent else f"{round(score, 8):g}"
 
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
+    axis.set_major_locator(
+        MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3)
+    )
     axis.set_major_formatter(FuncFormatter(tick))

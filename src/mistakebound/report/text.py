@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import SupportsFloat
 
 # Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -33,6 +34,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     ('1 row', '1,382 rows', '2 classes')
     """
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def signed(number: SupportsFloat) -> str:
+    """Two decimals and a true minus sign."""
+    return f"{float(number):z.2f}".replace("-", "−")
 
 
 def listed(items: Iterable[str]) -> str:
