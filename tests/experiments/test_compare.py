@@ -136,7 +136,7 @@ def test_a_dataframe_equals_its_file(files):
     from_file, from_frame = compare("table.csv", **options), compare(pd.read_csv("table.csv"), **options)
     assert from_frame.learners == from_file.learners
     assert replace(from_frame.data, name="table.csv", splits=from_file.data.splits) == from_file.data
-    assert from_frame.command.startswith("mistakebound.compare(train, cv_epochs=2, epochs=4, seed=0, target=")
+    assert from_frame.command.startswith("mistakebound.compare(train, cv_epochs=2, epochs=4, seed=0, drop=")
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def baseline(data: Data, metric: str) -> Baseline:
     names, commonest = _class_names(data), int(np.bincount(data.train.y).argmax())
     answer = np.arange(len(names)) == commonest
     row = np.float64(commonest) if len(names) == 2 else answer.astype(float)
-    figures = {}
+    figures: dict[str, float] = {}
     for name in data.splits.keys() - {"train"}:
         y = data.splits[name].y
         scores = np.broadcast_to(row, (len(y), *row.shape))
