@@ -27,6 +27,10 @@ Params = Annotated[
         "--param", metavar="NAME=VALUE", help="A parameter of the learner, such as C=0.1 or average=true."
     ),
 ]
+Dev = Annotated[
+    list[str] | None,
+    Option(metavar="FILE", help="Rows to score after each epoch; --param n_iter_no_change=N stops on them."),
+]
 Calibrate = Annotated[
     bool | None, Option("--calibrate/--no-calibrate", help="Hold out rows, and fit probabilities on them.")
 ]
@@ -59,6 +63,7 @@ def train(
     no_intercept: options.NoIntercept = False,
     class_weight: options.ClassWeight = None,
     scale: options.Scale = None,
+    dev: Dev = None,
     calibrate: Calibrate = None,
     threshold: Threshold = None,
     from_: From = None,
@@ -76,6 +81,7 @@ def train(
     with _kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(
             files,
+            dev=dev or None,
             model=model,
             learner=learner,
             params={name: options.parameter_value(text) for name, text in typed.items()},

@@ -122,3 +122,8 @@ def renumber_classes(learner: Any) -> None:
         learner.class_weight = dict(enumerate(weights))
     run.classes, run.declared = np.arange(len(run.classes)), False
     vars(learner).pop("feature_names_in_", None)
+
+
+def record_validation(learner: Any, accuracy: float) -> None:
+    """Enter the accuracy after the epoch that has just ended into `history_`."""
+    learner._run.record_validation(accuracy)

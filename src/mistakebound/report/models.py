@@ -74,8 +74,13 @@ def _shown(value: Any) -> str:
 
 def _print_history(history: dict[str, list]) -> None:
     counts = enumerate(zip(history["mistakes"], history["updates"], strict=True), 1)
-    rows = [(str(epoch), f"{mistakes:,}", f"{updates:,}") for epoch, (mistakes, updates) in counts]
+    rows = [[str(epoch), f"{mistakes:,}", f"{updates:,}"] for epoch, (mistakes, updates) in counts]
+    header = ["Epoch", "Mistakes", "Updates"]
+    if accuracies := history["val_accuracy"]:
+        header.append("Dev accuracy")
+        for row, accuracy in zip(rows, accuracies, strict=False):
+            row.append("" if accuracy is None else f"{accuracy:.4f}")
     if len(rows) > MOST_EPOCHS:
-        rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [("…", "", "")]
+        rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [["…"]]
     if rows:
-        print_table(("Epoch", "Mistakes", "Updates"), rows, align="rrr")
+        print_table(header, rows, align="r" * len(header))

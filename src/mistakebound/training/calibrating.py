@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mistakebound.data.labels import Labels
 from mistakebound.engine.shuffle import shuffled
+from mistakebound.errors import InputError
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import fit_calibration
 from mistakebound.training.feed import Feed
@@ -23,6 +25,13 @@ def held_out(codes: np.ndarray, block_number: int, seed: int) -> np.ndarray:
     order = shuffled(np.arange(len(codes)), seed, _NO_EPOCH + block_number)
     step = max(ONE_ROW_IN, len(codes) // MOST_ROWS)
     return np.sort(order[np.argsort(codes[order], kind="stable")][step - 1 :: step])
+
+
+def check_enough_rows(feed: Feed) -> None:
+    """Refuse now what the calibration would refuse after all the training."""
+    if sum(count >= ONE_ROW_IN for count in Labels.of(feed.sample.labels).counts().values()) < 2:
+        where = feed.source.name if feed.whole else f"the sample of {feed.source.name}"
+        raise InputError(f"--calibrate needs {ONE_ROW_IN} rows each of two classes, which {where} lacks.")
 
 
 def calibrated(bundle: Bundle, feed: Feed, settings: Settings) -> Bundle:

@@ -14,6 +14,7 @@ from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import check_threshold
 from mistakebound.progress import Progress, quiet
+from mistakebound.training import validation
 from mistakebound.training.calibrating import held_out
 from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Position, Run
@@ -32,14 +33,18 @@ def run_epochs(run: Run, progress: Progress = quiet) -> Iterator[None]:
         watch = FirstEpoch(run)
         blocks = run.feed.blocks(run.settings.seed, run.bundle.estimator.n_iter_, run.position.block)
         for number, block in blocks:
+            if not len(block):
+                _end_block(run, block)
+                continue
             X, codes = kept or _encode(run, block)
             kept = None if run.feed.whole is None else (X, codes)
             watch.see(block, codes)
             for done in _learn(run, X, codes, block, number):
                 _show(run, block, done, progress)
                 yield
+            _end_block(run, block)
         watch.report()
-        _end_epoch(run)
+        end_epoch(run)
 
 
 def _encode(run: Run, block: Block) -> tuple[Any, np.ndarray]:
@@ -84,6 +89,10 @@ def _learn(run: Run, X: Any, codes: np.ndarray, block: Block, number: int) -> It
             position.examples += counts.examples
             position.mistakes += counts.mistakes
         yield position.row / len(order)
+
+
+def _end_block(run: Run, block: Block) -> None:
+    position = run.position
     run.position = replace(position, block=position.block + 1, row=0, size=position.size + block.size)
 
 
@@ -114,10 +123,14 @@ def _mistake_rate(position: Position) -> str:
     return f"{position.examples:,} rows, mistake rate {position.mistakes / max(position.examples, 1):.2%}"
 
 
-def _end_epoch(run: Run) -> None:
+def end_epoch(run: Run) -> None:
     done, epochs = run.position.epoch + 1, run.settings.epochs
+    accuracy = validation.dev_accuracy(run)
     if done in (1, epochs) or done % max(1, epochs // 10) == 0:
-        log.info("Epoch %d/%d: %s", done, epochs, _mistake_rate(run.position))
+        on_dev = "" if accuracy is None else f", dev accuracy {accuracy:.4f}"
+        log.info("Epoch %d/%d: %s%s", done, epochs, _mistake_rate(run.position), on_dev)
     with interrupts_deferred():
         stepwise.end_epoch(run.bundle.estimator)
         run.position = Position(epoch=done)
+        if accuracy is not None:
+            validation.record(run, accuracy)

@@ -37,23 +37,23 @@ class Feed:
         """One epoch's blocks with their numbers, but for the first `skip`."""
         if self._groups:
             return self._mixed(shuffled(np.arange(len(self._groups)), seed, epoch)[skip:].tolist())
-        return islice(self._in_order(), skip, None)
+        return islice(self.in_order(), skip, None)
 
     def first(self) -> list[tuple[int, Block]]:
         """The blocks with the lowest numbers, once more."""
         if not self.source.repeatable:
             return list(enumerate(self._from_pipe))
-        blocks = self._mixed(range(len(self._groups))) if self._groups else self._in_order()
+        blocks = self._mixed(range(len(self._groups))) if self._groups else self.in_order()
         return list(islice(blocks, self._first_blocks))
 
-    def _mixed(self, numbers: Sequence[int]) -> Iterator[tuple[int, Block]]:
-        return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
-
-    def _in_order(self) -> Iterator[tuple[int, Block]]:
+    def in_order(self) -> Iterator[tuple[int, Block]]:
         for number, block in enumerate(self.source.blocks() if self.whole is None else [self.whole]):
             if not self.source.repeatable and number < self._first_blocks:
                 self._from_pipe.append(block)
             yield number, block
+
+    def _mixed(self, numbers: Sequence[int]) -> Iterator[tuple[int, Block]]:
+        return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
 
 
 def _read_if_small(source: Source) -> Block | None:

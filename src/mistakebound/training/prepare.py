@@ -18,7 +18,7 @@ from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle, check_threshold
 from mistakebound.models.encoding import learn_encoding
-from mistakebound.training.calibrating import HELD_OUT_BLOCKS
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
 from mistakebound.training.class_weights import suggest_balancing, weights_by_code
 from mistakebound.training.describe import announce_input
 from mistakebound.training.feed import Feed
@@ -39,16 +39,19 @@ def fresh_run(data: Any, given: Options, reading: Options) -> Run:
     feed = _feed(source, settings)
     sample, sampled = feed.sample, feed.whole is None and not source.sample_is_whole
     classes = Classes.of(sample.labels)
-    counts = np.bincount(classes.encode(sample.labels))
+    codes = classes.encode(sample.labels)
+    counts, totals = np.bincount(codes), np.bincount(codes, sample.weights)
     _check_classes(classes, counts, source.name, sampled)
     if settings.threshold is not None:
         check_threshold(settings.threshold, max(len(classes), 2))
+    if not totals.any() and not sampled:
+        raise InputError(f"Every row of {source.name} has weight 0, so there is nothing to learn from.")
     check_size(len(classes), sample.rows.shape[1])
     encoding = learn_encoding(sample.rows, scale=settings.scale, sampled=sampled)
 
     estimator = settings.estimator(weights_by_code(settings.class_weight, classes))
     dtype = np.float32 if encoding.transform(sample.rows[:1]).dtype == np.float32 else np.float64
-    stepwise.start(estimator, np.arange(len(classes)), encoding.n_features, dtype=dtype, class_counts=counts)
+    stepwise.start(estimator, np.arange(len(classes)), encoding.n_features, dtype=dtype, class_counts=totals)
     bundle = Bundle(estimator, encoding, classes, source.schema)
     announce_input(bundle, source.name, len(sample), sampled=sampled)
     if settings.class_weight is None and sample.weights is None:
@@ -104,7 +107,8 @@ def resumed_run(saved: Bundle, name: str, data: Any, given: Options, reading: Op
     log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
     saved.estimator.set_params(**settings.schedule)
     bundle = replace(saved, calibration=None, threshold=None)
-    return Run(bundle, feed, settings, reading, record["fingerprint"], position, record["inherited"])
+    kept = {name: record[name] for name in ("fingerprint", "inherited", "dev_fingerprint")}
+    return Run(bundle, feed, settings, reading, position=position, **kept)
 
 
 def _open(data: Any, reading: Options, schema: Schema | None = None) -> Source:
@@ -112,7 +116,10 @@ def _open(data: Any, reading: Options, schema: Schema | None = None) -> Source:
 
 
 def _feed(source: Source, settings: Settings) -> Feed:
-    return Feed(source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate)
+    feed = Feed(source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate)
+    if settings.calibrate:
+        check_enough_rows(feed)
+    return feed
 
 
 def _one_epoch_for_pipes(settings: Settings, given: Options, source: Source) -> Settings:

@@ -30,17 +30,24 @@ class Run:
     position: Position = field(default_factory=Position)
     inherited: bool = False  # whether the run began with another model
     old: Bundle | None = None  # that model as it was, until it has been scored on the new rows
+    dev: Feed | None = None
+    dev_fingerprint: str | None = None
+    best: "Run | None" = None  # with early stopping, the run as it was after its best epoch
+    stalled: bool = False
 
     @property
     def epochs_left(self) -> int:
-        return self.settings.epochs - self.position.epoch
+        return 0 if self.stalled else self.settings.epochs - self.position.epoch
 
     def snapshot(self, *, finished: bool = False) -> Bundle:
         """The model, with all that `--resume` needs. It shares the run's estimator."""
+        if self.best:  # Resuming from there repeats the later epochs exactly.
+            return self.best.snapshot(finished=finished)
         record = {
             "settings": asdict(self.settings),
-            "reading": self.reading,
+            "reading": {name: value for name, value in self.reading.items() if name != "labels"},
             "fingerprint": self.fingerprint,
+            "dev_fingerprint": self.dev_fingerprint,
             "position": asdict(self.position),
             "inherited": self.inherited,
             "finished": finished,

@@ -1,6 +1,6 @@
 """What the user chose for a run. A model keeps it, so that later runs go on in the same way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -67,7 +67,7 @@ def as_json(value: Any) -> Any:
     """`value` as it will be after saving and loading, so that the two compare equal."""
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, Iterable) and not isinstance(value, str):
         return [as_json(item) for item in value]
     value = plain(value)
     return value if value is None or isinstance(value, str | int | float) else str(value)

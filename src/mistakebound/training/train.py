@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from mistakebound.errors import InputError, listed
@@ -17,6 +18,7 @@ from mistakebound.training.opening import is_finished, labelled, open_model
 from mistakebound.training.prepare import fresh_run, resumed_run, run_from
 from mistakebound.training.run import Run
 from mistakebound.training.settings import as_json
+from mistakebound.training.validation import attach_dev
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ def train(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    dev: Any = None,
     model: StrPath | None = None,
     learner: str | None = None,
     params: Mapping[str, Any] | None = None,
@@ -50,6 +53,8 @@ def train(
     perceptron, 10 shuffled epochs, seed 0, scaled features), or the value in the model that is continued.
 
     Args:
+        dev: Rows to score after each epoch: a path, a DataFrame or `(X, y)`. With the parameter
+            `n_iter_no_change`, training stops when they do not improve, and keeps the best epoch.
         model: Where to save the result, and a checkpoint every `checkpoint_every` seconds and on Ctrl-C.
         learner: A learner's name, such as "pa", with any of its parameters in `params`.
         calibrate: Hold rows out and fit probabilities on them. `threshold` then applies to those.
@@ -81,6 +86,7 @@ def train(
         labelled(data, y, sample_weight),
         chosen,
         reading,
+        dev=dev,
         model=model,
         from_=from_,
         keep_average=keep_average,
@@ -95,6 +101,7 @@ def begin(
     chosen: Mapping[str, Any],
     reading: Mapping[str, Any],
     *,
+    dev: Any = None,
     model: StrPath | None = None,
     from_: Any = None,
     keep_average: bool = False,
@@ -106,18 +113,24 @@ def begin(
     if keep_average and from_ is None:
         raise InputError("--keep-average goes with --from.")
     if model is not None:
-        _refuse_to_overwrite(data, model)
+        _refuse_to_overwrite(model, data, dev, reading.get("labels"))
     if resume:
         if model is None or not latest(model).exists():
             raise InputError(f"There is no run to resume at {model or '--model'}. Leave out --resume.")
         saved = open_model(latest(model), warn=False)
-        checkpoints = Checkpoints(model, checkpoint_every, resumes_unfinished=not is_finished(saved))
-        return resumed_run(saved, str(latest(model)), data, given, reading), checkpoints
-    saving = None if model is None else Checkpoints(model, checkpoint_every)
-    if from_ is None:
-        return fresh_run(data, given, reading), saving
-    name = str(from_) if isinstance(from_, str | os.PathLike) else "the old model"
-    return run_from(open_model(from_, warn=False), name, data, given, reading, keep_average), saving
+    unfinished = resume and not is_finished(saved)
+    checkpoints = (
+        None if model is None else Checkpoints(model, checkpoint_every, resumes_unfinished=unfinished)
+    )
+    if resume:
+        run = resumed_run(saved, str(model), data, given, reading)
+    elif from_ is None:
+        run = fresh_run(data, given, reading)
+    else:
+        name = str(from_) if isinstance(from_, str | os.PathLike) else "the old model"
+        run = run_from(open_model(from_, warn=False), name, data, given, reading, keep_average)
+    attach_dev(run, dev, resumed=resume)
+    return run, checkpoints
 
 
 def complete(run: Run, steps: Iterable[None], checkpoints: Checkpoints | None) -> Model:
@@ -150,7 +163,7 @@ def _named(options: Mapping[str, Any]) -> dict[str, Any]:
     return as_json({name: value for name, value in options.items() if value is not None})
 
 
-def _refuse_to_overwrite(data: Any, model: StrPath) -> None:
-    for path in data if isinstance(data, list | tuple) else [data]:
+def _refuse_to_overwrite(model: StrPath, *inputs: Any) -> None:
+    for path in chain(*(data if isinstance(data, list | tuple) else [data] for data in inputs)):
         if isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(model):
             raise InputError(f"--model {model} would overwrite the input. Choose another name.")
