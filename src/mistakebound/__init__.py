@@ -22,7 +22,7 @@ _HOMES = {
     "Model": "models.model",
     "load": "models.file",
     "save": "models.file",
-    "train": "training.train",
+    "train": "trainer",
     "evaluate": "training.evaluate",
     "inspect": "training.inspect",
 }

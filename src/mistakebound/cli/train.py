@@ -46,7 +46,24 @@ KeepAverage = Annotated[
 ]
 Resume = Annotated[bool, Option("--resume", help="Finish the run that was saving to MODEL.", **_GOING_ON)]
 CheckpointEvery = Annotated[
-    float, Option(metavar="SECONDS", min=0, help="The time between checkpoints.", **_GOING_ON)
+    float | None,
+    Option(
+        metavar="SECONDS",
+        min=0,
+        help="The time between checkpoints.",
+        show_default="60; an epoch on a cluster",
+        **_GOING_ON,
+    ),
+]
+_ACROSS: dict[str, Any] = {"rich_help_panel": "Across machines"}
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local to start one here.", **_ACROSS)
+]
+Shards = Annotated[
+    int | None,
+    Option(
+        metavar="N", help="How many parts learn side by side.", show_default="one a file; 4 of one", **_ACROSS
+    ),
 ]
 
 
@@ -69,13 +86,15 @@ def train(
     from_: From = None,
     keep_average: KeepAverage = False,
     resume: Resume = False,
-    checkpoint_every: CheckpointEvery = 60,
+    checkpoint_every: CheckpointEvery = None,
+    cluster: Cluster = None,
+    shards: Shards = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Train a model on files of any size: by default, 10 shuffled epochs of the averaged perceptron."""
     from mistakebound.report.models import print_trained
-    from mistakebound.training.train import train as train_model
+    from mistakebound.trainer import train as train_model
 
     typed = options.pairs("--param", params or [], "NAME=VALUE")
     with _kill_as_interrupt(), progress_bar() as progress:
@@ -97,6 +116,8 @@ def train(
             keep_average=keep_average,
             resume=resume,
             checkpoint_every=checkpoint_every,
+            cluster=cluster,
+            shards=shards,
             progress=progress,
             **reading,
         )

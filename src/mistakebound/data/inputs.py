@@ -33,9 +33,13 @@ class Inputs:
     size: int | None
     paths: list[Path] = field(default_factory=list)
     repeatable: bool = True
+    in_memory: bool = False
 
 
 def open_inputs(data: Any, options: ReadOptions, schema: Schema | None, labelled: bool) -> Inputs:
+    if isinstance(data, Inputs):  # The caller has a reader of its own.
+        _check_fit(data.name, data.schema.format, options, schema)
+        return data
     paths = data if isinstance(data, list | tuple) else [data]
     if not paths:
         raise InputError("No input was given.")
@@ -146,4 +150,4 @@ def _open_memory(
             raise InputError("The rows have no labels. Give them as (X, y).")
         block = annotated(block, y, weights)
     reader = MemoryReader(block)
-    return Inputs(name, [reader], found, reader.size)
+    return Inputs(name, [reader], found, reader.size, in_memory=True)

@@ -1,5 +1,6 @@
 """Any input as one stream of blocks."""
 
+import copy
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -38,11 +39,18 @@ class Source:
     def __init__(self, inputs: Inputs, schema: Schema, skip_bad: int, *, training: bool) -> None:
         self.name, self.size, self.paths = inputs.name, inputs.size, inputs.paths
         self.repeatable, self.format = inputs.repeatable, inputs.schema.format
-        self.schema = schema
+        self.schema, self.in_memory = schema, inputs.in_memory
         self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
         self.seekable = all(reader.spans(1 << 62) is not None for reader in self._readers)
         self._sample: tuple[Block, bool] | None = None
         self._unread: Iterator[Job] | None = None  # What the sample of a pipe took, then the rest.
+
+    def files(self) -> list["Source"]:
+        """A source for each file that holds anything, light enough to send to another process."""
+        sources = [copy.copy(self) for _ in self._readers]
+        for source, reader in zip(sources, self._readers, strict=True):
+            source._readers, source._sample = [reader], None
+        return sources
 
     def parts(self, size: int = BLOCK_BYTES) -> list[Part]:
         """Pieces of about `size` bytes that hold every row once. None unless the input is seekable."""
@@ -116,11 +124,16 @@ class Source:
         for block in blocks:
             skipped += block.skipped
             if skipped > self._skip_bad:
-                raise InputError(
-                    f"{self.name} has more bad rows than --skip-bad {self._skip_bad} allows. "
-                    "Leave that option out to see the first."
-                )
+                break
             yield block
+        self.report_skipped(skipped)
+
+    def report_skipped(self, skipped: int) -> None:
+        if skipped > self._skip_bad:
+            raise InputError(
+                f"{self.name} has more bad rows than --skip-bad {self._skip_bad} allows. "
+                "Leave that option out to see the first."
+            )
         if skipped:
             logger.warning("Skipped %s bad row%s of %s.", f"{skipped:,}", "s" * (skipped > 1), self.name)
 

@@ -1,10 +1,12 @@
 """Holds rows out of training, and fits the calibration on them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from mistakebound.data.labels import Labels
+from mistakebound.data.block import Block
+from mistakebound.data.labels import Classes, Labels
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
 from mistakebound.models.bundle import Bundle
@@ -34,12 +36,14 @@ def check_enough_rows(feed: Feed) -> None:
         raise InputError(f"--calibrate needs {ONE_ROW_IN} rows each of two classes, which {where} lacks.")
 
 
-def calibrated(bundle: Bundle, feed: Feed, settings: Settings) -> Bundle:
+def held_out_rows(blocks: Iterable[tuple[int, Block]], classes: Classes, seed: int) -> Iterator[Block]:
+    return (block.take(held_out(classes.encode(block.labels), number, seed)) for number, block in blocks)
+
+
+def calibrated(bundle: Bundle, unlearnt: Iterable[Block], settings: Settings) -> Bundle:
     scores, truth = [], []
-    for number, block in feed.first():
-        codes = bundle.classes.encode(block.labels)
-        rows = held_out(codes, number, settings.seed)
-        scores.append(bundle.scores(block.rows[rows]))
-        truth.append(codes[rows])
+    for block in unlearnt:
+        scores.append(bundle.scores(block.rows))
+        truth.append(bundle.classes.encode(block.labels))
     calibration = fit_calibration(np.concatenate(scores), np.concatenate(truth), bundle.classes)
     return replace(bundle, calibration=calibration, threshold=settings.threshold)

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.block import Block
+from mistakebound.data.labels import Classes
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import listed
 from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import check_threshold
+from mistakebound.models.encoding import Encoding
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import validation
 from mistakebound.training.calibrating import held_out
 from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Position, Run
+from mistakebound.training.settings import Settings
 from mistakebound.training.watch import FirstEpoch
 
 log = logging.getLogger(__name__)
@@ -50,21 +53,24 @@ def run_epochs(run: Run, progress: Progress = quiet) -> Iterator[None]:
 def _encode(run: Run, block: Block) -> tuple[Any, np.ndarray]:
     # The first epoch meets every feature and label, unless the sample has already.
     if run.position.epoch == 0 and (run.inherited or run.feed.whole is None):
-        _make_room(run, block)
+        classes = run.bundle.classes.extended(block.labels)
+        check_size(len(classes), block.rows.shape[1])
+        make_room(run, classes, run.bundle.encoding.extended(block.rows), uses_index_zero(block))
     return run.bundle.encoding.transform(block.rows), run.bundle.classes.encode(block.labels)
 
 
-def _make_room(run: Run, block: Block) -> None:
-    """Add the features and classes that `block` is the first to use."""
+def uses_index_zero(block: Block) -> bool:
+    return hasattr(block.rows, "indices") and bool(block.rows.indices.min(initial=1) == 0)
+
+
+def make_room(run: Run, classes: Classes, encoding: Encoding, index_zero: bool) -> None:
+    """Grow the model to the `classes` and `encoding` that more rows have called for."""
     old, schema = run.bundle, run.bundle.schema
-    classes = old.classes.extended(block.labels)
-    check_size(len(classes), block.rows.shape[1])
-    encoding = old.encoding.extended(block.rows)
     if run.settings.threshold is not None:
         check_threshold(run.settings.threshold, max(len(classes), 2))
     if new := classes.names[len(old.classes) :]:
         log.warning("New label%s from %s: %s.", "s" * (len(new) > 1), run.feed.source.name, listed(new))
-    if schema.first_index and hasattr(block.rows, "indices") and block.rows.indices.min(initial=1) == 0:
+    if schema.first_index and index_zero:
         schema = replace(schema, first_index=0)
     with interrupts_deferred():
         stepwise.widen(old.estimator, encoding.n_features)
@@ -74,7 +80,7 @@ def _make_room(run: Run, block: Block) -> None:
 
 def _learn(run: Run, X: Any, codes: np.ndarray, block: Block, number: int) -> Iterator[float]:
     """Learn the rest of a block, yielding the share of it that is done after each step."""
-    position, order = run.position, _order(run, codes, number)
+    position, order = run.position, row_order(run.settings, codes, number, run.bundle.estimator.n_iter_)
     estimator, weights = run.bundle.estimator, block.weights
     step = _step_rows(run, X)
     for start in range(position.row, len(order), step):
@@ -102,13 +108,14 @@ def _step_rows(run: Run, X: Any) -> int:
     return 1 + STEP_PRODUCTS * X.shape[0] // (1 + X.size * len(run.bundle.classes))
 
 
-def _order(run: Run, codes: np.ndarray, number: int) -> np.ndarray:
-    settings, rows = run.settings, np.arange(len(codes))
+def row_order(settings: Settings, codes: np.ndarray, number: int, epoch: int) -> np.ndarray:
+    """The rows to learn from the block with this `number`, in their order for `epoch`."""
+    rows = np.arange(len(codes))
     if settings.calibrate:
         rows = np.delete(rows, held_out(codes, number, settings.seed))
     if not settings.shuffle:
         return rows
-    return shuffled(rows, settings.seed + (number << 32), run.bundle.estimator.n_iter_)
+    return shuffled(rows, settings.seed + (number << 32), epoch)
 
 
 def _show(run: Run, block: Block, done: float, progress: Progress) -> None:

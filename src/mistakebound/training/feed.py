@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, Table, concatenate
+from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
 
@@ -26,10 +27,10 @@ class Feed:
         self.whole = _read_if_small(source)
         self.sample = source.sample() if self.whole is None else self.whole
         parts = source.parts(BLOCK_BYTES // PIECES) if shuffle and self.whole is None else []
-        count = min(len(parts), -(-sum(part.size for part in parts) // BLOCK_BYTES))
-        # Each block draws evenly on the whole file, so one that is sorted by label gives mixed blocks.
-        self._groups = [parts[first::count] for first in range(count)]
-        self.mixes = shuffle and (self.whole is not None or len(parts) >= FEWEST_PIECES * max(count, 1))
+        self._groups = dealt(parts)
+        self.mixes = shuffle and (
+            self.whole is not None or len(parts) >= FEWEST_PIECES * max(len(self._groups), 1)
+        )
         self._first_blocks = first_blocks
         self._from_pipe: list[Block] = []
 
@@ -56,15 +57,21 @@ class Feed:
         return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
 
 
+def dealt(parts: Sequence[Part]) -> list[Sequence[Part]]:
+    """The parts of each block. It draws evenly on them all, so a file sorted by label gives mixed blocks."""
+    count = min(len(parts), -(-sum(part.size for part in parts) // BLOCK_BYTES))
+    return [parts[first::count] for first in range(count)]
+
+
 def _read_if_small(source: Source) -> Block | None:
     if not source.repeatable:
         return None
-    if not source.paths:  # The rows are in memory already.
+    if source.in_memory:
         return source.read_all()
     sample = source.sample()
     if source.sample_is_whole:
         return sample
-    if sum(path.stat().st_size for path in source.paths) > WHOLE_INPUT_BYTES:
+    if not source.paths or sum(path.stat().st_size for path in source.paths) > WHOLE_INPUT_BYTES:
         return None
     if source.size and source.size * _memory(sample) > WHOLE_MEMORY_BYTES * sample.size:
         return None

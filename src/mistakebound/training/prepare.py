@@ -108,7 +108,7 @@ def resumed_run(saved: Bundle, name: str, data: Any, given: Options, reading: Op
     saved.estimator.set_params(**settings.schedule)
     bundle = replace(saved, calibration=None, threshold=None)
     kept = {name: record[name] for name in ("fingerprint", "inherited", "dev_fingerprint")}
-    return Run(bundle, feed, settings, reading, position=position, **kept)
+    return Run(bundle, feed, settings, reading, position=position, shards=record.get("shards"), **kept)
 
 
 def _open(data: Any, reading: Options, schema: Schema | None = None) -> Source:

@@ -34,6 +34,7 @@ class Run:
     dev_fingerprint: str | None = None
     best: "Run | None" = None  # with early stopping, the run as it was after its best epoch
     stalled: bool = False
+    shards: int | None = None  # of a run on a cluster
 
     @property
     def epochs_left(self) -> int:
@@ -52,4 +53,4 @@ class Run:
             "inherited": self.inherited,
             "finished": finished,
         }
-        return replace(self.bundle, training=record)
+        return replace(self.bundle, training=record | ({"shards": self.shards} if self.shards else {}))

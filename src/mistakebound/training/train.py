@@ -1,99 +1,25 @@
-"""`train`: from input of any size to a model."""
+"""The beginning and the end of a run, wherever its epochs are trained."""
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
+from mistakebound.data.block import Block
 from mistakebound.errors import InputError, listed
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.model import Model
-from mistakebound.progress import Progress, quiet
-from mistakebound.training.calibrating import calibrated
+from mistakebound.training.calibrating import calibrated, held_out_rows
 from mistakebound.training.checkpoints import Checkpoints, latest
-from mistakebound.training.epochs import run_epochs
 from mistakebound.training.interrupts import interrupts_deferred
-from mistakebound.training.opening import is_finished, labelled, open_model
+from mistakebound.training.opening import is_finished, open_model
 from mistakebound.training.prepare import fresh_run, resumed_run, run_from
 from mistakebound.training.run import Run
 from mistakebound.training.settings import as_json
 from mistakebound.training.validation import attach_dev
 
 log = logging.getLogger(__name__)
-
-
-def train(
-    data: Any,
-    y: Any = None,
-    *,
-    sample_weight: Any = None,
-    dev: Any = None,
-    model: StrPath | None = None,
-    learner: str | None = None,
-    params: Mapping[str, Any] | None = None,
-    epochs: int | None = None,
-    seed: int | None = None,
-    shuffle: bool | None = None,
-    fit_intercept: bool | None = None,
-    class_weight: str | Mapping[Any, float] | None = None,
-    scale: str | None = None,
-    calibrate: bool | None = None,
-    threshold: float | None = None,
-    from_: Any = None,
-    keep_average: bool = False,
-    resume: bool = False,
-    checkpoint_every: float = 60,
-    progress: Progress = quiet,
-    **reading: Any,
-) -> Model:
-    """Train a `Model` on a path, a list of paths, a DataFrame, or an array with its labels `y`.
-
-    The arguments are the flags of `mistakebound train`. One left as None takes its default (an averaged
-    perceptron, 10 shuffled epochs, seed 0, scaled features), or the value in the model that is continued.
-
-    Args:
-        dev: Rows to score after each epoch: a path, a DataFrame or `(X, y)`. With the parameter
-            `n_iter_no_change`, training stops when they do not improve, and keeps the best epoch.
-        model: Where to save the result, and a checkpoint every `checkpoint_every` seconds and on Ctrl-C.
-        learner: A learner's name, such as "pa", with any of its parameters in `params`.
-        calibrate: Hold rows out and fit probabilities on them. `threshold` then applies to those.
-        from_: A model, an estimator or a model file to go on from. It is left as it is. Its average starts
-            afresh unless `keep_average`.
-        resume: Finish the run that was saving to `model`.
-        progress: Called with a stage, the work done, the total or None, and a note.
-        reading: `target`, `positive`, `labels`, `format`, `header`, `kinds`, `drop`, `weight`, `id`,
-            `hash_bits`, `skip_bad`, `encoding` and `decimal`.
-
-    >>> rows = {"size": [900, 20, 750, 40], "fur": ["no", "yes", "no", "yes"]}
-    >>> model = train(rows, ["whale", "cat", "whale", "cat"])
-    >>> model.predict({"fur": ["yes"], "size": [30]}).tolist()
-    ['cat']
-    """
-    chosen = {
-        "learner": learner,
-        "params": params,
-        "epochs": epochs,
-        "seed": seed,
-        "shuffle": shuffle,
-        "fit_intercept": fit_intercept,
-        "class_weight": class_weight,
-        "scale": scale,
-        "calibrate": calibrate,
-        "threshold": threshold,
-    }
-    run, checkpoints = begin(
-        labelled(data, y, sample_weight),
-        chosen,
-        reading,
-        dev=dev,
-        model=model,
-        from_=from_,
-        keep_average=keep_average,
-        resume=resume,
-        checkpoint_every=checkpoint_every,
-    )
-    return complete(run, run_epochs(run, progress), checkpoints)
 
 
 def begin(
@@ -133,7 +59,16 @@ def begin(
     return run, checkpoints
 
 
-def complete(run: Run, steps: Iterable[None], checkpoints: Checkpoints | None) -> Model:
+def _held_out(run: Run) -> Iterable[Block]:
+    return held_out_rows(run.feed.first(), run.bundle.classes, run.settings.seed)
+
+
+def complete(
+    run: Run,
+    steps: Iterable[None],
+    checkpoints: Checkpoints | None,
+    held_out: Callable[[Run], Iterable[Block]] = _held_out,
+) -> Model:
     """Take `steps`, which advance `run`, with checkpoints between them. Then calibrate and save."""
     try:
         for _ in steps:
@@ -141,7 +76,7 @@ def complete(run: Run, steps: Iterable[None], checkpoints: Checkpoints | None) -
                 checkpoints.save_if_due(run)
         bundle = run.snapshot(finished=True)
         if run.settings.calibrate:
-            bundle = calibrated(bundle, run.feed, run.settings)
+            bundle = calibrated(bundle, held_out(run), run.settings)
     except KeyboardInterrupt:
         if checkpoints:
             with interrupts_deferred():

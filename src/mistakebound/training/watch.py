@@ -5,10 +5,21 @@ import logging
 import numpy as np
 
 from mistakebound.data.block import Block
+from mistakebound.models.bundle import Bundle
 from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)
 ENOUGH_CHANGES = 20
+
+
+def count_changes(codes: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(codes)))
+
+
+def count_correct(old: Bundle | None, block: Block) -> int:
+    if old is None:
+        return 0
+    return int(np.count_nonzero(old.codes(old.scores(block.rows)) == old.classes.encode(block.labels)))
 
 
 class FirstEpoch:
@@ -19,10 +30,17 @@ class FirstEpoch:
         self._changes = self._rows = self._old_correct = 0
 
     def see(self, block: Block, codes: np.ndarray) -> None:
-        self._rows += len(codes)
-        if old := self._run.old:
-            self._old_correct += int(np.count_nonzero(old.codes(old.scores(block.rows)) == codes))
-        if self._may_be_sorted and self._looks_sorted(codes):
+        if self._run.old or self._may_be_sorted:
+            self.add(np.bincount(codes), count_changes(codes), count_correct(self._run.old, block))
+
+    def add(self, counts: np.ndarray, changes: int, old_correct: int) -> None:
+        """Take in more rows: how many of each class, their changes of label, and the old model's hits."""
+        self._counts = np.pad(self._counts, (0, max(0, len(counts) - len(self._counts))))
+        self._counts[: len(counts)] += counts
+        self._rows += int(counts.sum())
+        self._changes += changes
+        self._old_correct += old_correct
+        if self._may_be_sorted and self._looks_sorted():
             self._may_be_sorted = False
             self._warn()
 
@@ -32,13 +50,9 @@ class FirstEpoch:
             log.info("The old model's accuracy on the %s new rows is %.4f.", rows, score)
             self._run.old = None
 
-    def _looks_sorted(self, codes: np.ndarray) -> bool:
+    def _looks_sorted(self) -> bool:
         """Whether the label has changed from row to row far less often than it would by chance."""
-        counts = np.bincount(codes, minlength=len(self._counts))
-        counts[: len(self._counts)] += self._counts
-        self._counts = counts
-        self._changes += int(np.count_nonzero(np.diff(codes)))
-        by_chance = self._rows - np.square(counts, dtype=float).sum() / max(self._rows, 1)
+        by_chance = self._rows - np.square(self._counts, dtype=float).sum() / max(self._rows, 1)
         return bool(by_chance >= ENOUGH_CHANGES and self._changes < by_chance / 10)
 
     def _warn(self) -> None:

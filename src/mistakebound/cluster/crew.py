@@ -1,0 +1,156 @@
+"""Gives each shard a worker, and runs rounds over all shards that outlast the loss of workers."""
+
+import logging
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dask.delayed import Delayed
+from distributed import Client, Future, KilledWorker, wait
+from distributed.comm import CommClosedError
+
+from mistakebound.cluster.connection import check_installed
+from mistakebound.cluster.holding import Holding
+from mistakebound.errors import InputError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+ATTEMPTS = 4  # at one round, so that a shard that kills its worker does not kill them all
+WAIT_SECONDS = 300  # for a first worker
+LOOK_SECONDS = 0.5  # between looks at whether the workers live
+
+
+class Crew:
+    """Tasks are tied to their shard's worker. Dask would otherwise move them, and rows be read again."""
+
+    def __init__(self, client: Client, shards: list[Any], files: dict[Path, int]) -> None:
+        self._client, self._shards, self._files = client, shards, files
+        self._homes: dict[int, str] = {}
+        self._holdings: dict[int, Future] = {}
+        self._sent: dict[int, tuple[Any, Future]] = {}  # by the value's id
+        self._checked: set[str] = set()
+
+    def reduce(
+        self,
+        task: Callable[..., T],
+        combine: Callable[[T, T], T],
+        *common: Any,
+        show: Callable[[float], None],
+    ) -> T:
+        """`task(holding, *common)` for each shard, combined by a tree that only the shards' order shapes."""
+        for _ in range(ATTEMPTS):
+            self._settle()
+            sent = self._share(common)
+            leaves = [
+                self._submit(home, task, self._holdings[place], *sent)
+                for place, home in sorted(self._homes.items())
+            ]
+            root = self._tree(combine, leaves, 0)
+            try:
+                if self._finishes(root, leaves, show):
+                    return root.result()
+            except (KilledWorker, CancelledError):
+                self._homes.clear()
+            del sent, leaves, root  # Dask drops the tasks that nobody holds.
+            self._sent.clear()
+            self._check_scheduler()
+            log.warning("Lost a worker. Its shards are read again, and the round is repeated.")
+        raise InputError(
+            f"Workers died {ATTEMPTS} times in one round. Their logs say why, such as lack of memory."
+        )
+
+    def close(self) -> None:
+        """Free the workers' memory now, even if an exception keeps this object alive."""
+        for holding in self._holdings.values():
+            holding.release()
+
+    def _settle(self) -> None:
+        """Spread the shards evenly, neighbours together, moving as few as can be."""
+        workers = self._wait_for_workers()
+        most = -(-len(self._shards) // len(workers))
+        load: Counter[str] = Counter()
+        for place, home in sorted(self._homes.items()):
+            if home in workers and load[home] < most:
+                load[home] += 1
+            else:
+                del self._homes[place]
+                self._sent.clear()
+        room = (worker for worker in workers for _ in range(most - load[worker]))
+        for place, shard in enumerate(self._shards):
+            if place not in self._homes:
+                home = self._homes[place] = next(room)
+                rows = self._client.compute(shard) if isinstance(shard, Delayed) else self._send(shard, home)
+                self._holdings[place] = self._submit(
+                    home, Holding, rows, place, len(self._shards), self._files
+                )
+
+    def _wait_for_workers(self) -> list[str]:
+        deadline = time.monotonic() + WAIT_SECONDS
+        if not (workers := self._workers()):
+            log.info("Waiting for a worker to join the cluster.")
+        while not workers:
+            if time.monotonic() > deadline:
+                raise InputError(f"The cluster has had no worker for {WAIT_SECONDS} seconds.")
+            time.sleep(LOOK_SECONDS)
+            workers = self._workers()
+        if new := [worker for worker in workers if worker not in self._checked]:
+            check_installed(self._client, new)
+            self._checked.update(new)
+        return workers
+
+    def _workers(self) -> list[str]:
+        self._check_scheduler()
+        return sorted(self._client.nthreads())
+
+    def _check_scheduler(self) -> None:
+        if self._client.status != "running":
+            raise CommClosedError
+
+    def _share(self, values: tuple[Any, ...]) -> list[Future]:
+        """Send each value, unless the workers have it from the round before."""
+        self._sent = {
+            id(value): self._sent.get(id(value)) or (value, self._send(value, self._homes[0]))
+            for value in values
+        }
+        return [self._sent[id(value)][1] for value in values]
+
+    def _send(self, value: Any, worker: str) -> Future:
+        """As a task's result, which Dask can make again. Scattered data would be lost with its worker."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._submit(worker, _Parcel(value).open)
+
+    def _submit(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Future:
+        return self._client.submit(task, *arguments, workers=[worker], pure=False)
+
+    def _tree(self, combine: Callable[[T, T], T], leaves: list[Future], first: int) -> Future:
+        if len(leaves) == 1:
+            return leaves[0]
+        half = len(leaves) // 2
+        halves = self._tree(combine, leaves[:half], first), self._tree(combine, leaves[half:], first + half)
+        return self._submit(self._homes[first], combine, *halves)
+
+    def _finishes(self, root: Future, leaves: list[Future], show: Callable[[float], None]) -> bool:
+        """Wait for `root`, unless a worker that it needs goes away."""
+        while True:
+            show(sum(leaf.done() for leaf in leaves) / len(leaves))
+            try:
+                wait(root, LOOK_SECONDS)
+                return True
+            except TimeoutError:
+                if not set(self._homes.values()) <= set(self._workers()):
+                    return False
+
+
+class _Parcel:
+    """Hides a value from Dask, which would search through it for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def open(self) -> Any:
+        return self._value

@@ -1,0 +1,112 @@
+"""Trains a run's epochs on a Dask cluster, mixing the shards' weights after each."""
+
+import logging
+import operator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from mistakebound.cluster.agreement import agree, joined, survey
+from mistakebound.cluster.arrays import is_chunked, open_chunks
+from mistakebound.cluster.connection import connected
+from mistakebound.cluster.crew import Crew
+from mistakebound.cluster.holding import Holding, Terms
+from mistakebound.cluster.shards import file_sizes, split
+from mistakebound.data.block import Block
+from mistakebound.data.files import File
+from mistakebound.errors import InputError
+from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
+from mistakebound.models.model import Model
+from mistakebound.progress import Progress
+from mistakebound.training.checkpoints import Checkpoints
+from mistakebound.training.epochs import end_epoch
+from mistakebound.training.interrupts import interrupts_deferred
+from mistakebound.training.run import Run
+from mistakebound.training.train import complete
+
+log = logging.getLogger(__name__)
+Begin = Callable[[Any], tuple[Run, Checkpoints | None]]
+MAX_SHARDS = 4096
+USUAL_SHARDS = 4  # of one file
+MOST_UNASKED = 64
+
+
+def train_on_cluster(
+    data: Any, begin: Begin, cluster: Any, shards: int | None, *, resume: bool, progress: Progress
+) -> Model:
+    """Train the run that `begin(data)` prepares."""
+    if shards is not None and not (isinstance(shards, Integral) and 1 <= shards <= MAX_SHARDS):
+        raise InputError(f"--shards must be a whole number from 1 to {MAX_SHARDS:,}, not {shards!r}.")
+    count = int(shards or _usual_shards(data))
+    for file in map(File, _paths(data)):
+        if not file.repeatable:
+            raise InputError(f"Workers cannot read {file.name}, which is a pipe. Save it to a file.")
+    with connected(cluster, most_workers=count) as client:
+        chunks = open_chunks(data, client) if is_chunked(data) else None
+        run, checkpoints = begin(chunks or data)
+        check_mixable(run.settings.learner)
+        run.shards = _resumed_shards(run, shards) if resume else count
+        if chunks:
+            pieces = chunks.readers[0].split(run.shards, run.bundle.schema.positive)
+        else:
+            pieces = split(run.feed, run.shards, shuffle=run.settings.shuffle)
+        log.info("Training in %d shard%s.", run.shards, "s" * (run.shards > 1))
+        with closing(Crew(client, pieces, file_sizes(run.feed.source.paths))) as crew:
+            return complete(
+                run, _epochs(run, crew, progress), checkpoints, partial(_held_out, crew, progress)
+            )
+
+
+def _paths(data: Any) -> list[Any]:
+    items = data if isinstance(data, list | tuple) else [data]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _usual_shards(data: Any) -> int:
+    """One for each file or chunk. The workers have no say, as the model depends on this number."""
+    if is_chunked(data):
+        count = (data[0] if isinstance(data, tuple) else data).numblocks[0]
+    else:
+        count = len(_paths(data))
+    return min(count, MOST_UNASKED) if count > 1 else USUAL_SHARDS
+
+
+def _resumed_shards(run: Run, asked: int | None) -> int:
+    if run.shards is None:
+        raise InputError("That run began on one machine. Resume it without --cluster, or go on with --from.")
+    if asked not in (None, run.shards):
+        raise InputError(f"--shards is {asked} here, but the run began with {run.shards}. Leave it out.")
+    return run.shards
+
+
+def _epochs(run: Run, crew: Crew, progress: Progress) -> Iterator[None]:
+    if run.position.epoch == 0:
+        show = _shown(progress, "Reading the shards")
+        agree(run, crew.reduce(survey, joined, run.bundle.encoding, run.old, show=show))
+    terms = _terms(run)
+    while run.epochs_left:
+        show = _shown(progress, f"Epoch {run.position.epoch + 1}/{run.settings.epochs}")
+        share = crew.reduce(Holding.learn, mixed, common_start(run.bundle.estimator), terms, show=show)
+        with interrupts_deferred():
+            take_in(run.bundle.estimator, share)
+            run.position = replace(
+                run.position, examples=share.counts.examples, mistakes=share.counts.mistakes
+            )
+            end_epoch(run)
+        yield
+
+
+def _held_out(crew: Crew, progress: Progress, run: Run) -> list[Block]:
+    return crew.reduce(Holding.held_out, operator.add, _terms(run), show=_shown(progress, "Calibrating"))
+
+
+def _terms(run: Run) -> Terms:
+    return Terms(run.bundle.classes, run.bundle.encoding, run.settings)
+
+
+def _shown(progress: Progress, stage: str) -> Callable[[float], None]:
+    return lambda done: progress(stage, done, 1)
