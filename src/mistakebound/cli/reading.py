@@ -32,7 +32,7 @@ _FLAGS = {
     "encoding": _flag(str, "--encoding", "NAME", "The text's encoding, such as cp1252. By default, UTF-8."),
     "decimal": _flag(str, "--decimal", ".|,", "A table's decimal mark. By default, detected."),
 }
-ANY_FILE = ("format", "header", "skip_bad", "encoding", "decimal")
+ANY_FILE = ("format", "header", "drop", "skip_bad", "encoding", "decimal")
 
 
 def reading_flags(*names: str) -> Callable[[Command], Command]:
