@@ -46,14 +46,15 @@ def test_overlaps(other, baseline, expected):
 
 
 def test_mistakes_may_fall_rise_or_end():
-    said = words(say.mistakes({"a": (10, 0, 0), "b": (10, 20, 15)}))
+    said = words(say.mistakes({"a": [(10, 0, 0)], "b": [(10, 20, 15)]}))
     assert "10 for a and 45 for b" in said
     assert "−100.0% for a and +50.0% for b" in said
     assert "without a mistake is number 2 for a." in said
     assert (
-        words(say.mistakes({"a": (4,)}))
+        words(say.mistakes({"a": [(4,)]}))
         == "Mistakes over 1 epoch add up to 4 for a. No epoch is free of mistakes."
     )
+    assert "number 2 for a" in words(say.mistakes({"a": [(4, 0), (4, 2)]}))
 
 
 def test_the_gap_has_a_sign():
@@ -108,7 +109,7 @@ def test_sensitivity_to_parameters():
 
 def test_of_many_learners_only_the_extremes_are_named():
     said = words(say.seed_spread({name: [0.5, 0.5 + k / 100] for k, name in enumerate("wxyz")}, ACCURACY))
-    assert said.endswith("0.00 points for w (the least) and 3.00 points for z (the most).")
+    assert said.endswith("0.00 points for w (lowest) and 3.00 points for z (highest).")
 
 
 @pytest.mark.parametrize(

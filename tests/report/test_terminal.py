@@ -18,6 +18,17 @@ def test_cells_are_text_and_whole(capsys):
         assert text in out
 
 
+def test_a_table_wider_than_the_terminal_is_split_between_columns(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("TERM", "xterm")
+    numbers = [str(10_000 + k) for k in range(26)]
+    print_table(["Class", *"abcdefghijklmnopqrstuvwxyz"], [["first", *numbers]])
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("first")]
+    assert [number for line in lines for number in line.split()[1:]] == numbers
+    assert max(map(len, lines)) == 40
+
+
 def test_a_terminal_without_unicode_gets_escapes(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
     print_result(compare_result(classes=["größe", "b"]))

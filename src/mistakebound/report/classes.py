@@ -12,9 +12,10 @@ from mistakebound.experiments.results import DataSummary, Outcome
 from mistakebound.report.canvas import HALF, picture, text_width
 from mistakebound.report.document import Confusion, Figure, Picture, Text, prose
 from mistakebound.report.tables import MOST_CLASSES
-from mistakebound.report.text import counted, quoted, short_names, signed
+from mistakebound.report.text import counted, quoted, short_names, shortened, signed
 from mistakebound.training.metrics import recalls
 
+_LONGEST_HEAD = 20  # characters above a column of the confusion matrix
 _TILES_ACROSS = 5
 _LABEL_POINTS = 6.3
 
@@ -26,7 +27,10 @@ def confusion_figure(learner: str, outcome: Outcome, classes: Sequence[str], not
     cells = np.ix_(shown, shown)
     # The square root lets the small shares, which are the errors, show.
     shades = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).round(2)
-    names = short_names([classes[k] for k in shown], 24)
+    names = heads = [shortened(classes[k], 60) for k in shown]
+    if max(map(len, names)) > _LONGEST_HEAD:
+        heads = [str(k + 1) for k in shown]
+        names = [f"{name} ({head})" for name, head in zip(names, heads, strict=True)]
     if len(shown) < len(classes):
         note += f" Of {len(classes):,} classes, these {len(shown)} are involved in the most errors."
     caption = prose(
@@ -35,7 +39,7 @@ def confusion_figure(learner: str, outcome: Outcome, classes: Sequence[str], not
         learner=learner,
         note=note,
     )
-    matrix = Confusion(names, counts[cells].tolist(), shades[cells].tolist())
+    matrix = Confusion(names, heads, counts[cells].tolist(), shades[cells].tolist())
     return Figure([matrix], caption, list(confusion_observations(counts, classes)))
 
 

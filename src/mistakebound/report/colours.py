@@ -2,7 +2,7 @@
 
 INK, GREY, LIGHT = "#1f2933", "#66717e", "#e4e7eb"
 
-# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
+# Okabe and Ito's palette, and others that stay apart from it without red or green vision.
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
 COLOURS = {
     "perceptron": BLUE,
@@ -13,7 +13,7 @@ COLOURS = {
     "pa": SKY,
     "pa-on-mistakes": VERMILION,
     "voted": "#332288",
-    "arow": "#999933",
+    "arow": "#663300",
     "kernel": "#000000",
-    "winnow": "#8c8c8c",
+    "winnow": "#785ef0",
 }

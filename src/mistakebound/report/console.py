@@ -2,15 +2,28 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
 from mistakebound.report.text import visible
 
 _UNLIMITED = 100_000  # a file or a pipe has no edge, so nothing in it is wrapped
+_GAP, _WRAPPED = 2, 20  # characters between columns, and in one whose text wraps
+
+
+class _Column(NamedTuple):
+    side: str
+    cells: Sequence[Text]  # with the header first
+
+    @property
+    def room(self) -> int:
+        """The least that it needs. Text on the left may wrap."""
+        widest = max(cell.cell_len for cell in self.cells)
+        return _GAP + (min(widest, _WRAPPED) if self.side == "l" else widest)
 
 
 def _console() -> Console:
@@ -39,11 +52,28 @@ def print_table(
 
     `align` has an "l" or "r" for each column. By default the first is left and the others right.
     """
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name, side in zip(header, align or "l".ljust(len(header), "r"), strict=True):
-        table.add_column(_text(name), justify="left" if side == "l" else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_text, row))
+    sides = align or "l".ljust(len(header), "r")
+    lines = [[_text(cell) for cell in line] for line in (header, *rows)]
+    columns = [_Column(side, cells) for side, cells in zip(sides, zip(*lines, strict=True), strict=True)]
+    console = _console()
     if title:
         print_line(title, bold=True)
-    _console().print(table, "")
+    for group in _groups(columns, console.width):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for side, cells in group:
+            justify: JustifyMethod = "left" if side == "l" else "right"
+            table.add_column(cells[0], justify=justify, overflow="fold", no_wrap=side == "r")
+        for line in zip(*(column.cells[1:] for column in group), strict=True):
+            table.add_row(*line)
+        console.print(table, "")
+
+
+def _groups(columns: Sequence[_Column], width: int) -> list[list[_Column]]:
+    """As many tables as it takes to keep numbers whole in this width, each with the first column."""
+    first, *others = columns
+    groups = [[first]]
+    for column in others:
+        if len(groups[-1]) > 1 and sum(each.room for each in (*groups[-1], column)) - _GAP > width:
+            groups.append([first])
+        groups[-1].append(column)
+    return groups

@@ -162,6 +162,7 @@ class Confusion:
     """`counts[i][j]` rows of class i were predicted as class j; `shades`, from 0 to 1, tint the cells."""
 
     names: Sequence[str]
+    heads: Sequence[str]  # of the columns: the names again, or numbers that stand for long ones
     counts: Sequence[Sequence[int]]
     shades: Sequence[Sequence[float]]
 

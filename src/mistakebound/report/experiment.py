@@ -7,7 +7,7 @@ from mistakebound.report import observations, plots, tables
 from mistakebound.report.classes import confusion_figure, weights_figures
 from mistakebound.report.compare import compare_blocks
 from mistakebound.report.curves import curves_blocks
-from mistakebound.report.document import Block, Callout, Document, Figure, Heading, Paragraph
+from mistakebound.report.document import Block, Callout, Document, Figure, Heading
 from mistakebound.report.finding import finding
 from mistakebound.report.measures import MEASURES
 from mistakebound.report.method import method_blocks
@@ -71,7 +71,11 @@ def _data(parts: Parts) -> Iterator[Block]:
 
 def _data_facts(part: Part) -> dict[str, str]:
     data = part.data
-    pixels = ", the pixels of an image of {}×{}".format(*data.image_shape) if data.image_shape else ""
+    pixels = (
+        ", the pixels of an image of {}×{}".format(*data.image_shape)
+        if data.image_shape
+        else ", after any encoding"
+    )
     facts = {"Source": f"{data.credit.removesuffix('.')}."} if data.credit else {}
     facts["Features"] = f"{data.features:,} in each row{pixels}."
     splits = (

@@ -11,8 +11,8 @@ from mistakebound.report.text import counted, listed, quoted
 
 _SCALINGS = {
     "none": "Features are not scaled.",
-    "standard": "Features are standardised, by figures from the training rows alone.",
-    "maxabs": "Each feature is divided by its largest absolute value in the training rows.",
+    "standard": "Numbers are standardised, using the training rows alone.",
+    "maxabs": "Each numeric feature is divided by its largest absolute value in the training rows.",
 }
 
 

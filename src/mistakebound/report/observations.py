@@ -52,7 +52,8 @@ def seed_spread(scores: Mapping[str, Sequence[float]], measure: Measure) -> Sent
         yield (f"Between seeds, test {measure.name} spans ", *_each(spreads, measure.gap), ".")
 
 
-def mistakes(curves: Mapping[str, Curve]) -> Sentences:
+def mistakes(runs: Mapping[str, Sequence[Curve]]) -> Sentences:
+    curves = {name: np.mean(own, axis=0) for name, own in runs.items()}
     totals = {name: sum(curve) for name, curve in curves.items()}
     epochs = len(next(iter(curves.values())))
     yield (f"Mistakes over {counted(epochs, 'epoch')} add up to ", *_each(totals, _count), ".")
@@ -60,10 +61,11 @@ def mistakes(curves: Mapping[str, Curve]) -> Sentences:
         changes = {name: curve[-1] / curve[0] - 1 for name, curve in curves.items() if curve[0]}
         if changes:
             yield ("From the first epoch to the last, they change by ", *_each(changes, _signed_share), ".")
-    clean = {name: curve.index(0) + 1.0 for name, curve in curves.items() if 0 in curve}
+    fewest = {name: np.min(own, axis=0) for name, own in runs.items()}
+    clean = {name: float(curve.argmin() + 1) for name, curve in fewest.items() if 0 in curve}
     if clean:
         yield (
-            "The first epoch without a mistake is ",
+            "The earliest epoch without a mistake is ",
             *_each(clean, lambda epoch: f"number {epoch:.0f}"),
             ".",
         )
@@ -172,7 +174,7 @@ def _each(values: Mapping[str, float], written: Callable[[float], str]) -> tuple
         return (f"{written(values[order[0]])} for each learner",)
     if len(order) <= 3:
         return series(phrases)
-    return (*phrases[0], " (the least) and ", *phrases[-1], " (the most)")
+    return (*phrases[0], " (lowest) and ", *phrases[-1], " (highest)")
 
 
 def _count(mean: float) -> str:

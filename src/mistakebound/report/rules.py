@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from mistakebound.experiments.results import LearnerComparison, LearnerCurves, Params
 from mistakebound.report.colours import COLOURS
@@ -67,10 +67,14 @@ def _symbols(learner: Learner) -> Rule:
     numbers = {name: value for name in _SYMBOLS if isinstance(value := learner.params.get(name), int | float)}
     used = {name: value for name, value in numbers.items() if 0 < value < math.inf}
     fixed = [(Math(f'{_SYMBOLS[name]} = "{used[name]:g}"'),) for name in used if name not in tuned]
-    chosen = [(Math(_SYMBOLS[name]), " (", Mono(name), ")") for name in used if name in tuned]
+    chosen = [_symbol_and_name(name) for name in used if name in tuned]
     opening = " Here " if isinstance(learner, LearnerComparison) else " The curves use "
     spans: Rule = (opening, *series(fixed), ".") if fixed else ()
     return spans + ((" The grid sets ", *series(chosen), ".") if chosen else ())
+
+
+def _symbol_and_name(name: str) -> Rule:
+    return (Math(name),) if _SYMBOLS[name] == name else (Math(_SYMBOLS[name]), " (", Mono(name), ")")
 
 
 def _the_loop(class_counts: set[int], intercept: bool) -> Iterator[Block]:
@@ -140,7 +144,7 @@ def _arow(params: Params, notation: Notation) -> Rule:
         *_when(
             notation,
             "1",
-            f"w_j <- w_j + display(frac(1 - {notation.gap}, v + r)) sigma_j {direction}_j",
+            f"w_j <- w_j + display(frac(1 - {notation.gap}, v + r)) thin sigma_j {direction}_j",
             f"sigma_j <- sigma_j - display(frac((sigma_j {row}_j)^2, v + r))",
         ),
         ", where ",
@@ -167,16 +171,16 @@ def _voted(params: Params, notation: Notation) -> Rule:
 def _kernel(params: Params, notation: Notation) -> Rule:
     polynomial = f"(gamma x dot z + 1)^{int(params['degree'])}"
     kernel = polynomial if params["kernel"] == "poly" else "exp(-gamma norm(x - z)^2)"
-    spans = (
-        *prose("Each row $x$ stands for a point $phi(x)$ with "),
+    scale = prose(" (with $1 slash gamma$ the number of features times the variance of their values)")
+    mapped = Notation(*(symbols.replace("x", "phi(x)") for symbols in astuple(notation)))
+    return (
+        *prose("Each row $x$ is replaced by a point $phi(x)$ such that "),
         Math(f"phi(x) dot phi(z) = {kernel}"),
+        *(scale if params["gamma"] == "scale" else ()),
         *prose(", and $w$ is kept as a sum of such points. "),
-        *_when(notation, "mu" if params["margin"] else "0", f"w <- w + {notation.direction}"),
+        *_when(mapped, "mu" if params["margin"] else "0", f"w <- w + {mapped.direction}"),
         f", and only the newest {params['budget']:,} points are kept." if params["budget"] else ".",
     )
-    if params["gamma"] == "scale":
-        spans += prose(" $1 slash gamma$ is the number of features times the variance of all values.")
-    return spans
 
 
 _RULES: dict[str, Callable[[Params, Notation], Rule]] = {

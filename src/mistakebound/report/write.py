@@ -1,7 +1,9 @@
 """The files of a report."""
 
+from os import PathLike
 from pathlib import Path
 
+from mistakebound.experiments.json_form import write_json
 from mistakebound.experiments.results import CompareResult, CurvesResult, StudyResult
 from mistakebound.report.document import Document
 from mistakebound.report.experiment import describe
@@ -10,8 +12,23 @@ from mistakebound.report.tree import as_tree
 from mistakebound.report.typeset import render_pdf
 
 
-def write_reports(result: CompareResult | CurvesResult | StudyResult, folder: Path) -> None:
-    write_document(describe(result), folder)
+def write_reports(result: CompareResult | CurvesResult | StudyResult, folder: str | PathLike[str]) -> None:
+    """Writes what the commands write for a result of `compare` or `curves`, making the folder if need be.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> from sklearn.datasets import load_iris
+    >>> from mistakebound import curves
+    >>> result = curves(load_iris(return_X_y=True), learners=["averaged"], epochs=3)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_reports(result, folder)
+    ...     sorted(os.listdir(folder))
+    ['figures', 'report.html', 'report.pdf', 'results.json']
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    write_json(result, Path(folder))
+    write_document(describe(result), Path(folder))
 
 
 def write_document(document: Document, folder: Path) -> None:

@@ -1,7 +1,6 @@
 // A page for each formula, cut to its size.
 #set page(width: auto, height: auto, margin: (x: 0.5pt, y: 1pt), fill: none)
 #set text(size: 10pt, fill: rgb("#1f2933"), top-edge: "bounds", bottom-edge: "bounds")
-#set par(leading: 0pt)
 
 // Pads a formula so that its axis, the height of a minus sign, is half-way up.
 #let centred(body) = context {
@@ -13,5 +12,10 @@
 
 #for formula in json(bytes(sys.inputs.data)) {
   let body = eval(formula.source, mode: "math")
-  page(if formula.kind == "Math" { centred(body) } else { math.equation(block: true, body) })
+  page(if formula.kind == "Math" {
+    set par(leading: 0pt) // or the formula would reach into it, and off the page
+    centred(body)
+  } else {
+    math.equation(block: true, body)
+  })
 }

@@ -62,13 +62,13 @@
 
 #let confusion(node) = {
   let n = node.names.len()
-  let upright = node.names.all(name => name.len() <= if n <= 5 { 12 } else { 3 })
+  let upright = node.heads.all(name => name.len() <= if n <= 5 { 12 } else { 3 })
   let cell(count, shade) = table.cell(
     fill: accent.lighten(100% - shade * 100%),
     text(fill: if count == 0 { faint } else if shade > 0.7 { white } else { ink }, str(count)),
   )
   set text(if n <= 12 { 8.5pt } else { 7pt }, number-width: "tabular")
-  let heads = node.names.map(name => if upright { name } else { rotate(-90deg, reflow: true, name) })
+  let heads = node.heads.map(name => if upright { name } else { rotate(-90deg, reflow: true, name) })
   let rows = range(n).map(i => (node.names.at(i), ..node.counts.at(i).zip(node.shades.at(i)).map(pair => cell(..pair))))
   let pad = if n <= 12 { (x: 5pt, y: 4pt) } else { (x: 2.8pt, y: 2.8pt) }
   context {
