@@ -61,12 +61,13 @@ def _read(data: Any, options: ReadOptions, scale: str | None) -> _Task:
     source = open_source(data, options)
     block = source.read_all()
     classes = Classes.of(block.labels)
+    is_table = source.format == "table"
     if len(classes) > 2:
+        other_column = ", or name another column with --target" if is_table else ""
         raise InputError(
             f"{source.name} has {len(classes):,} classes ({listed(classes.names)}), not two.\n"
-            "Take some against the rest with --positive LABEL."
+            f"Take some against the rest with --positive LABEL{other_column}."
         )
-    is_table = source.format == "table"
     encoding = learn_encoding(block.rows, scale=scale or (None if is_table else "none"))
     if is_table:
         for column, reading in encoding.describe().items():
