@@ -169,7 +169,6 @@ def _as_in_python(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(experiment: Callable[..., Any], folder: Path) -> None:
-    from mistakebound.experiments.json_form import write_json
     from mistakebound.models.atomic import check_writable
     from mistakebound.report.terminal import print_result
     from mistakebound.report.write import write_reports
@@ -181,7 +180,6 @@ def _run(experiment: Callable[..., Any], folder: Path) -> None:
     with progress_bar() as progress:
         result = experiment(progress=progress)
         progress("Writing the reports", 0, None)
-        write_json(result, folder)
         write_reports(result, folder)
     print_result(result)
     logger.info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
