@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any
 
+from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.comm import CommClosedError
-from distributed.system import CPU_COUNT
 
 from mistakebound.errors import InputError, quoted
 

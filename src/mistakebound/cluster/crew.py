@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dask.delayed import Delayed
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
 from mistakebound.cluster.connection import check_installed
@@ -82,11 +82,15 @@ class Crew:
         room = (worker for worker in workers for _ in range(most - load[worker]))
         for place, shard in enumerate(self._shards):
             if place not in self._homes:
-                home = self._homes[place] = next(room)
-                rows = self._client.compute(shard) if isinstance(shard, Delayed) else self._send(shard, home)
-                self._holdings[place] = self._submit(
-                    home, Holding, rows, place, len(self._shards), self._files
-                )
+                self._move(place, shard, next(room))
+
+    def _move(self, place: int, shard: Any, home: str) -> None:
+        if isinstance(shard, Delayed):
+            rows = self._client.compute(shard, workers=[home], allow_other_workers=True)
+        else:
+            rows = self._send(shard, home)
+        self._homes[place] = home
+        self._holdings[place] = self._submit(home, Holding, rows, place, len(self._shards), self._files)
 
     def _wait_for_workers(self) -> list[str]:
         deadline = time.monotonic() + WAIT_SECONDS
@@ -139,7 +143,7 @@ class Crew:
         while True:
             show(sum(leaf.done() for leaf in leaves) / len(leaves))
             try:
-                wait(root, LOOK_SECONDS)
+                root.exception(LOOK_SECONDS)
                 return True
             except TimeoutError:
                 if not set(self._homes.values()) <= set(self._workers()):

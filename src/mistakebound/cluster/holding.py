@@ -53,6 +53,7 @@ class Holding:
         self._shard, self._place, self._n_shards, self._files = shard, place, n_shards, files
         self._kept: dict[int, Block | Encoded] | None = None
         self._fits, self._bytes = True, 0
+        self._busy = threading.Lock()  # The task of an abandoned round may still be running.
         with _lock:
             _holdings.add(self)
 
@@ -62,15 +63,17 @@ class Holding:
 
     def read(self) -> Iterator[Block]:
         """The raw blocks, which the first epoch will then find in memory."""
-        return (block for _, block in self._keeping(self._read()))
+        with self._busy:
+            yield from (block for _, block in self._keeping(self._read()))
 
     def learn(self, start: Any, terms: Terms) -> Share:
         """One epoch from the common `start`."""
         learner, settings, epoch = copy.deepcopy(start), terms.settings, start.n_iter_
         order = self._shard.order(settings.seed + self._place, epoch) if settings.shuffle else None
-        for number, (rows, codes, weights) in self._encoded(order, terms):
-            if len(visits := row_order(settings, codes, self._in_run(number), epoch)):
-                stepwise.learn_block(learner, rows, codes, weights, order=visits)
+        with self._busy:
+            for number, (rows, codes, weights) in self._encoded(order, terms):
+                if len(visits := row_order(settings, codes, self._in_run(number), epoch)):
+                    stepwise.learn_block(learner, rows, codes, weights, order=visits)
         return share_of(learner)
 
     def held_out(self, terms: Terms) -> list[Block]:
