@@ -39,6 +39,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(forceinline=True, **OPTIONS)(function)
 
 
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Numba's, for a function that writes LLVM code. Callers omit its first parameter."""
+    return numba.extending.intrinsic(definition)
+
+
 def method(declaration: Callable[..., Any]) -> Any:
     """Let kernels call a named tuple's method: `f(a, b)` compiles to `type(a).f(a, b)`.
 
@@ -48,7 +53,8 @@ def method(declaration: Callable[..., Any]) -> Any:
     def choose(owner: Any, *_: Any, **__: Any) -> Any:
         return getattr(owner.instance_class, declaration.__name__)
 
-    numba.extending.overload(declaration, jit_options={"forceinline": True, **OPTIONS}, strict=False)(choose)
+    options: Any = {"forceinline": True, **OPTIONS}
+    numba.extending.overload(declaration, jit_options=options, strict=False)(choose)
     return declaration
 
 

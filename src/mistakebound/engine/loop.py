@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.engine.jit import lean_kernel
-from mistakebound.engine.rows import Rows, ahead, row_at
+from mistakebound.engine.rows import Pass, Rows, ahead, row_at
 from mistakebound.engine.rules import Clock, Weights, step, threshold
-from mistakebound.engine.scorers import Scorer, judge, rescore, score_row
-from mistakebound.engine.simd import prefetch
+from mistakebound.engine.scorers import judge, note_step, score_row
+from mistakebound.engine.products import prefetch
 
 
 class Examples(NamedTuple):
@@ -23,7 +23,7 @@ class Examples(NamedTuple):
 @lean_kernel
 def learn(
     rule: Any,
-    scorer: Scorer,
+    scorer: Any,
     weights: Weights,
     has_intercept: bool,
     rows: Rows,
@@ -36,12 +36,12 @@ def learn(
     Unless `rivals` is empty, each update writes its rival class there, at its place in the order.
     """
     order = examples.order
+    work = Pass(rows, order, weights.current)
     mistakes = updates = 0
     for position, i in enumerate(order):
-        prefetch(examples.labels, ahead(order, position + 8))
+        prefetch(examples.labels, ahead(work, position + 8))
         h = examples.weights[i] if examples.weights.size else 1.0
-        scores = scorer.scores[score_row(scorer, rows, order, position, weights.current)]
-        gap, rival, moves = judge(scorer, scores, np.intp(examples.labels[i]))
+        gap, rival, moves = judge(scorer, work, position, np.intp(examples.labels[i]), threshold(rule, h))
         if not math.isfinite(gap):
             return position, mistakes, updates
         if gap <= threshold(rule, h):
@@ -49,7 +49,7 @@ def learn(
                 start.update + updates, start.example + position, start.epoch, start.averaged + position
             )
             step(rule, weights, row_at(rows, i, has_intercept), moves, gap, h, now)
-            rescore(scorer, rows, order, position, weights.current, moves)
+            note_step(scorer, work, position, moves)
             mistakes += gap <= 0
             updates += 1
             if rivals.size:
@@ -58,8 +58,9 @@ def learn(
 
 
 @lean_kernel
-def score(scorer: Scorer, weights: np.ndarray, rows: Rows, order: np.ndarray, result: np.ndarray) -> None:
+def score(scorer: Any, weights: np.ndarray, rows: Rows, order: np.ndarray, result: np.ndarray) -> None:
     """Write the scores of the rows in `order` into the same rows of `result`."""
+    work = Pass(rows, order, weights)
     for position, i in enumerate(order):
-        for k, value in enumerate(scorer.scores[score_row(scorer, rows, order, position, weights)]):
+        for k, value in enumerate(scorer.scores[score_row(scorer, work, position)]):
             result[i, k] = value

@@ -5,10 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.engine.jit import helper, method
-from mistakebound.engine.simd import CACHE_LINE, dots, prefetch
+from mistakebound.engine.products import dots, prefetch, sparse_dot
+from mistakebound.engine.vectors import CACHE_LINE
 
 # The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
 INTERCEPT = -1
+# The processor cannot guess a shuffled order, so rows are asked for this long before they are due.
+import os
+_BYTES_AHEAD, _SPARSE_ROWS_AHEAD = int(os.environ.get("BA", 8192)), int(os.environ.get("SA", 10))
+
+
+class Pass(NamedTuple):
+    """The rows, the order in which to visit them, and the weights that score them."""
+
+    rows: Any
+    order: np.ndarray
+    weights: np.ndarray
 
 
 class DenseRow(NamedTuple):
@@ -39,10 +51,9 @@ class DenseRows(NamedTuple):
     def row_at(self, i: int, has_intercept: bool) -> Row:
         return DenseRow(self.values[i], has_intercept)
 
-    def dot(self, order: np.ndarray, position: int, weights: np.ndarray) -> float:
-        rows_ahead = 1 + 4096 // (self.values.shape[1] * self.values.itemsize + 256)
-        upcoming = ahead(order, position + rows_ahead)
-        return dots(self.values, (order[position],), weights, (0,), (upcoming,))[0][0]
+    def dot(self, work: Pass, position: int) -> float:
+        row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(self)),)
+        return dots(self.values, row, work.weights, (0,), upcoming, (0, 1))[0][0]
 
 
 class SparseRows(NamedTuple):
@@ -56,13 +67,11 @@ class SparseRows(NamedTuple):
         start, stop = self.starts[i], self.starts[i + 1]
         return SparseRow(self.values[start:stop], self.columns[start:stop], has_intercept)
 
-    def dot(self, order: np.ndarray, position: int, weights: np.ndarray) -> float:
-        fetch_upcoming(self, order, position)
-        i = order[position]
-        total = weights.dtype.type(0)
-        for entry in range(self.starts[i], self.starts[i + 1]):
-            total += self.values[entry] * weights[0, self.columns[entry]]
-        return total
+    def dot(self, work: Pass, position: int) -> float:
+        prefetch(self.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
+        i, upcoming = work.order[position], ahead(work, position + _SPARSE_ROWS_AHEAD)
+        row, distance = row_at(self, i, False), np.intp(self.starts[upcoming]) - np.intp(self.starts[i])
+        return sparse_dot(row.values, row.columns, work.weights, distance)
 
 
 Rows = DenseRows | SparseRows
@@ -89,8 +98,8 @@ def row_at(rows: Rows, i: int, has_intercept: bool) -> Any:
 
 
 @method
-def dot(rows: Rows, order: np.ndarray, position: int, weights: np.ndarray) -> Any:
-    """Row `order[position]` times the one row of `weights`, without the intercept."""
+def dot(rows: Rows, work: Pass, position: int) -> Any:
+    """The row at `position` times the one row of weights, without the intercept."""
 
 
 @method
@@ -132,17 +141,21 @@ def _add(j: int, x: float, weights: np.ndarray, factor: float) -> float:
 
 
 @helper
-def ahead(order: np.ndarray, position: int) -> int:
+def ahead(work: Pass, position: int) -> int:
     """The row at `position`, or the last one."""
-    return order[min(position, len(order) - 1)]
+    return work.order[np.uintp(min(position, len(work.order) - 1))]
 
 
 @helper
-def fetch_upcoming(rows: SparseRows, order: np.ndarray, position: int) -> None:
-    """The processor cannot guess a shuffled order, so ask for the rows before they are due."""
-    prefetch(rows.starts, ahead(order, position + 12))
-    i = ahead(order, position + 4)
-    start, stop = np.intp(rows.starts[i]), np.intp(rows.starts[i + 1])
-    for entry in range(start, stop, CACHE_LINE // rows.values.itemsize):
+def rows_ahead(rows: DenseRows) -> int:
+    return 1 + np.intp(_BYTES_AHEAD / (rows.values.shape[1] * rows.values.itemsize + 256))
+
+
+@helper
+def fetch_upcoming(work: Pass, position: int) -> None:
+    """Ask for a whole sparse row at once."""
+    rows, i = work.rows, ahead(work, position + _SPARSE_ROWS_AHEAD)
+    prefetch(rows.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
+    for entry in range(np.intp(rows.starts[i]), np.intp(rows.starts[i + 1]), CACHE_LINE // rows.values.itemsize):
         prefetch(rows.values, entry)
         prefetch(rows.columns, entry)

@@ -3,16 +3,48 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from mistakebound.engine.jit import helper, method
-from mistakebound.engine.rows import INTERCEPT, ahead, dot, fetch_upcoming, row_at
-from mistakebound.engine.simd import SPARE, TILE_CLASSES, TILE_ROWS, dots, sparse_dots
+from mistakebound.engine.products import SPARE, TILE_CLASSES, TILE_ROWS, dots, put_scores, run_of, sparse_dots
+from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, fetch_upcoming, row_at, rows_ahead
 
 # The rows of weights that a step moves, each with its direction.
 Moves = tuple[tuple[int, float], ...]
+# The gap, the rival class, and the moves that would widen the gap.
+Verdict = tuple[float, int, Moves]
 
-_ROW_SLOTS, _CLASS_SLOTS = (0,) * TILE_ROWS, (0,) * TILE_CLASSES
+_CLASS_SLOTS = (0,) * TILE_CLASSES
+
+
+@method
+def score_row(scorer: Any, work: Pass, position: int) -> Any:
+    """Score the row at `position`, and say which row of `scorer.scores` has it. Positions come in turn."""
+
+
+@method
+def judge(scorer: Any, work: Pass, position: int, label: int, threshold: float) -> Any:
+    """The verdict on the row at `position`. A gap above `threshold` need not be exact."""
+
+
+@method
+def note_step(scorer: Any, work: Pass, position: int, moves: Moves) -> Any:
+    """Bring whatever was worked out in advance up to date with a step."""
+
+
+@helper
+def against_zero(score: float, label: int) -> Verdict:
+    y = 2.0 * label - 1.0
+    return y * score, 1 - label, ((0, y),)
+
+
+@helper
+def against_rival(scores: np.ndarray, label: int) -> Verdict:
+    rival, best = 0, -np.inf
+    for k in range(len(scores)):
+        score = -np.inf if k == label else np.float64(scores[k])
+        if score > best:
+            rival, best = k, score
+    return scores[label] - best, rival, ((label, 1.0), (rival, -1.0))
 
 
 class TwoClasses(NamedTuple):
@@ -20,15 +52,14 @@ class TwoClasses(NamedTuple):
 
     scores: np.ndarray
 
-    def score_row(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray) -> int:
-        self.scores[0, 0] = dot(rows, order, position, weights) + weights[0, INTERCEPT]
+    def score_row(self, work: Pass, position: int) -> int:
+        self.scores[0, 0] = dot(work.rows, work, position) + work.weights[0, INTERCEPT]
         return 0
 
-    def judge(self, scores: Any, label: int) -> tuple[float, int, Moves]:
-        y = 2.0 * label - 1.0
-        return y * scores[0], 1 - label, ((0, y),)
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        return against_zero(self.scores[score_row(self, work, position), 0], label)
 
-    def rescore(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray, moves: Any) -> None:
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         pass
 
 
@@ -37,18 +68,18 @@ class SparseClasses(NamedTuple):
 
     scores: np.ndarray
 
-    def score_row(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray) -> int:
-        fetch_upcoming(rows, order, position)
-        row = row_at(rows, order[position], False)
-        sparse_dots(row.values, row.columns, weights, self.scores)
-        for k in range(len(weights)):
-            self.scores[0, k] += weights[k, INTERCEPT]
+    def score_row(self, work: Pass, position: int) -> int:
+        fetch_upcoming(work, position)
+        row = row_at(work.rows, work.order[position], False)
+        sparse_dots(row.values, row.columns, work.weights, self.scores)
+        for k in range(len(work.weights)):
+            self.scores[0, k] += work.weights[k, INTERCEPT]
         return 0
 
-    def judge(self, scores: Any, label: int) -> tuple[float, int, Moves]:
-        return against_rival(scores, label)
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        return against_rival(self.scores[score_row(self, work, position)], label)
 
-    def rescore(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray, moves: Any) -> None:
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         pass
 
 
@@ -61,73 +92,38 @@ class DenseClasses(NamedTuple):
 
     scores: np.ndarray
 
-    def score_row(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray) -> int:
-        if position % TILE_ROWS == 0:
-            tile, upcoming = _tile(order, position), _tile(order, position + TILE_ROWS)
-            for first in range(0, len(weights), TILE_CLASSES):
-                classes = _CLASS_SLOTS
-                for slot in range(TILE_CLASSES):
-                    classes = tuple_setitem(classes, slot, min(first + slot, len(weights) - 1))
-                _score_tile(self.scores, rows.values, tile, weights, classes, upcoming)
-        return position % TILE_ROWS
+    def score_row(self, work: Pass, position: int) -> int:
+        slot, n_classes = position % TILE_ROWS, len(work.weights)
+        if slot == 0:
+            tile, upcoming = _tile(work, position), _tile(work, position + TILE_ROWS + rows_ahead(work.rows))
+            n_groups = -(-n_classes // TILE_CLASSES)
+            for group in range(n_groups):
+                classes = run_of(group * TILE_CLASSES, n_classes - 1, _CLASS_SLOTS)
+                products = dots(work.rows.values, tile, work.weights, classes, upcoming, (group, n_groups))
+                put_scores(self.scores, 0, classes, products)
+        for k in range(n_classes):
+            self.scores[slot, k] += work.weights[k, INTERCEPT]
+        return slot
 
-    def judge(self, scores: Any, label: int) -> tuple[float, int, Moves]:
-        return against_rival(scores, label)
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        return against_rival(self.scores[score_row(self, work, position)], label)
 
-    def rescore(self, rows: Any, order: np.ndarray, position: int, weights: np.ndarray, moves: Any) -> None:
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         if (position + 1) % TILE_ROWS:
-            tile = _tile(order, position - position % TILE_ROWS)
-            _score_tile(self.scores, rows.values, tile, weights, (moves[0][0], moves[1][0]), ())
+            tile, classes = _tile(work, position - position % TILE_ROWS), (moves[0][0], moves[1][0])
+            put_scores(self.scores, 0, classes, dots(work.rows.values, tile, work.weights, classes, (), (0, 1)))
 
 
-Scorer = TwoClasses | SparseClasses | DenseClasses
+@helper
+def _tile(work: Pass, position: int) -> Any:
+    four = ahead(work, position), ahead(work, position + 1), ahead(work, position + 2), ahead(work, position + 3)
+    return four[:TILE_ROWS]
 
 
-def new_scorer(weights: np.ndarray, sparse: bool) -> Scorer:
+def new_scorer(weights: np.ndarray, sparse: bool) -> tuple:
     n_scores = len(weights)
     if n_scores == 1:
         return TwoClasses(np.empty((1, 1), weights.dtype))
     if sparse:
         return SparseClasses(np.empty(n_scores + SPARE, weights.dtype)[np.newaxis, :n_scores])
     return DenseClasses(np.empty((TILE_ROWS, n_scores), weights.dtype))
-
-
-@method
-def score_row(scorer: Scorer, rows: Any, order: np.ndarray, position: int, weights: np.ndarray) -> Any:
-    """Score row `order[position]`, and say which row of `scorer.scores` has it. Positions come in turn."""
-
-
-@method
-def judge(scorer: Scorer, scores: Any, label: int) -> Any:
-    """The gap, the rival class, and the moves that would widen the gap."""
-
-
-@method
-def rescore(scorer: Scorer, rows: Any, order: np.ndarray, position: int, weights: Any, moves: Any) -> Any:
-    """Bring any scores computed in advance up to date with a step."""
-
-
-@helper
-def against_rival(scores: np.ndarray, label: int) -> tuple[float, int, Moves]:
-    rival, best = 0, -np.inf
-    for k in range(len(scores)):
-        score = -np.inf if k == label else np.float64(scores[k])
-        if score > best:
-            rival, best = k, score
-    return scores[label] - best, rival, ((label, 1.0), (rival, -1.0))
-
-
-@helper
-def _tile(order: np.ndarray, position: int) -> Any:
-    tile = _ROW_SLOTS
-    for slot in range(TILE_ROWS):
-        tile = tuple_setitem(tile, slot, ahead(order, position + slot))
-    return tile
-
-
-@helper
-def _score_tile(scores: Any, X: Any, tile: Any, weights: Any, classes: Any, upcoming: Any) -> None:
-    products = dots(X, tile, weights, classes, upcoming)
-    for r in range(len(tile)):
-        for c, k in enumerate(classes):
-            scores[r, k] = products[r][c] + weights[k, INTERCEPT]

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from mistakebound.engine.rows import INTERCEPT
-from mistakebound.engine.simd import CACHE_LINE, SPARE
+from mistakebound.engine.products import SPARE
+from mistakebound.engine.vectors import CACHE_LINE
 
 Order = Literal["C", "F"]
 

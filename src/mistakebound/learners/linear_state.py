@@ -11,6 +11,7 @@ from mistakebound.engine.loop import Examples
 from mistakebound.engine.rows import INTERCEPT, read_only, rows_of
 from mistakebound.engine.rules import Clock, Weights
 from mistakebound.engine.scorers import new_scorer
+from mistakebound.engine.screen import MAX_FEATURES, new_screen
 from mistakebound.engine.tables import Order, copy_table, from_table, new_table, to_table
 from mistakebound.learners.inputs import in_precision, overflow_error
 from mistakebound.learners.state import Counts, State, n_scores, regrouped
@@ -106,7 +107,11 @@ class LinearState(State):
         self._prepare(order, getattr(learner, "average", False))
         weights = Weights(self.tables["weights"], self.tables.get("lag", _NO_LAG))
         X = in_precision(X, weights.current.dtype)
-        rule, scorer, rows = learner._rule(self), new_scorer(weights.current, order == "F"), rows_of(X)
+        rule, rows = learner._rule(self), rows_of(X)
+        if order == "C" and X.itemsize == 1 and weights.current.itemsize == 8 and self.n_features <= MAX_FEATURES:
+            scorer = new_screen(weights.current)
+        else:
+            scorer = new_scorer(weights.current, order == "F")
         counts = Counts()
         for part in _parts(X, len(examples.order), len(weights.current)):
             some = Examples(examples.labels, examples.weights, examples.order[part])

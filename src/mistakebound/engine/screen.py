@@ -1,0 +1,114 @@
+"""Scorers for rows of bytes that rule out most steps with 16-bit arithmetic, and change no result.
+
+Each weight is kept a second time as a whole number of `unit`s, less than one unit off. A score from that
+copy is then within `unit · Σx` of the real one. Where even so the gap is surely above the threshold, no
+step is due. Anywhere else the scores that can decide the gap are worked out in float64.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mistakebound.engine.jit import helper
+from mistakebound.engine.products import TILE_CLASSES, dots, put_scores, run_of
+from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, rows_ahead
+from mistakebound.engine.scorers import Moves, Verdict, against_rival, against_zero
+from mistakebound.engine.tables import copy_table
+
+# In wider rows, the units that keep a 32-bit sum from overflowing would be too coarse to rule out much.
+MAX_FEATURES = 2**16
+# Covers the rounding of the sums: four float32 additions and a conversion, on up to 2¹⁵ units.
+_SLACK = 1.02
+_CLASS_SLOTS = (0,) * 2 * TILE_CLASSES
+
+
+class Coarse(NamedTuple):
+    units: np.ndarray  # The weights, and then a row of ones that yields Σx.
+    unit: np.ndarray  # The unit and its inverse, which the compiler would turn back into a division.
+    most_units: float
+
+
+class ScreenedTwoClasses(NamedTuple):
+    coarse: Coarse
+
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        if position == 0:
+            _copy_all(self.coarse, work.weights)
+        row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
+        units, total = dots(work.rows.values, row, self.coarse.units, (0, 1), upcoming, (0, 1))[0]
+        unit, intercept = self.coarse.unit[0], work.weights[0, INTERCEPT]
+        verdict = against_zero(unit * units + intercept, label)
+        if verdict[0] - _SLACK * unit * (total + 1) > threshold:
+            return verdict
+        return against_zero(dot(work.rows, work, position) + intercept, label)
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        _copy_moved(self.coarse, work.weights, moves)
+
+
+class ScreenedClasses(NamedTuple):
+    coarse: Coarse
+    scores: np.ndarray
+
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        X, weights, n_classes = work.rows.values, work.weights, len(work.weights)
+        if position == 0:
+            _copy_all(self.coarse, weights)
+        row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
+        for first in range(0, n_classes, len(_CLASS_SLOTS)):
+            classes = (*run_of(first, n_classes, _CLASS_SLOTS), n_classes)
+            put_scores(self.scores, 0, classes, dots(X, row, self.coarse.units, classes, upcoming, (0, 1)))
+        scores, unit = self.scores[0, :n_classes], self.coarse.unit[0]
+        for k in range(n_classes):
+            scores[k] = unit * scores[k] + weights[k, INTERCEPT]
+        doubt = 2 * _SLACK * unit * (self.scores[0, n_classes] + 1)
+        verdict = against_rival(scores, label)
+        if verdict[0] - doubt > threshold:
+            return verdict
+        beaten = scores[verdict[1]] - doubt
+        for k in range(n_classes):
+            if k != label and not scores[k] < beaten:
+                own, other = dots(X, row, weights, (label, k), (), (0, 1))[0]
+                scores[label], scores[k] = own + weights[label, INTERCEPT], other + weights[k, INTERCEPT]
+        return against_rival(scores, label)
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        _copy_moved(self.coarse, work.weights, moves)
+
+
+def new_screen(weights: np.ndarray) -> tuple:
+    n_scores, width = weights.shape
+    units = copy_table(np.broadcast_to(np.int16(1), (n_scores + 1, width)), "C")
+    # A lane sums at most an eighth of a row.
+    coarse = Coarse(units, np.zeros(2), float(min(2**15 - 1, 2**31 // (255 * width // 8))))
+    return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, n_scores + 1)))
+
+
+@helper
+def _copy_moved(coarse: Coarse, weights: np.ndarray, moves: Moves) -> None:
+    for k, _ in moves:
+        if not _copy(coarse, weights, k):
+            _copy_all(coarse, weights)
+
+
+@helper
+def _copy_all(coarse: Coarse, weights: np.ndarray) -> None:
+    """Choose a unit that leaves the weights room to grow by half."""
+    largest = 1e-290
+    for weight in weights.flat:
+        largest = max(largest, abs(weight))
+    coarse.unit[0] = 1.5 * largest / coarse.most_units
+    coarse.unit[1] = 1 / coarse.unit[0]
+    for k in range(len(weights)):
+        if not _copy(coarse, weights, k):
+            coarse.unit[0] = np.nan  # The weights have overflowed, so rule nothing out.
+
+
+@helper
+def _copy(coarse: Coarse, weights: np.ndarray, k: int) -> bool:
+    """Whether the weights of class `k` fit."""
+    units, w, per_unit, fits = coarse.units[k], weights[k], coarse.unit[1], True
+    for j in range(len(w)):
+        fits &= abs(w[j] * per_unit) <= coarse.most_units
+        units[j] = np.int32(w[j] * per_unit)
+    return fits
