@@ -63,7 +63,7 @@ def confusion_observations(counts: np.ndarray, classes: Sequence[str]) -> Iterat
         f"{opening} is {quoted(classes[true])} taken for {quoted(classes[predicted])}: "
         f"{errors.max():,} of {counted(errors.sum(), 'error')}."
     )
-    if ignored := [k for k in present if not counts[:, k].any()]:
+    if ignored := [k for k in present.tolist() if not counts[:, k].any()]:
         others = f", nor {counted(len(ignored) - 1, 'other class', 'other classes')}" if ignored[1:] else ""
         yield f"No row is predicted to be {quoted(classes[ignored[0]])}{others}."
 

@@ -43,7 +43,7 @@ def _learning_figure(learners: Learners, prefix: str, bands: str) -> Figure:
         f"Mistakes made during each epoch, and accuracy measured after it.{bands}",
         [
             *observations.mistakes({line.learner: line.runs for line in lines}),
-            *observations.lead(finals, "final test accuracy", ACCURACY),
+            *observations.lead(finals, "these learners' final test accuracy", ACCURACY),
             *observations.train_test_gap(
                 {name: learner.train_accuracy for name, learner in learners.items()},
                 {name: learner.test_accuracy for name, learner in learners.items()},
