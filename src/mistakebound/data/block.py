@@ -9,6 +9,8 @@ from scipy import sparse
 
 from mistakebound.data.labels import Labels
 
+_PER_ROW = ("rows", "labels", "weights", "ids")
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -42,7 +44,7 @@ class Block:
         return self.rows.shape[0]
 
     def take(self, indices: Any) -> "Block":
-        fields = {name: getattr(self, name) for name in ("rows", "labels", "weights", "ids")}
+        fields = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: value[indices] for name, value in fields.items() if value is not None})
 
     def against_rest(self, positive: Sequence[Any]) -> "Block":
@@ -58,7 +60,7 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     return Block(
-        *(_join([getattr(block, name) for block in blocks]) for name in ("rows", "labels", "weights", "ids")),
+        **{name: _join([getattr(block, name) for block in blocks]) for name in _PER_ROW},
         skipped=sum(block.skipped for block in blocks),
         size=sum(block.size for block in blocks),
         original_labels=tuple(dict.fromkeys(label for block in blocks for label in block.original_labels)),

@@ -10,9 +10,19 @@ The text must end with a line break.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from mistakebound.data.words import ONE, WINDOW, U, bytes_outside, high_word, leading_number, word_at
+from mistakebound.data.words import (
+    ONE,
+    WINDOW,
+    U,
+    bytes_outside,
+    high_word,
+    leading_number,
+    leading_zeros,
+    signed,
+    trailing_zeros,
+    word_at,
+)
 from mistakebound.engine.jit import helper
 
 PLUS, MINUS, POINT, ZERO, NINE, LETTER_E = b"+-.09e"
@@ -50,7 +60,7 @@ def _nearest_float(digits: Any, power: int) -> float:
     kept, dropped = high >> (top + U(9)), high & U(0x1FF)
     just_below_tie = dropped == U(0x1FF) and low >= ~ONE and kept & ONE == U(0)
     on_tie = dropped == U(0) and low == U(0) and kept & U(3) == ONE
-    exponent = ((217706 * power) >> 16) + 1086 + np.int64(top) - np.int64(shift)  # 217706/2¹⁶ ≈ log₂10
+    exponent = ((217706 * power) >> 16) + 1086 + signed(top) - signed(shift)  # 217706/2¹⁶ ≈ log₂10
     if just_below_tie or on_tie or not 0 < exponent < 2046:
         return np.nan
     return U((U(exponent - 1) << U(52)) + ((kept + ONE) >> ONE)).view(np.float64)
@@ -94,7 +104,7 @@ def read_short_decimal(text: np.ndarray, at: Any, length: Any, non_digits: Any) 
         return 0.0, False
     before_point = (point << (U(8) * whole)) - ONE
     digits = word_at(text, at) & before_point | word_at(text, at + ONE) & ~before_point
-    return np.int64(leading_number(digits, count)) / _SIGNED_TENS[sign, (count - whole) * point], True
+    return signed(leading_number(digits, count)) / _SIGNED_TENS[sign, (count - whole) * point], True
 
 
 @helper
@@ -119,11 +129,11 @@ def read_decimal(text: np.ndarray, at: Any) -> tuple[float, Any]:
         at += U(negative | (text[at] == PLUS))
     start = at
     digits, at = read_digits(text, at, U(0))
-    count, power = np.int64(at - start), 0
+    count, power = signed(at - start), 0
     if text[at] == POINT:
         fraction = at + ONE
         digits, at = _read_many_digits(text, fraction, digits)
-        power = -np.int64(at - fraction)
+        power = -signed(at - fraction)
         count -= power
     stop = at
     if text[at] | 32 == LETTER_E:
@@ -132,10 +142,10 @@ def read_decimal(text: np.ndarray, at: Any) -> tuple[float, Any]:
         exponent, at = read_digits(text, first, U(0))
         if not first < at <= first + U(4):
             return np.nan, at
-        power += -np.int64(exponent) if sign == MINUS else np.int64(exponent)
+        power += -signed(exponent) if sign == MINUS else signed(exponent)
 
     if 0 < count <= 15 and -22 <= power <= 0:
-        value = np.int64(digits) / _FLOAT_TENS[U(-power)]
+        value = signed(digits) / _FLOAT_TENS[U(-power)]
     elif count == 0:
         value = np.nan
     else:

@@ -24,6 +24,14 @@ from mistakebound.errors import InputError
 HEAD_BYTES = 1 << 20
 BOM = b"\xef\xbb\xbf"
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OTHER_FORMATS = {
+    b"\x1f\x8b": "compressed with gzip. Give it a name that ends in .gz, or pipe it through zcat",
+    b"\xfd7zXZ": "compressed with xz. Give it a name that ends in .xz, or pipe it through xzcat",
+    b"BZh91AY": "compressed with bzip2. Give it a name that ends in .bz2, or pipe it through bzcat",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Pipe it through zstdcat",
+    b"PK\x03\x04": "a ZIP archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
+}
 
 
 class File:
@@ -74,6 +82,9 @@ class File:
     @cached_property
     def encoding(self) -> str | None:
         """The encoding to translate from. None for UTF-8 with the usual line ends, which is read as it is."""
+        for magic, what in _OTHER_FORMATS.items():
+            if self.head.startswith(magic):
+                raise InputError(f"{self.name} is {what}.")
         found = self._encoding or json.detect_encoding(self.head)
         only_returns = b"\r" in self.head and b"\n" not in self.head
         return None if found in ("utf-8", "utf-8-sig") and not only_returns else found

@@ -9,14 +9,6 @@ from mistakebound.errors import InputError
 
 _LIBSVM_ROW = re.compile(rb"([^\s:;]+ )?(qid:\d+ )?\d+:[^\s,;]+( \S+:\S+)*")
 _LONE_NUMBER = re.compile(rb"[+-]?[\d.]+")
-_OTHER_FORMATS = {
-    b"\x1f\x8b": "compressed with gzip. Give it a name that ends in .gz, or pipe it through zcat",
-    b"\xfd7zXZ": "compressed with xz. Give it a name that ends in .xz, or pipe it through xzcat",
-    b"BZh91AY": "compressed with bzip2. Give it a name that ends in .bz2, or pipe it through bzcat",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Pipe it through zstdcat",
-    b"PK\x03\x04": "a ZIP archive or a workbook. Unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
-}
 
 
 def detect_format(file: File, schema: Schema | None) -> str:
@@ -25,9 +17,6 @@ def detect_format(file: File, schema: Schema | None) -> str:
         return "idx"
     if file.head.startswith(b"PAR1") and (file.suffix == ".parquet" or b"\0" in file.head):
         return "parquet"
-    for magic, what in _OTHER_FORMATS.items():
-        if file.head.startswith(magic):
-            raise InputError(f"{file.name} is {what}.")
     if b"\0" in file.text_head[:1024]:
         raise InputError(f"{file.name} is not text, IDX or Parquet.")
     if file.suffix in (".csv", ".tsv"):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from mistakebound.data.arrays import MemoryReader, annotated, as_matrix
 from mistakebound.data.block import Block
-from mistakebound.data.files import File
+from mistakebound.data.files import BOM, File
 from mistakebound.data.formats import detect_format
 from mistakebound.data.idx import IdxReader
 from mistakebound.data.libsvm import LibsvmReader
@@ -28,7 +28,7 @@ _FLAGS = {
 @dataclass(frozen=True)
 class Inputs:
     name: str
-    readers: list[Any] | list[Reader]
+    readers: list[Reader]
     schema: Schema
     size: int | None
     paths: list[Path] = field(default_factory=list)
@@ -58,7 +58,9 @@ def _open_files(files: list[File], options: ReadOptions, schema: Schema | None, 
         raise InputError("Standard input can be named only once.")
     size, repeatable = sum(sizes) if len(sizes) == len(files) else None, all(f.repeatable for f in files)
     formats = {
-        file: options.format or detect_format(file, schema) for file in files if file.text_head.strip()
+        file: options.format or detect_format(file, schema)
+        for file in files
+        if file.head.removeprefix(BOM).strip()
     }
     if not formats:
         return Inputs(name, [], schema or Schema(), size, paths, repeatable)
@@ -89,8 +91,8 @@ def _family(format: str) -> str:
 
 def _check_fit(name: str, family: str, options: ReadOptions, schema: Schema | None) -> None:
     """Refuse an option, or a model, that is meant for another kind of input."""
-    if schema and schema.format == "table" and family in ("libsvm", "idx"):
-        raise InputError(f"{name} is {_TITLES[family]}, but the training input was a table.")
+    if schema and schema.format in ("table", "libsvm") and family not in (schema.format, "array"):
+        raise InputError(f"{name} is {_TITLES[family]}, but the training input was {_TITLES[schema.format]}.")
     for owner, names in _FLAGS.items():
         given = [option for option in names if getattr(options, option) not in (None, (), [], {})]
         if given and owner != family:
@@ -140,9 +142,10 @@ def _open_memory(
         _check_fit(name, "table", options, schema)
         block, found = read_frame(X, y, weights, options, schema, labelled)
     else:
-        name, found = "X", Schema()
+        name = "X"
         _check_fit(name, "array", options, schema)
         block = Block(as_matrix(X))
+        found = Schema(shape=block.rows.shape[1:])
         if schema and schema.first_index:  # `load_libsvm` leaves out the empty column 0.
             rows = sparse.csr_matrix(block.rows)
             block = Block(sparse.hstack([sparse.csr_matrix((len(block), 1)), rows], format="csr"))

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -77,7 +78,7 @@ def identity(label: Any) -> Hashable:
 def _identity(text: str) -> Hashable:
     if _NUMBER.fullmatch(text) and not _LEADING_ZERO.match(text) and Decimal(text) == int(Decimal(text)):
         return int(Decimal(text))
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
 def _resemblance(label: Any) -> str:

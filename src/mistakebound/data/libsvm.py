@@ -166,7 +166,8 @@ class LibsvmReader:
 
     def _parse(self, chunk: Chunk) -> Block:
         index_type, max_index = (np.uint64, 2**64 - 1) if self.hash_bits else (np.int32, MAX_INDEX)
-        room = Rows.empty(*count_room(np.frombuffer(chunk.text, np.uint8)), index_type)
+        lines, colons = count_room(np.frombuffer(chunk.text, np.uint8))
+        room = Rows.empty(lines, colons, index_type)
         rows, skipped = _scan_chunk(chunk, room, max_index, self.labelled, self.skip_bad)
         matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, _index_range(rows)[1] + 1)
         matrix = matrix[:, self.shift :] if self.shift else matrix

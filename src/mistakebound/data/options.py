@@ -62,7 +62,7 @@ class Schema:
     first_index: int = 0
     hash_bits: int | None = None
 
-    shape: tuple[int, ...] = ()  # Of one IDX image.
+    shape: tuple[int, ...] = ()  # Of one IDX image, or one row of an array.
 
     # Tables. `columns` names them all in the file's order, and `kinds` those that are features.
     columns: tuple[str, ...] = ()

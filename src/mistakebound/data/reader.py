@@ -27,7 +27,7 @@ class Reader(Protocol):
 
     def stream(self) -> Iterator[Job]:
         """Where there are no spans: the input in order, with the parsing left to any thread."""
-        raise NotImplementedError
+        return iter(())
 
 
 def even_spans(count: int, unit_bytes: float, size: int, first: int = 0) -> Spans:

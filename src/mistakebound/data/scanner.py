@@ -9,10 +9,18 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from mistakebound.data.decimals import NINE, ZERO, read_decimal, read_digits, read_short_decimal
-from mistakebound.data.words import ONE, WINDOW, U, bytes_outside, leading_number, word_at
+from mistakebound.data.words import (
+    ONE,
+    WINDOW,
+    U,
+    bytes_outside,
+    leading_number,
+    signed,
+    trailing_zeros,
+    word_at,
+)
 from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.errors import InputError, quoted
 
@@ -49,7 +57,7 @@ def count_room(text: np.ndarray) -> tuple[int, int]:
         for at in range(len(piece)):
             few_lines = np.uint16(few_lines + (piece[at] == NEWLINE))
             few_colons = np.uint16(few_colons + (piece[at] == COLON))
-        lines, colons = lines + few_lines, colons + few_colons
+        lines, colons = lines + signed(few_lines), colons + signed(few_colons)
     return lines, colons
 
 
@@ -138,7 +146,7 @@ def scan(
             if label == label and _ends_token(text[after]):
                 at = _skip_qid(text, _skip_blanks(text, after))
             elif labelled or text[after] != COLON:
-                return np.int64(line), row
+                return signed(line), row
 
             ascending, least = True, U(0)
             while True:
@@ -151,10 +159,10 @@ def scan(
                     colon - at > U(20) or text[at] != DIGIT_ONE or index < U(10**19)
                 )
                 if text[colon] != COLON or wrapped or index > max_index or pair >= U(len(values)):
-                    return np.int64(line), row
+                    return signed(line), row
                 value, at = read_decimal(text, colon + ONE)
                 if value != value:
-                    return np.int64(line), row
+                    return signed(line), row
                 indices[pair], values[pair] = index, value
                 pair += ONE
                 ascending, least = ascending & (index >= least) & (index < max_index), index + ONE
@@ -162,15 +170,15 @@ def scan(
                     at += ONE
 
             if (text[at] != NEWLINE and text[at] != HASH) or row >= len(labels):
-                return np.int64(line), row
-            if not ascending and not _sort_pairs(indices, values, np.int64(first_pair), np.int64(pair)):
-                return np.int64(line), row
+                return signed(line), row
+            if not ascending and not _sort_pairs(indices, values, signed(first_pair), signed(pair)):
+                return signed(line), row
             labels[row], positions[row], ends[row] = label, line, pair
             row += 1
         while text[at] != NEWLINE:
             at += ONE
         at += ONE
-    return np.int64(at), row
+    return signed(at), row
 
 
 def parse_line(line: bytes, max_index: int, labelled: bool) -> tuple[float, dict[int, float]]:

@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+from numba.cpython.unsafe import numbers
 
 from mistakebound.engine.jit import helper
 
-U = np.uint64
+# Type checkers cannot follow what Numba makes of these.
+intrinsic: Any = extending.intrinsic
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
+U: Any = np.uint64
+signed: Any = np.int64
+
 ONE = U(1)
 WINDOW = 32
 _BEYOND_WINDOW = U(2**64 - 2**WINDOW)

@@ -1,7 +1,7 @@
 """Raw cells, as each kind of table hands them to DuckDB."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from mistakebound.data.reader import Ranges, Spans
 
-SAMPLE_CELLS = 400_000
+Fault = Callable[[], tuple[str, str]]  # Works out the place and the cause, if a message needs them.
 
 
 class Batch(Protocol):
@@ -26,13 +26,9 @@ class Batch(Protocol):
     def place(self, row: int) -> str:
         """Where one of the well-formed rows is, for a message."""
 
-    def malformed(self) -> list[tuple[int, int]]:
-        """For each other row, the number of well-formed rows before it, and a key for `fault`."""
+    def malformed(self) -> list[tuple[int, Fault]]:
+        """For each other row, the number of well-formed rows before it, and its fault."""
         return []
-
-    def fault(self, key: int) -> tuple[str, str]:
-        """The place of a malformed row, and what is wrong with it."""
-        raise NotImplementedError
 
 
 class Cells(Protocol):
@@ -51,7 +47,7 @@ class Cells(Protocol):
     def sample(self) -> Batch: ...
 
     def stream(self) -> Iterator[Batch]:
-        raise NotImplementedError
+        return iter(())
 
 
 def cursor() -> duckdb.DuckDBPyConnection:

@@ -1,6 +1,7 @@
 """What a cell's text means: a gap, a number or a category."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -52,7 +53,10 @@ def number_sql(column: int, decimal: str | None, stored: bool) -> str:
 
 
 def as_text(cell: str) -> str:
-    return "" if is_gap(cell := cell.strip()) else cell
+    text = cell.strip()
+    if cell.startswith("  ") and text.startswith('"') and text.endswith('"'):  # Quoted, then aligned.
+        text = text[1:-1]
+    return "" if is_gap(text) else unicodedata.normalize("NFC", text)
 
 
 def as_category(cell: str) -> str:

@@ -2,8 +2,10 @@
 
 import glob
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +17,7 @@ from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.limits import SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import Ranges, Spans, spread
-from mistakebound.data.tables.batch import Batch, Cells, cursor, fetch, first_line, literal
+from mistakebound.data.tables.batch import Batch, Cells, Fault, cursor, fetch, first_line, literal
 from mistakebound.data.tables.cells import text_sql
 from mistakebound.data.tables.dialect import Dialect, find_header, sniff_dialect
 from mistakebound.data.tables.layout import check_width
@@ -32,6 +34,9 @@ class TextBatch(Batch):
         self._chunk, self._dialect = chunk, dialect
         self.records = find_records(chunk.text, dialect.separator, dialect.quotes)
         self.records.states[:skip] = EMPTY
+        if dialect.header:
+            starts = [match.start() for match in re.finditer(re.escape(dialect.header), chunk.text)]
+            self.records.states[np.isin(self.records.starts, starts)] = EMPTY
         self.good = self.records.well_formed(dialect.width)
 
     @property
@@ -72,16 +77,18 @@ class TextBatch(Batch):
         if not self.good.all():
             keep = np.repeat(self.good, self.records.ends - self.records.starts)
             text = np.frombuffer(text, np.uint8)[keep].tobytes()
-        return text.replace(b"\r\n", b"\n").replace(b"\r", b" ") if b"\r" in text else text
+        # DuckDB would end a row at a lone return. Another kind of white space takes its place.
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\v") if b"\r" in text else text
 
     def place(self, row: int) -> str:
         return self._chunk.place(self.records.starts[self.good][row])
 
-    def malformed(self) -> list[tuple[int, int]]:
+    def malformed(self) -> list[tuple[int, Fault]]:
         bad = np.flatnonzero(~self.good & (self.records.states != EMPTY))
-        return list(zip(np.cumsum(self.good)[bad].tolist(), bad.tolist(), strict=True))
+        before = np.cumsum(self.good)
+        return [(before[key], partial(self._fault, key)) for key in bad]
 
-    def fault(self, key: int) -> tuple[str, str]:
+    def _fault(self, key: int) -> tuple[str, str]:
         cause = f"expected {self._dialect.width} cells like other rows, found {self.records.widths[key]}."
         if self.records.states[key] == STRAY_QUOTE:
             cause = 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
@@ -101,6 +108,9 @@ class DelimitedCells(Cells):
         rows = [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
         if (index := find_header(rows, options, schema)) is not None:
             self._skip, self.header = int(np.flatnonzero(top.good)[index]) + 1, tuple(rows[index])
+            if self.width > 1:
+                line = slice(top.records.starts[self._skip - 1], top.records.ends[self._skip - 1])
+                self._dialect = replace(self._dialect, header=file.text_head[line])
             if (top.records.states[: self._skip - 1] != EMPTY).any():
                 logging.getLogger(__name__).info("%s: taken as the header, below a title.", top.place(index))
 

@@ -22,13 +22,15 @@ class Dialect:
     separator: str
     quotes: bool
     width: int
+    header: bytes = b""  # Its line, which comes again where files were joined end to end.
 
 
 def sniff_dialect(head: bytes, suffix: str, forced: str | None, schema: Schema | None) -> Dialect:
     """The separator that gives the most rows one width."""
-    whole_lines = _fit(head, NO_SEPARATOR, suffix)[1]
+    is_csv = suffix == ".csv" or bool(schema and schema.separator == ",")
+    whole_lines = _fit(head, NO_SEPARATOR, is_csv)[1]
     separators = {"tsv": "\t", "csv": SEPARATORS[1:]}.get(forced or "", SEPARATORS)
-    fits = [_fit(head, separator, suffix) for separator in separators if separator.encode() in head]
+    fits = [_fit(head, separator, is_csv) for separator in separators if separator.encode() in head]
     share, best = max(fits, key=lambda fit: fit[0], default=(0.0, whole_lines))
     if schema and list(schema.kinds.values()) == ["text"] and suffix not in (".csv", ".tsv"):
         # For a model of text alone, plain lines are rows, whatever punctuation they hold.
@@ -38,15 +40,16 @@ def sniff_dialect(head: bytes, suffix: str, forced: str | None, schema: Schema |
     return best if share >= 0.4 else whole_lines
 
 
-def _fit(head: bytes, separator: str, suffix: str) -> tuple[float, Dialect]:
+def _fit(head: bytes, separator: str, is_csv: bool) -> tuple[float, Dialect]:
     """Quotes are syntax unless the file makes better sense with them as plain characters."""
+    free_text = separator in ("\t", NO_SEPARATOR)  # Such files are often written with no quoting at all.
     share, width, states = _agreement(head, separator, quotes=True)
-    plain_share, plain_width, plain_states = _agreement(head, separator, quotes=False)
     if not (states >= QUOTED).any():
-        return share, Dialect(separator, separator not in ("\t", NO_SEPARATOR) or suffix == ".csv", width)
-    swallows_lines = len(states) < len(plain_states) and (width > 1 or suffix != ".csv")
+        return share, Dialect(separator, is_csv or not free_text, width)
+    plain_share, plain_width, lines = _agreement(head, separator, quotes=False)
+    swallows_lines = len(states) < len(lines) and (width > 1 or not is_csv)
     stray = swallows_lines or (states == STRAY_QUOTE).any()
-    if stray and plain_share >= max(share, 0.99) and (states == QUOTED).mean() <= 0.5:
+    if stray and plain_share >= share and (states == QUOTED).sum() <= (len(lines) / 2 if free_text else 0):
         return plain_share, Dialect(separator, False, plain_width)
     return share, Dialect(separator, True, width)
 
@@ -90,7 +93,7 @@ def _is_header(row: list[str], below: list[list[str]], options: ReadOptions, sch
             return True
         # Years may name columns, while one word among numbers may be a bad cell.
         return words > 0 and not schema and _looks_like_names(row, below)
-    return not schema and _looks_like_names(row, below)
+    return not schema and _looks_like_names(row, below) and not any(map(looks_like_number, row))
 
 
 def _is_word(cell: str) -> bool:

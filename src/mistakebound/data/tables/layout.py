@@ -1,6 +1,7 @@
 """Which column is the label, the weight or the ID, and which are the features."""
 
 import logging
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ def check_width(name: str, width: int) -> None:
 
 def folded(name: str) -> str:
     """A column's name without what people vary: letter case, spaces, underscores and hyphens."""
+    name = unicodedata.normalize("NFKC", name)
     return "".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 

@@ -1,5 +1,6 @@
 """Opening tables: the training input settles a schema, and other input is fitted to it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from mistakebound.data.tables.batch import Cells
 from mistakebound.data.tables.cells import text_sql
 from mistakebound.data.tables.delimited import DelimitedCells
 from mistakebound.data.tables.kinds import decide_decimal, decide_kind
-from mistakebound.data.tables.layout import locate, training_roles
+from mistakebound.data.tables.layout import column_names, locate, training_roles
 from mistakebound.data.tables.reader import TableReader
 from mistakebound.data.tables.stored import FrameCells, ParquetCells
 
@@ -28,6 +29,7 @@ _FILES_SAMPLED = 8
 def open_tables(
     formats: Mapping[File, str], options: ReadOptions, schema: Schema | None, labelled: bool
 ) -> tuple[list[TableReader], Schema]:
+    width = math.prod(schema.shape) if schema and schema.shape else None
     schema = schema if schema and schema.format == "table" else None
     tables: list[Cells] = []
     for file, format in formats.items():
@@ -36,6 +38,8 @@ def open_tables(
             Schema(columns=tables[0].header or (), header=bool(tables[0].header)) if tables else None
         )
         tables.append(ParquetCells(file) if format == "parquet" else DelimitedCells(file, options, like))
+    if width and tables[0].width == width + 1 and not (labelled or options.target or options.id):
+        options = replace(options, target=column_names(tables[0])[-1])  # One more than the model takes.
     return _readers(tables, options, schema, labelled)
 
 

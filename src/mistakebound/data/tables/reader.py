@@ -75,16 +75,17 @@ class TableReader:
 
     def _count_bad(self, batch: Batch, bad: np.ndarray, faults: dict[tuple[int, str], np.ndarray]) -> int:
         """The number of bad rows, or an error about the first one too many."""
-        rows = [(before, False, key) for before, key in batch.malformed()]
-        rows += [(row, True, 0) for row in np.flatnonzero(bad).tolist()]
-        if len(rows) <= self.skip_bad:
-            return len(rows)
-        row, well_formed, key = sorted(rows)[self.skip_bad]
-        if not well_formed:
-            raise bad_row(*batch.fault(key), self.skip_bad)
-        column, name = next(column for column, fault in faults.items() if fault[row])
-        cell = batch.select([text_sql(column)])[0][row].strip()
-        raise bad_row(batch.place(row), self._cause(column, name, cell), self.skip_bad)
+
+        def bad_cell(row: int) -> tuple[str, str]:
+            column, name = next(column for column, fault in faults.items() if fault[row])
+            cell = batch.select([text_sql(column)])[0][row].strip()
+            return batch.place(row), self._cause(column, name, cell)
+
+        rows = batch.malformed() + [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad).tolist()]
+        if len(rows) > self.skip_bad:
+            _, fault = sorted(rows, key=lambda row: row[0])[self.skip_bad]
+            raise bad_row(*fault(), self.skip_bad)
+        return len(rows)
 
     def _cause(self, column: int, name: str, cell: str) -> str:
         if column == self.layout.weight:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mistakebound.engine.jit import helper, lean_kernel
 
-NEWLINE, SPACE, QUOTE = b'\n "'
+NEWLINE, RETURN, SPACE, QUOTE = b'\n\r "'
 EMPTY, PLAIN, QUOTED, STRAY_QUOTE = range(4)
 
 
@@ -37,6 +37,12 @@ def find_records(text: bytes, separator: str, quotes: bool, *, final: bool = Tru
 
 
 @helper
+def _opens_cell(text: np.ndarray, cell: int, at: int) -> bool:
+    """DuckDB lets one space come between a cell's start and its opening quote."""
+    return at == cell or (at == cell + 1 and text[cell] == SPACE)
+
+
+@helper
 def _after_quotes(text: np.ndarray, at: int) -> int:
     """The position after the cell that the quote at `at` opens, or the text's length if it never closes."""
     while at < len(text) and text[at] == QUOTE:  # A doubled quote closes the cell and opens it again.
@@ -49,25 +55,26 @@ def _after_quotes(text: np.ndarray, at: int) -> int:
 
 @lean_kernel
 def _walk(text: np.ndarray, separator: int, quotes: bool, final: bool, out: Records) -> int:
-    at, count, width, filled, state, cell_start = 0, 0, 1, False, PLAIN, True
+    at, count, width, filled, state, cell = 0, 0, 1, False, PLAIN, 0
     while at < len(text):
         byte = text[np.uint64(at)]
         if byte == NEWLINE:
             empty = not filled and (state == PLAIN or (state == QUOTED and width > 1))
             out.ends[count], out.widths[count], out.states[count] = at + 1, width, EMPTY if empty else state
-            count, width, filled, state, cell_start = count + 1, 1, False, PLAIN, True
-        elif byte == QUOTE and quotes and cell_start and state != STRAY_QUOTE:
+            count, width, filled, state, cell = count + 1, 1, False, PLAIN, at + 1
+        elif byte == QUOTE and quotes and _opens_cell(text, cell, at) and state != STRAY_QUOTE:
             after = _after_quotes(text, at)
             if after == len(text) and not final:
                 break
             filled |= after > at + 2
-            while after < len(text) and (text[after] == SPACE or text[after] == 13):
+            while after < len(text) and text[after] == SPACE:
                 after += 1
+            after += after + 1 < len(text) and text[after] == RETURN and text[after + 1] == NEWLINE
             closed = after < len(text) and (text[after] == separator or text[after] == NEWLINE)
             at, state = (after - 1, QUOTED) if closed else (at, STRAY_QUOTE)
         else:
             width += byte == separator
             filled |= (byte > SPACE) & (byte != separator)
-            cell_start = (byte == separator) | (cell_start & (byte == SPACE))
+            cell = at + 1 if byte == separator else cell
         at += 1
     return count

@@ -9,8 +9,9 @@ import duckdb
 import numpy as np
 
 from mistakebound.data.files import File
+from mistakebound.data.limits import SAMPLE_BYTES
 from mistakebound.data.reader import Ranges, Spans, even_spans, spread
-from mistakebound.data.tables.batch import SAMPLE_CELLS, Batch, Cells, cursor, fetch, first_line, literal
+from mistakebound.data.tables.batch import Batch, Cells, cursor, fetch, first_line, literal
 from mistakebound.data.tables.layout import check_width
 from mistakebound.errors import InputError
 
@@ -21,7 +22,13 @@ def _row_numbers(ranges: Ranges) -> np.ndarray:
     return np.concatenate([np.arange(0), *(np.arange(start, stop) for start, stop in ranges)])
 
 
-class ParquetCells(Cells):
+class _StoredCells(Cells):
+    def sample(self) -> Batch:
+        spans = spread(self.spans(SAMPLE_BYTES // 64) or [], 16)
+        return self.batch([(start, stop) for start, stop, _ in spans])
+
+
+class ParquetCells(_StoredCells):
     """Sizes count 8 bytes for a cell, so that a block fits in memory however well the file is compressed."""
 
     def __init__(self, file: File) -> None:
@@ -53,9 +60,6 @@ class ParquetCells(Cells):
     def batch(self, ranges: Ranges) -> Batch:
         return _ParquetBatch(self, ranges)
 
-    def sample(self) -> Batch:
-        return self.batch([(start, stop) for start, stop, _ in spread(self.spans(SAMPLE_CELLS // 2), 16)])
-
 
 @dataclass(frozen=True)
 class _ParquetBatch(Batch):
@@ -78,7 +82,7 @@ class _ParquetBatch(Batch):
         return f"{self.cells.name}, row {_row_numbers(self.ranges)[row] + 1}"
 
 
-class FrameCells(Cells):
+class FrameCells(_StoredCells):
     """A DataFrame, a dict of columns, a list of dicts, or rows without names."""
 
     def __init__(self, data: Any) -> None:
@@ -95,13 +99,15 @@ class FrameCells(Cells):
             i: "category" for i, c in enumerate(columns) if str(getattr(c, "dtype", "")) == "category"
         }
 
+    def spans(self, size: int) -> Spans:
+        return even_spans(len(self.columns[0]), 8 * self.width, size)
+
+    def batch(self, ranges: Ranges) -> Batch:
+        rows = _row_numbers(ranges)
+        return _FrameBatch([column[rows] for column in self.columns])
+
     def whole(self) -> Batch:
         return _FrameBatch(self.columns)
-
-    def sample(self) -> Batch:
-        count = len(self.columns[0])
-        rows = spread(range(count), max(1000, SAMPLE_CELLS // self.width))
-        return _FrameBatch([column[rows] for column in self.columns])
 
 
 def _named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from mistakebound.data.labels import Classes, Labels
+from mistakebound.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["10", "2", "-1", "+1"], ("-1", "+1", "2", "10")),
+        (["yes", "no", "yes"], ("no", "yes")),
+        (["007", "7", "1.1", "1.10"], ("1.1", "1.10", "007", "7")),
+        ([True, False], (False, True)),
+    ],
+)
+def test_classes_keep_their_spelling_in_natural_order(labels, names):
+    classes = Classes.of(labels)
+    assert classes.names == names
+    assert classes.decode(classes.encode(labels)).tolist() == labels
+
+
+def test_whole_numbers_and_booleans_match_in_any_spelling():
+    assert Classes(("-1", "+1")).encode(np.array([1.0, -1.0, 2.0])).tolist() == [1, 0, -1]
+    assert Classes((0, 1)).encode(["1.000000000000000000e+00", "-0"]).tolist() == [1, 0]
+    assert Classes((False, True)).encode(["TRUE", "false"]).tolist() == [1, 0]
+
+
+def test_new_classes_leave_old_codes_alone():
+    classes = Classes.of(["b", "c"])
+    assert classes.extended(["c"]) is classes
+    assert classes.extended(["a", "b"]).names == ("b", "c", "a")
+    assert Classes.of(Labels.of(["a", "b"])[1:]).names == ("b",)
+
+
+def test_a_respelled_label_stops_with_both_spellings():
+    classes = Classes.of(["<=50K", ">50K"])
+    with pytest.raises(InputError, match=r"test has the label '>50K\.' where training had '>50K'"):
+        classes.check(["<=50K", ">50K."], "test")
+    with pytest.raises(InputError, match="labels '0', '1', but training had '<=50K', '>50K'"):
+        classes.check([0, 1], "test")
+    classes.check([">50K", "unknown"], "test")
+    assert classes.unseen([">50K", "unknown", "unknown"]) == {"unknown": 2}
+
+
+def test_lookalike_training_labels_draw_a_warning(caplog):
+    assert len(Classes.of(["Yes", "yes", "no"])) == 3
+    assert "'Yes' and 'yes' look alike" in caplog.text
+
+
+@pytest.mark.parametrize("labels", [np.linspace(0, 1, 50), np.arange(10_001)])
+def test_a_continuous_target_is_named_as_the_cause(labels):
+    with pytest.raises(InputError, match="continuous"):
+        Classes.of(labels)
