@@ -107,5 +107,7 @@ def _mostly_numbers(column: Sequence[str]) -> bool:
 def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
     """Names differ from each other and do not come again in their columns, as labels do."""
     names = [cell for cell in row if cell]
-    recurs = any(a and a == b for other in below if other != row for a, b in zip(row, other, strict=True))
+    if 10 * below.count(row) < len(below):  # Files that were joined repeat their header, now and then.
+        below = [other for other in below if other != row]
+    recurs = any(a and a == b for other in below for a, b in zip(row, other, strict=True))
     return not recurs and len(set(names)) == len(names) and all(len(cell) <= 200 for cell in row)
