@@ -1,6 +1,9 @@
 """Each learner as a slow and obvious NumPy loop, straight from its equations: the oracle for the engine."""
 
 import numpy as np
+from sklearn.base import clone
+
+START = {"update": 0, "example": 0, "epoch": 0, None: 0}
 
 
 def judge(scores, label):
@@ -25,9 +28,9 @@ def with_intercept(X, model):
 class Plain:
     """Runs `model`'s epochs in file order. Subclasses give the scores and the update."""
 
-    def __init__(self, model, X, y, weights=None, start=None):
+    def __init__(self, model, X, y, weights=None, start=None, clock=None):
         self.model, self.n_scores = model, 1 if max(y) == 1 else max(y) + 1
-        self.clock = {"update": 0, "example": 0, "epoch": 0, None: 0}
+        self.clock = dict(clock or START)
         self.history = {"mistakes": [], "updates": [], "val_accuracy": []}
         self.snapshots = []
         rows = with_intercept(X, model)
@@ -149,5 +152,23 @@ class KernelPerceptron(Plain):
         return np.array([weights @ self.features(x) for x in with_intercept(X, self.model)]).squeeze()
 
 
-def train(model, X, y, weights=None, start=None):
-    return globals()[type(model).__name__](model, X, y, weights, start)
+def train(model, X, y, weights=None, start=None, clock=None):
+    return globals()[type(model).__name__](model, X, y, weights, start, clock)
+
+
+def mix(model, shards, start):
+    """Iterative parameter mixing over shards of `(X, y, weights)`: the weights that predict, and the history."""
+    one_epoch = clone(model).set_params(max_iter=1)
+    common, snapshots, clock = start, [], dict(START)
+    history = {"mistakes": [], "updates": [], "val_accuracy": []}
+    for _ in range(model.max_iter):
+        passes = [train(one_epoch, *shard, common, clock) for shard in shards]
+        sizes = [len(done.snapshots) for done in passes]
+        common = np.average([done.w for done in passes], axis=0, weights=sizes)
+        snapshots += [w for done in passes for w in done.snapshots]
+        for name in ("mistakes", "updates"):
+            history[name].append(sum(done.history[name][0] for done in passes))
+        clock["update"] += history["updates"][-1]
+        clock["example"] += sum(sizes)
+        clock["epoch"] += 1
+    return np.mean(snapshots, axis=0) if model.average else common, history

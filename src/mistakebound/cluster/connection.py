@@ -13,6 +13,7 @@ from distributed.comm import CommClosedError
 
 from mistakebound.errors import InputError, quoted
 
+VERSION = version("mistakebound")
 CONNECT_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
 
@@ -42,12 +43,11 @@ def connected(cluster: Any, most_workers: int) -> Iterator[Client]:
 
 def check_installed(client: Client, workers: list[str]) -> None:
     """Each machine must run the client's version, or the shards would not learn alike."""
-    ours = version("mistakebound")
     for worker, theirs in client.run(version, "mistakebound", workers=workers, on_error="return").items():
         # A worker that has just died gives an OSError, and is dealt with as lost.
-        if theirs != ours and not isinstance(theirs, OSError):
+        if theirs != VERSION and not isinstance(theirs, OSError):
             has = f"mistakebound {theirs}" if isinstance(theirs, str) else "no mistakebound"
-            raise InputError(f"The worker {worker} has {has}. Install version {ours} on every machine.")
+            raise InputError(f"The worker {worker} has {has}. Install version {VERSION} on every machine.")
 
 
 def _reach(address: str) -> Client:
