@@ -86,9 +86,12 @@ def test_a_worker_with_other_files(client, rows_file, monkeypatch):
             train(rows_file, cluster=client)
 
 
-def test_a_worker_with_another_version(client, rows_file, monkeypatch):
+def test_machines_with_another_version(client, rows_file, monkeypatch):
     monkeypatch.setattr("mistakebound.cluster.connection.VERSION", "0.0")
-    with pytest.raises(InputError, match=r"Install version 0\.0 on every machine"):
+    with pytest.raises(InputError, match=r"The scheduler has .* Install version 0\.0"):
+        train(rows_file, cluster=client)
+    monkeypatch.setattr("mistakebound.cluster.connection._check_scheduler", lambda client: None)
+    with pytest.raises(InputError, match=r"The worker .* Install version 0\.0"):
         train(rows_file, cluster=client)
 
 

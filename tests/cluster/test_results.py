@@ -144,7 +144,10 @@ def test_shards_agree_on_a_tables_encoding(client, sorted_table, caplog, form):
         path = sorted_table.with_suffix(".parquet")
         duckdb.read_csv(str(sorted_table)).write_parquet(str(path))
     else:
-        path = compressed(sorted_table)
+        header, *lines = sorted_table.read_text().splitlines(keepends=True)
+        path = [sorted_table.with_name(f"{first}.csv.gz") for first in (1, 0)]
+        for file, own in zip(path, (lines[1::2], lines[::2]), strict=True):
+            file.write_bytes(gzip.compress("".join([header, *own]).encode()))
     model = train(path, cluster=client, shards=2, epochs=3)
     columns = inspect(model)["columns"]
     assert (columns["colour"], columns["size"]) == (
@@ -153,6 +156,18 @@ def test_shards_agree_on_a_tables_encoding(client, sorted_table, caplog, form):
     )
     assert sorted(model.classes_) == ["no", "rare", "yes"]
     assert evaluate(model, sorted_table)["accuracy"] > 0.999
+    assert "New label" in caplog.text  # So the sample did miss that row.
+    assert "very different" not in caplog.text
+
+
+def test_small_files_of_one_class_each_give_even_shards(client, tmp_path, caplog):
+    for label, centre in (("low", 0), ("high", 9)):
+        (tmp_path / f"{label}.csv").write_text(
+            "x,y\n" + "".join(f"{centre + i % 5},{label}\n" for i in range(99))
+        )
+    files = [tmp_path / "low.csv", tmp_path / "high.csv"]
+    model = train(files, cluster=client, epochs=2)
+    assert (examples_of(model), evaluate(model, files)["accuracy"]) == (2 * 198, 1)
     assert "very different" not in caplog.text
 
 

@@ -1,14 +1,15 @@
 """Reaches a cluster, or starts one, and checks that it can do the work."""
 
 import logging
+import signal
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from distributed.comm import CommClosedError
 
 from mistakebound.errors import InputError, quoted
@@ -21,36 +22,46 @@ _LOOPBACK = "127.0.0.1"
 @contextmanager
 def connected(cluster: Any, most_workers: int) -> Iterator[Client]:
     """A client for an address or for "local". One that the caller gives is left open."""
-    if isinstance(cluster, Client):
-        yield cluster
-        return
-    if not isinstance(cluster, str) or not cluster:
-        raise InputError(f"--cluster takes a scheduler's address or local, not {quoted(cluster)}.")
     with ExitStack() as stack:
-        if cluster == "local":
+        if isinstance(cluster, Client):
+            client = cluster
+        elif cluster == "local":
             local = stack.enter_context(_local_cluster(min(most_workers, CPU_COUNT)))
             client = stack.enter_context(Client(local, set_as_default=False))
-            client.run(_leave_notices_to_client)
+            client.register_plugin(_LeaveTerminalToClient())
         else:
             client = stack.enter_context(_reach(cluster))
         try:
+            _check_scheduler(client)
             yield client
         except (CommClosedError, CancelledError):
-            raise InputError(
-                f"Lost the scheduler at {cluster}. Once it is back, go on with --resume."
-            ) from None
+            raise InputError("Lost the scheduler. Once it is back, go on with --resume.") from None
 
 
-def check_installed(client: Client, workers: list[str]) -> None:
+def check_workers(client: Client, workers: list[str]) -> None:
     """Each machine must run the client's version, or the shards would not learn alike."""
-    for worker, theirs in client.run(version, "mistakebound", workers=workers, on_error="return").items():
-        # A worker that has just died gives an OSError, and is dealt with as lost.
-        if theirs != VERSION and not isinstance(theirs, OSError):
-            has = f"mistakebound {theirs}" if isinstance(theirs, str) else "no mistakebound"
-            raise InputError(f"The worker {worker} has {has}. Install version {VERSION} on every machine.")
+    for worker, found in client.run(version, "mistakebound", workers=workers, on_error="return").items():
+        if not isinstance(found, OSError):  # A worker that has just died is dealt with as lost.
+            _check_version(f"The worker {worker}", found)
 
 
-def _reach(address: str) -> Client:
+def _check_scheduler(client: Client) -> None:
+    try:
+        found = client.run_on_scheduler(version, "mistakebound")
+    except PackageNotFoundError:
+        found = None
+    _check_version("The scheduler", found)
+
+
+def _check_version(machine: str, found: Any) -> None:
+    if found != VERSION:
+        has = f"mistakebound {found}" if isinstance(found, str) else "no mistakebound"
+        raise InputError(f"{machine} has {has}. Install version {VERSION} on every machine.")
+
+
+def _reach(address: Any) -> Client:
+    if not isinstance(address, str) or not address:  # Dask would start a cluster of its own.
+        raise InputError(f"--cluster takes a scheduler's address or local, not {quoted(address)}.")
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
@@ -73,5 +84,9 @@ def _local_cluster(n_workers: int) -> LocalCluster:
     )
 
 
-def _leave_notices_to_client() -> None:
-    logging.getLogger("mistakebound").addHandler(logging.NullHandler())
+class _LeaveTerminalToClient(WorkerPlugin):
+    """Local workers share the client's terminal. It alone gives notices and answers Ctrl-C."""
+
+    def setup(self, worker: Any) -> None:
+        logging.getLogger("mistakebound").addHandler(logging.NullHandler())
+        signal.signal(signal.SIGINT, signal.SIG_IGN)

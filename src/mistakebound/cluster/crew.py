@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
-from mistakebound.cluster.connection import check_installed
+from mistakebound.cluster.connection import check_workers
 from mistakebound.cluster.holding import Holding
 from mistakebound.errors import InputError
 
@@ -102,7 +102,7 @@ class Crew:
             time.sleep(LOOK_SECONDS)
             workers = self._workers()
         if new := [worker for worker in workers if worker not in self._checked]:
-            check_installed(self._client, new)
+            check_workers(self._client, new)
             self._checked.update(new)
         return workers
 

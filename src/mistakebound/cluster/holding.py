@@ -24,6 +24,7 @@ from mistakebound.training.settings import Settings
 
 # Of a worker's memory limit, for all its shards together. Dask starts to spill at 0.6.
 KEPT_SHARE = 0.4
+_LABEL_BYTES = 16  # a row's code and weight
 _holdings: "weakref.WeakSet[Holding]" = weakref.WeakSet()
 _lock = threading.Lock()
 
@@ -52,7 +53,7 @@ class Holding:
     def __init__(self, shard: Shard, place: int, n_shards: int, files: dict[Path, int]) -> None:
         self._shard, self._place, self._n_shards, self._files = shard, place, n_shards, files
         self._kept: dict[int, Block | Encoded] | None = None
-        self._fits, self._bytes = True, 0
+        self._bytes = 0
         self._busy = threading.Lock()  # The task of an abandoned round may still be running.
         with _lock:
             _holdings.add(self)
@@ -101,21 +102,23 @@ class Holding:
         return self._keeping((number, _encode(block, terms)) for number, block in blocks)
 
     def _keeping(self, blocks: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-        kept = {}
+        kept: dict[int, Any] | None = {}
         self._kept, self._bytes = None, 0
         for number, block in blocks:
-            kept[number] = block
-            if not self._make_room(_memory(block.rows) + 16 * block.rows.shape[0]):
-                kept.clear()
+            if kept is not None and self._claim(_memory(block.rows) + _LABEL_BYTES * block.rows.shape[0]):
+                kept[number] = block
+            else:
+                kept = None
             yield number, block
-        self._kept = kept if self._fits else None
+        self._kept = kept
 
-    def _make_room(self, size: int) -> bool:
+    def _claim(self, size: int) -> bool:
+        """Take `size` more bytes of the worker's share or, if it has none to spare, give all back."""
         limit = get_worker().memory_manager.memory_limit or np.inf
         with _lock:
-            self._fits &= size + sum(holding._bytes for holding in _holdings) <= KEPT_SHARE * limit
-            self._bytes = self._bytes + size if self._fits else 0
-        return self._fits
+            fits = size + sum(holding._bytes for holding in _holdings) <= KEPT_SHARE * limit
+            self._bytes = self._bytes + size if fits else 0
+        return fits
 
 
 def _encode(block: Block | Encoded, terms: Terms) -> Encoded:

@@ -100,6 +100,8 @@ def _in_turn(parts: Sequence[Part]) -> list[Sequence[Part]]:
 
 def _split_files(source: Source, count: int, *, small: bool) -> list[Shard]:
     files = source.files()
+    if source.seekable:  # So small that it has too few ranges.
+        return [Files(files, small, first, count) for first in range(count)]
     if len(files) >= count:
         return [Files(files[first::count], small) for first in range(count)]
     if not small:

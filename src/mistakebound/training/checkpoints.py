@@ -37,7 +37,8 @@ class Checkpoints:
     def save_if_due(self, run: Run) -> None:
         if time.monotonic() - self._last >= self._seconds:
             self.save(run)
-            log.info("Saved a checkpoint to %s.", self.path)
+            if self._seconds:  # One after every step is no news.
+                log.info("Saved a checkpoint to %s.", self.path)
 
     def save(self, run: Run) -> None:
         save(Model(run.snapshot()), self.path)
