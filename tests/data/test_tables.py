@@ -118,6 +118,24 @@ def test_bad_rows_are_named_or_skipped(write, row, cause):
     assert read(path, skip_bad=1) == (COLUMNS, LABELS)
 
 
+def test_points_among_semicolons_may_group_thousands(write):
+    with pytest.raises(InputError, match=r"line 3: '1.787'.*--decimal"):
+        read(write(column([229, "1.787"], ";")))
+    assert read(write(column([229, "1.787"])))[0] == [[229, 1.787]]
+    assert read(write(column(["−2", "1\u00a0787"], ";")))[0] == [[-2, 1787]]
+
+
+def test_a_first_sentence_without_a_label_is_not_a_header(write):
+    with pytest.raises(InputError, match="line 1: the label is missing"):
+        read(write("This one came with no label\t\nI like it very much indeed\t1\nPoor\t0\n"))
+
+
+def test_lookalike_categories_and_a_total_row_draw_warnings(write, caplog):
+    read(write(column([*["male"] * 9, "Male", "Total"])))
+    assert "'male' and 'Male' look alike" in caplog.text
+    assert "ends with a row called 'Total'" in caplog.text
+
+
 def test_na_can_be_a_class(write):
     assert read(write("x,y\n1,NA\n2,EU\n"), kinds={"y": "category"})[1] == ["NA", "EU"]
 

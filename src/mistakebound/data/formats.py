@@ -18,7 +18,7 @@ def detect_format(file: File, schema: Schema | None) -> str:
     if file.head.startswith(b"PAR1") and (file.suffix == ".parquet" or b"\0" in file.head):
         return "parquet"
     if b"\0" in file.text_head[:1024]:
-        raise InputError(f"{file.name} is not text, IDX or Parquet.")
+        raise InputError(f"{file.name} holds NUL bytes, so it is not text. Nor is it IDX or Parquet.")
     if file.suffix in (".csv", ".tsv"):
         return "csv"
     if file.suffix in (".libsvm", ".svm", ".svmlight"):

@@ -1,6 +1,7 @@
 """From what the user gave to the readers of it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ _FLAGS = {
 @dataclass(frozen=True)
 class Inputs:
     name: str
-    readers: list[Reader]
+    readers: Sequence[Reader]
     schema: Schema
     size: int | None
     paths: list[Path] = field(default_factory=list)

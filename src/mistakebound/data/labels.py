@@ -76,14 +76,25 @@ def identity(label: Any) -> Hashable:
 
 @lru_cache(maxsize=4 * MAX_CLASSES)
 def _identity(text: str) -> Hashable:
+    text = unicodedata.normalize("NFKC", text)
     if _NUMBER.fullmatch(text) and not _LEADING_ZERO.match(text) and Decimal(text) == int(Decimal(text)):
         return int(Decimal(text))
-    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _resemblance(label: Any) -> str:
     """What survives a careless respelling: of letter case, spaces, quotes, a full stop or leading zeros."""
     return re.sub(r"^0+(?=\d)", "", str(identity(label)).casefold().strip(" .'\"").replace(" ", ""))
+
+
+def lookalikes(names: Iterable[Any], start: int = 0) -> str | None:
+    """The first of `names` from `start` on that seems to respell an earlier one, with that one."""
+    seen: dict[str, Any] = {}
+    for position, name in enumerate(names):
+        earlier = seen.setdefault(_resemblance(name), name)
+        if position >= start and identity(earlier) != identity(name):
+            return f"{quoted(earlier)} and {quoted(name)}"
+    return None
 
 
 def _in_order(names: list[Any]) -> list[Any]:
@@ -138,12 +149,8 @@ class Classes:
             return self
         _refuse_continuous([*self.names, *new.values()])
         names = (*self.names, *_in_order(list(new.values())))
-        alike = {_resemblance(name): name for name in reversed(names)}
-        for name in [name for name in new.values() if alike[_resemblance(name)] != name][:3]:
-            logging.getLogger(__name__).warning(
-                "The labels %s and %s look alike, but are learnt as two classes.",
-                *map(quoted, (alike[_resemblance(name)], name)),
-            )
+        if pair := lookalikes(names, start=len(self.names)):
+            logging.getLogger(__name__).warning("The labels %s look alike, but are two classes.", pair)
         return Classes(names)
 
     def check(self, labels: Any, source: str) -> None:

@@ -13,6 +13,7 @@ NUMBER_GAPS = GAPS | {"none", "-", "–", "—", "--", "."}
 
 # Digits in threes, by the decimal mark that goes with them.
 GROUPED = {".": r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
+UNSURE = "?"  # In place of a decimal mark: `1.234` is as doubtful as `1,234`.
 _GROUPS = r"\d{1,3}([.,'\s]\d{3})+"
 _NUMBER_LIKE = re.compile(
     rf"\(?[+−-]?[$€£¥]?\s?[+−-]?(({_GROUPS}|\d+)([.,]\d*)?|[.,]\d+|inf(inity)?)(e[+-]?\d+)?\s?[%$€£¥]?\)?",
@@ -39,11 +40,14 @@ def number_sql(column: int, decimal: str | None, stored: bool) -> str:
     if stored:
         return f"coalesce(c{column}::DOUBLE, 'nan')"
     cell = f"c{column}::VARCHAR"
-    tidy = f"replace(trim({cell}), '−', '-')"
+    tidy = f"translate(trim({cell}), '−\u00a0\u202f', '-')"  # A no-break space groups thousands.
     readings = [f"CASE WHEN '.' NOT IN {cell} THEN try_cast(replace({tidy}, ',', '.') AS DOUBLE) END"]
     if decimal != ",":
         readings = [f"try_cast({cell} AS DOUBLE)", f"try_cast({tidy} AS DOUBLE)"]
-    if decimal:
+    if decimal == UNSURE:
+        doubtful = f"'.' IN {cell} AND regexp_full_match({tidy}, '{GROUPED[',']}')"
+        readings.insert(0, f"CASE WHEN {doubtful} THEN 'inf'::DOUBLE END")
+    elif decimal:
         plain = f"replace(replace({tidy}, '{'.' if decimal == ',' else ','}', ''), ',', '.')"
         grouped = f"regexp_full_match({tidy}, '{GROUPED[decimal]}')"
         readings.append(f"CASE WHEN {grouped} THEN try_cast({plain} AS DOUBLE) END")
@@ -52,11 +56,15 @@ def number_sql(column: int, decimal: str | None, stored: bool) -> str:
     return f"coalesce({', '.join(readings)}, {rest})"
 
 
-def as_text(cell: str) -> str:
+def as_label(cell: str) -> str:
     text = cell.strip()
     if cell.startswith("  ") and text.startswith('"') and text.endswith('"'):  # Quoted, then aligned.
         text = text[1:-1]
-    return "" if is_gap(text) else unicodedata.normalize("NFC", text)
+    return "" if is_gap(text) else text
+
+
+def as_text(cell: str) -> str:
+    return unicodedata.normalize("NFKC", as_label(cell))
 
 
 def as_category(cell: str) -> str:

@@ -86,7 +86,7 @@ class TextBatch(Batch):
     def malformed(self) -> list[tuple[int, Fault]]:
         bad = np.flatnonzero(~self.good & (self.records.states != EMPTY))
         before = np.cumsum(self.good)
-        return [(before[key], partial(self._fault, key)) for key in bad]
+        return [(before[key], partial(self._fault, key)) for key in bad.tolist()]
 
     def _fault(self, key: int) -> tuple[str, str]:
         cause = f"expected {self._dialect.width} cells like other rows, found {self.records.widths[key]}."

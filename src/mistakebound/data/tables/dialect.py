@@ -32,7 +32,7 @@ def sniff_dialect(head: bytes, suffix: str, forced: str | None, schema: Schema |
     separators = {"tsv": "\t", "csv": SEPARATORS[1:]}.get(forced or "", SEPARATORS)
     fits = [_fit(head, separator, is_csv) for separator in separators if separator.encode() in head]
     share, best = max(fits, key=lambda fit: fit[0], default=(0.0, whole_lines))
-    if schema and list(schema.kinds.values()) == ["text"] and suffix not in (".csv", ".tsv"):
+    if schema and list(schema.kinds.values()) in (["text"], ["category"]) and suffix not in (".csv", ".tsv"):
         # For a model of text alone, plain lines are rows, whatever punctuation they hold.
         prose = best.separator != "\t" and not re.search(re.escape(best.separator).encode() + rb"\S", head)
         if prose or (share < 0.9 and best.separator != "\t"):
@@ -87,8 +87,10 @@ def _is_header(row: list[str], below: list[list[str]], options: ReadOptions, sch
         return not any(other[:-1] == row[:-1] for other in below)
     columns = list(zip(row, zip(*below, strict=True), strict=False))
     over_numbers = [cell for cell, column in columns if _mostly_numbers(column) and cell]
+    words = sum(map(_is_word, over_numbers))
+    if words < 2 and any(_is_sentence(cell) and any(map(_is_sentence, column)) for cell, column in columns):
+        return False  # A row of text whose label is missing or bad.
     if over_numbers:
-        words = sum(map(_is_word, over_numbers))
         if 2 * words >= len(over_numbers):
             return True
         # Years may name columns, while one word among numbers may be a bad cell.
@@ -98,6 +100,10 @@ def _is_header(row: list[str], below: list[list[str]], options: ReadOptions, sch
 
 def _is_word(cell: str) -> bool:
     return cell.lower() not in NUMBER_GAPS and not looks_like_number(cell)
+
+
+def _is_sentence(cell: str) -> bool:
+    return len(cell.split()) >= 5
 
 
 def _mostly_numbers(column: Sequence[str]) -> bool:

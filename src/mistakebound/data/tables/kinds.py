@@ -5,8 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from mistakebound.data.labels import lookalikes
 from mistakebound.data.tables.cells import GROUPED, NUMBER_GAPS, is_gap, looks_like_number
 from mistakebound.errors import quoted
+
+logger = logging.getLogger(__name__)
 
 _WITH_UNIT = re.compile(r"[<>~]?\s?[+-]?\d[\d.,]*\s?[^\W\d]{0,6}")
 
@@ -21,7 +24,7 @@ def decide_kind(name: str, cells: Counter[str]) -> str:
         return "number"
     with_units = sum(filled[cell] for cell in others if _WITH_UNIT.fullmatch(cell))
     if numbers >= 0.25 * total or (numbers + with_units >= 0.9 * total and len(filled) > 20):
-        logging.getLogger(__name__).warning(
+        logger.warning(
             "Column %s holds numbers, but also cells such as %s, so it is read as categories. "
             "Mend those cells, or choose with --kind.",
             *map(quoted, (name, others[0])),
@@ -29,7 +32,18 @@ def decide_kind(name: str, cells: Counter[str]) -> str:
         return "category"
     words = sum(len(cell.split()) * count for cell, count in cells.items() if not is_gap(cell)) / total
     mostly_distinct = len(filled) > total / 2
-    return "text" if words >= 4 or (words >= 1.5 and mostly_distinct) else "category"
+    if words >= 4 or (words >= 1.5 and mostly_distinct):
+        return "text"
+    if not mostly_distinct and (pair := lookalikes(filled)):
+        logger.warning("In column %s, %s look alike, but are two categories.", quoted(name), pair)
+    return "category"
+
+
+def warn_of_total(source: str, first_column: Counter[str]) -> None:
+    """A spreadsheet's last row may be a sum, which would pass for an example."""
+    last = next(reversed(first_column), "")
+    if first_column[last] == 1 and last.lower().rstrip(":") in ("total", "totals", "grand total", "sum"):
+        logger.warning("%s ends with a row called %s, which is read as an example.", source, quoted(last))
 
 
 def decide_decimal(cells: Iterable[str]) -> str | None:

@@ -3,8 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,10 @@ from mistakebound.data.labels import Labels
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import spread
 from mistakebound.data.tables.batch import Cells
-from mistakebound.data.tables.cells import text_sql
+from mistakebound.data.tables.cells import UNSURE, text_sql
 from mistakebound.data.tables.delimited import DelimitedCells
-from mistakebound.data.tables.kinds import decide_decimal, decide_kind
-from mistakebound.data.tables.layout import column_names, locate, training_roles
+from mistakebound.data.tables.kinds import decide_decimal, decide_kind, warn_of_total
+from mistakebound.data.tables.layout import Layout, column_names, locate, training_roles
 from mistakebound.data.tables.reader import TableReader
 from mistakebound.data.tables.stored import FrameCells, ParquetCells
 
@@ -62,46 +62,54 @@ def read_frame(
 def _readers(
     tables: Sequence[Cells], options: ReadOptions, schema: Schema | None, labelled: bool
 ) -> tuple[list[TableReader], Schema]:
-    @cache
-    def sample(table: int) -> dict[int, Counter[str]]:
-        return _count_cells(tables[table])
-
+    samples = [_Sample(cells) for cells in tables]
     if schema is None:
-        empty = {index for index, cells in sample(0).items() if set(cells) == {""}}
+        empty = {index for index, cells in samples[0].counts.items() if set(cells) == {""}}
         schema = training_roles(tables[0], options, empty, labelled)
         options = replace(options, target=None, weight=None)
+        warn_of_total(tables[0].name, samples[0].counts[0])
     layouts = [locate(cells, schema, options, labelled) for cells in tables]
-
-    sampled = spread(range(len(tables)), _FILES_SAMPLED)
-    kinds = dict(schema.kinds)
-    for name in [name for name, kind in kinds.items() if not kind]:
-        cells = sum((sample(table)[layouts[table].features[name]] for table in sampled), Counter())
-        stored = {tables[table].stored_kinds.get(layouts[table].features[name]) for table in sampled}
-        kinds[name] = (stored.pop() if len(stored) == 1 else None) or decide_kind(name, cells)
+    sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
+    kinds = {name: kind or _kind(name, sampled) for name, kind in schema.kinds.items()}
     schema = replace(schema, kinds=kinds)
 
-    readers = []
-    for table, (raw, layout) in enumerate(zip(tables, layouts, strict=True)):
-        numbers = [index for name, index in layout.features.items() if kinds[name] == "number"]
-        numbers = [
-            index
-            for index in [*numbers, layout.weight]
-            if index is not None and index not in raw.stored_kinds
-        ]
-        decimal = options.decimal or decide_decimal(
-            cell for index in numbers for cell in sample(table)[index]
-        )
-        if table == 0 and not schema.decimal:
-            schema = replace(schema, decimal=decimal)
-        inherited = schema.decimal if raw.separator == schema.separator else None
-        readers.append(TableReader(raw, layout, schema, decimal or inherited, options.skip_bad))
+    readers: list[TableReader] = []
+    for cells, layout in zip(tables, layouts, strict=True):
+        numbers = [layout.weight, *(i for name, i in layout.features.items() if kinds[name] == "number")]
+        decimal = options.decimal or samples.pop(0).decimal(numbers)
+        if not readers:
+            schema = replace(schema, decimal=schema.decimal or decimal)
+        if not decimal and cells.separator == schema.separator:
+            decimal = schema.decimal
+        if not decimal and cells.separator == ";":  # The separator of places that write 1.234 for 1234.
+            decimal = UNSURE
+        readers.append(TableReader(cells, layout, schema, decimal, options.skip_bad))
     return readers, schema
 
 
-def _count_cells(cells: Cells) -> dict[int, Counter[str]]:
-    """How often each text occurs in the sample, for the columns whose kind is not stored."""
-    counts: dict[int, Counter[str]] = defaultdict(Counter)
-    if indices := [index for index in range(cells.width) if index not in cells.stored_kinds]:
-        for index, column in zip(indices, cells.sample().select(list(map(text_sql, indices))), strict=True):
-            counts[index] = Counter(map(str.strip, column))
-    return counts
+@dataclass(frozen=True)
+class _Sample:
+    cells: Cells
+
+    @cached_property
+    def counts(self) -> dict[int, Counter[str]]:
+        """How often each text occurs, for the columns whose kind is not stored."""
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
+        if indices := [index for index in range(self.cells.width) if index not in self.cells.stored_kinds]:
+            columns = self.cells.sample().select(list(map(text_sql, indices)))
+            counts.update(zip(indices, (Counter(map(str.strip, column)) for column in columns), strict=True))
+        return counts
+
+    def decimal(self, columns: list[int | None]) -> str | None:
+        written = [index for index in columns if index is not None and index not in self.cells.stored_kinds]
+        return decide_decimal(cell for index in written for cell in self.counts[index])
+
+
+def _kind(name: str, sampled: list[tuple[_Sample, Layout]]) -> str:
+    stored = {sample.cells.stored_kinds.get(layout.features[name]) for sample, layout in sampled}
+    if len(stored) == 1 and (kind := stored.pop()):
+        return kind
+    cells: Counter[str] = Counter()
+    for sample, layout in sampled:
+        cells.update(sample.counts[layout.features[name]])
+    return decide_kind(name, cells)

@@ -13,6 +13,7 @@ from mistakebound.data.reader import Job, Ranges, Spans, bad_row
 from mistakebound.data.tables.batch import Batch, Cells
 from mistakebound.data.tables.cells import (
     as_category,
+    as_label,
     as_text,
     cleaned,
     looks_like_number,
@@ -59,7 +60,7 @@ class TableReader:
                 columns[name] = cleaned(column, _CLEANERS[kinds[name]])
         labels = None
         if target is not None and layout.target is not None:
-            labels = Labels.of(cleaned(target, str.strip if self.schema.literal_labels else as_text))
+            labels = Labels.of(cleaned(target, str.strip if self.schema.literal_labels else as_label))
             faults[layout.target, ""] = (labels.names == "")[labels.codes]
         if weights is not None and layout.weight is not None:
             faults[layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
