@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -49,9 +49,6 @@ class File:
         self.repeatable = status is not None and stat.S_ISREG(status.st_mode)
         self.size = status.st_size if status and self.repeatable and not self._decompress else None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("head", "text_head")}
-
     def _open(self) -> BinaryIO:
         if self.path is None:
             return open(0, "rb", closefd=False)  # Unlike sys.stdin, safe to read from any thread at exit.
@@ -72,12 +69,9 @@ class File:
                 raise
             raise InputError(f"{self.name} is cut short, or not compressed as named: {error}.") from None
 
-    @cached_property
+    @property
     def head(self) -> bytes:
-        if not self.repeatable:
-            return self._pipe.head
-        with self.open() as stream:
-            return stream.read(HEAD_BYTES)
+        return _read_head(self) if self.repeatable else self._pipe.head
 
     @cached_property
     def encoding(self) -> str | None:
@@ -94,7 +88,7 @@ class File:
         """Whether a range of the text can be read alone."""
         return self.size is not None and self.encoding is None
 
-    @cached_property
+    @property
     def text_head(self) -> bytes:
         """The first lines of the text."""
         head = self.head
@@ -155,7 +149,16 @@ class File:
             return 1 + sum(_count_lines(stream.read(size)) for size in sizes)
 
     def _too_long(self, line: int) -> InputError:
-        return InputError(f"{self.name}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
+        return InputError(
+            f"{self.name}, line {line}: longer than the limit of {MAX_LINE_BYTES >> 20} MB. "
+            "Is a line break or a closing quote missing?"
+        )
+
+
+@lru_cache(maxsize=4)  # Not kept with each file, as there may be thousands.
+def _read_head(file: File) -> bytes:
+    with file.open() as stream:
+        return stream.read(HEAD_BYTES)
 
 
 def _count_lines(text: bytes) -> int:

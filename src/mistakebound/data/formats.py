@@ -28,6 +28,6 @@ def detect_format(file: File, schema: Schema | None) -> str:
     telling = [line for line in lines if line and not _LONE_NUMBER.fullmatch(line)]
     if not telling:
         return "csv" if schema and schema.format == "table" else "libsvm"
-    starts = (b" ".join(line.split(None, 4)[:4]) for line in telling)
+    starts = (b" ".join(token[:80] for token in line.split(None, 4)[:4]) for line in telling)
     rows = sum(bool(_LIBSVM_ROW.fullmatch(start)) for start in starts)
     return "libsvm" if 2 * rows >= len(telling) else "csv"

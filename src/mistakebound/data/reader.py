@@ -68,7 +68,7 @@ def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
 def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The jobs' results in order, while the next few are worked out on other threads."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, 8)
+    workers = min(cores, 4)  # Each holds a block in memory.
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

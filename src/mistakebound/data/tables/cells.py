@@ -1,12 +1,13 @@
 """What a cell's text means: a gap, a number or a category."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
-
-from mistakebound.data.tables.batch import literal
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 NUMBER_GAPS = GAPS | {"none", "-", "–", "—", "--", "."}
@@ -19,6 +20,7 @@ _NUMBER_LIKE = re.compile(
     rf"\(?[+−-]?[$€£¥]?\s?[+−-]?(({_GROUPS}|\d+)([.,]\d*)?|[.,]\d+|inf(inity)?)(e[+-]?\d+)?\s?[%$€£¥]?\)?",
     re.I,
 )
+_TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # No-break spaces group thousands.
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
@@ -36,24 +38,29 @@ def text_sql(column: int) -> str:
 
 
 def number_sql(column: int, decimal: str | None, stored: bool) -> str:
-    """The cell as a number: NaN for a gap, and infinity for anything that is neither."""
+    """The cell as a number if it is a plain one, NaN if plainly a gap, and else infinity: see `as_number`."""
     if stored:
         return f"coalesce(c{column}::DOUBLE, 'nan')"
-    cell = f"c{column}::VARCHAR"
-    tidy = f"translate(trim({cell}), '−\u00a0\u202f', '-')"  # A no-break space groups thousands.
-    readings = [f"CASE WHEN '.' NOT IN {cell} THEN try_cast(replace({tidy}, ',', '.') AS DOUBLE) END"]
-    if decimal != ",":
-        readings = [f"try_cast({cell} AS DOUBLE)", f"try_cast({tidy} AS DOUBLE)"]
-    if decimal == UNSURE:
-        doubtful = f"'.' IN {cell} AND regexp_full_match({tidy}, '{GROUPED[',']}')"
-        readings.insert(0, f"CASE WHEN {doubtful} THEN 'inf'::DOUBLE END")
-    elif decimal:
-        plain = f"replace(replace({tidy}, '{'.' if decimal == ',' else ','}', ''), ',', '.')"
-        grouped = f"regexp_full_match({tidy}, '{GROUPED[decimal]}')"
-        readings.append(f"CASE WHEN {grouped} THEN try_cast({plain} AS DOUBLE) END")
-    gaps = ", ".join(map(literal, sorted(NUMBER_GAPS)))
-    rest = f"CASE WHEN lower(trim({cell})) NOT IN ({gaps}) THEN 'inf'::DOUBLE ELSE 'nan'::DOUBLE END"
-    return f"coalesce({', '.join(readings)}, {rest})"
+    text = f"c{column}::VARCHAR"
+    cell = f"replace({text}, '.', 'x')" if decimal in (",", UNSURE) else text
+    cell = f"replace({cell}, ',', '.')" if decimal == "," else cell
+    otherwise = f"CASE WHEN {text} <> 'NA' THEN 'inf'::DOUBLE ELSE 'nan'::DOUBLE END"
+    return f"coalesce(try_cast({cell} AS DOUBLE), {otherwise})"
+
+
+def as_number(cell: str, decimal: str | None) -> float:
+    """A cell that DuckDB did not settle: its value, NaN for a gap, or infinity if it is neither."""
+    cell = cell.strip().translate(_TYPOGRAPHY)
+    if cell.lower() in NUMBER_GAPS:
+        return math.nan
+    if decimal in GROUPED and re.fullmatch(GROUPED[decimal], cell):
+        cell = cell.replace("." if decimal == "," else ",", "")
+    elif (decimal == "," and "." in cell) or (decimal == UNSURE and re.fullmatch(GROUPED[","], cell)):
+        return math.inf
+    try:
+        return float(cell.replace(",", ".") if decimal == "," else cell)
+    except ValueError:
+        return math.inf
 
 
 def as_label(cell: str) -> str:
@@ -75,8 +82,6 @@ def as_category(cell: str) -> str:
     return cell[:-2] if _WHOLE_FLOAT.fullmatch(cell) else cell
 
 
-def cleaned(column: np.ndarray, clean: Callable[[str], str]) -> np.ndarray:
-    """`clean` of each cell, worked out once for each distinct one."""
-    cells = column.tolist()
-    changes = {cell: new for cell in set(cells) if (new := clean(cell)) != cell}
-    return np.fromiter(map(changes.get, cells, cells), object, len(cells)) if changes else column
+def cleaned(column: np.ndarray, clean: Callable[[str], Any], dtype: type = object) -> np.ndarray:
+    """`clean` of each cell. Equal cells are worked out once, and then share one object."""
+    return np.fromiter(map(cache(clean), column.tolist()), dtype, len(column))

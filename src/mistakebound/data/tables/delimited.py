@@ -114,6 +114,10 @@ class DelimitedCells(Cells):
             if (top.records.states[: self._skip - 1] != EMPTY).any():
                 logging.getLogger(__name__).info("%s: taken as the header, below a title.", top.place(index))
 
+    def __getstate__(self) -> dict[str, object]:
+        """A part that travels to another process knows its own bounds."""
+        return {name: value for name, value in vars(self).items() if name != "_bounds"}
+
     def _head(self, rows: int) -> TextBatch:
         head = self._file.text_head
         ends = self._row_ends(head)[:rows]

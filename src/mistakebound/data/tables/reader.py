@@ -14,6 +14,7 @@ from mistakebound.data.tables.batch import Batch, Cells
 from mistakebound.data.tables.cells import (
     as_category,
     as_label,
+    as_number,
     as_text,
     cleaned,
     looks_like_number,
@@ -46,33 +47,44 @@ class TableReader:
     def cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         """The good rows, and which of the batch's rows they are."""
         layout, kinds = self.layout, self.schema.kinds
-        roles = {name: (index, kinds[name] == "number") for name, index in layout.features.items()}
-        wanted = [*roles.values(), (layout.target, False), (layout.weight, True), (layout.id, False)]
-        arrays = iter(batch.select([self._sql(*column) for column in wanted if column[0] is not None]))  # type: ignore[arg-type]
-        columns = {name: next(arrays) for name in roles}
-        target, weights, ids = (None if index is None else next(arrays) for index, _ in wanted[-3:])
-
-        faults = {}
-        for name, column in columns.items():
+        numbers, texts = self._fetch(batch)
+        columns, faults = {}, {}
+        for name, index in layout.features.items():
             if kinds[name] == "number":
-                faults[layout.features[name], name] = np.isinf(column)
+                columns[name], faults[index, name] = numbers[index], np.isinf(numbers[index])
             else:
-                columns[name] = cleaned(column, _CLEANERS[kinds[name]])
-        labels = None
-        if target is not None and layout.target is not None:
-            labels = Labels.of(cleaned(target, str.strip if self.schema.literal_labels else as_label))
+                columns[name] = cleaned(texts[index], _CLEANERS[kinds[name]])
+        labels, weights = None, None
+        if layout.target is not None:
+            clean = str.strip if self.schema.literal_labels else as_label
+            labels = Labels.of(cleaned(texts[layout.target], clean))
             faults[layout.target, ""] = (labels.names == "")[labels.codes]
-        if weights is not None and layout.weight is not None:
+        if layout.weight is not None:
+            weights = numbers[layout.weight]
             faults[layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
+        ids = None if layout.id is None else texts[layout.id]
 
         block = Block(Table(columns, kinds), labels, weights, ids, size=batch.size)
         bad = np.logical_or.reduce([np.zeros(len(block), bool), *faults.values()])
         skipped = self._count_bad(batch, bad, faults)
         return replace(block.take(~bad) if bad.any() else block, skipped=skipped), ~bad
 
-    def _sql(self, column: int, is_number: bool) -> str:
-        stored = self.cells.stored_kinds.get(column) == "number"
-        return number_sql(column, self.decimal, stored) if is_number else text_sql(column)
+    def _fetch(self, batch: Batch) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
+        """The number columns and the text columns, by position. Only unusual numbers pass through Python."""
+        layout, stored = self.layout, self.cells.stored_kinds
+        counted = [index for name, index in layout.features.items() if self.schema.kinds[name] == "number"]
+        others = [*set(layout.features.values()).difference(counted), layout.target, layout.id]
+        written = [index for index in others if index is not None]
+        counted += [] if layout.weight is None else [layout.weight]
+        casts = [number_sql(index, self.decimal, stored.get(index) == "number") for index in counted]
+        arrays = batch.select([*casts, *map(text_sql, written)])
+        numbers = dict(zip(counted, arrays, strict=False))
+
+        if unsettled := [index for index, column in numbers.items() if np.isinf(column).any()]:
+            for index, cells in zip(unsettled, batch.select(list(map(text_sql, unsettled))), strict=True):
+                rows = np.isinf(numbers[index])
+                numbers[index][rows] = cleaned(cells[rows], partial(as_number, decimal=self.decimal), float)
+        return numbers, dict(zip(written, arrays[len(casts) :], strict=True))
 
     def _count_bad(self, batch: Batch, bad: np.ndarray, faults: dict[tuple[int, str], np.ndarray]) -> int:
         """The number of bad rows, or an error about the first one too many."""
