@@ -121,7 +121,7 @@ def row_order(settings: Settings, codes: np.ndarray, number: int, epoch: int) ->
 def _show(run: Run, block: Block, done: float, progress: Progress) -> None:
     position, stage = run.position, f"Epoch {run.position.epoch + 1}/{run.settings.epochs}"
     if run.feed.whole is None:
-        progress(stage, position.size + done * block.size, run.feed.source.size, _mistake_rate(position))
+        progress(stage, position.size + done * block.size, run.feed.size, _mistake_rate(position))
     else:
         progress(stage, done, 1, _mistake_rate(position))
 

@@ -15,6 +15,7 @@ from mistakebound.errors import InputError, listed
 from mistakebound.models.bundle import Bundle
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import metrics
+from mistakebound.training.feed import stream_size
 from mistakebound.training.opening import labelled, open_model
 
 AUC_SCORES = 5_000_000  # Ranking needs the scores in memory, so beyond this many it takes a sample.
@@ -36,10 +37,10 @@ def evaluate(
     """
     bundle = open_model(model)
     source = bundle.open(labelled(data, y), ReadOptions(**reading))
-    tally, done = _Tally(bundle, source.name), 0
+    tally, done, total = _Tally(bundle, source.name), 0, stream_size(source)
     for block in source.blocks():
         tally.add(block)
-        progress("Evaluating", done := done + block.size, source.size)
+        progress("Evaluating", done := done + block.size, total)
     return tally.result()
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, Table, concatenate
+from mistakebound.data.labels import Labels
 from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
@@ -15,8 +16,9 @@ from mistakebound.engine.shuffle import shuffled
 WHOLE_INPUT_BYTES = 128 << 20
 WHOLE_MEMORY_BYTES = 200 << 20
 BLOCK_BYTES = 8 << 20
-PIECES = 64  # places in the file that each block draws on
-FEWEST_PIECES = 8  # that still count as a shuffle
+BLOCK_MEMORY_BYTES = 24 << 20
+# The places in the file that a block draws on. Each costs a seek and, in Parquet, part of a row group.
+FEWEST_PIECES, PIECES, MOST_PIECES = 16, 64, 256
 
 
 class Feed:
@@ -26,11 +28,9 @@ class Feed:
         self.source = source
         self.whole = _read_if_small(source)
         self.sample = source.sample() if self.whole is None else self.whole
-        parts = source.parts(BLOCK_BYTES // PIECES) if shuffle and self.whole is None else []
-        self._groups = dealt(parts)
-        self.mixes = shuffle and (
-            self.whole is not None or len(parts) >= FEWEST_PIECES * max(len(self._groups), 1)
-        )
+        self.size = stream_size(source)
+        self._groups = _mixed_groups(source) if shuffle and self.whole is None else []
+        self.mixes = shuffle and (self.whole is not None or bool(self._groups))
         self._first_blocks = first_blocks
         self._from_pipe: list[Block] = []
 
@@ -57,9 +57,28 @@ class Feed:
         return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
 
 
-def dealt(parts: Sequence[Part]) -> list[Sequence[Part]]:
+def stream_size(source: Source) -> int | None:
+    """What the sizes of a pass's blocks add up to. For Parquet, that is more than the file's."""
+    return sum(part.size for part in source.parts(1 << 62)) or None
+
+
+def _mixed_groups(source: Source) -> list[Sequence[Part]]:
+    sample = source.sample()
+    block_bytes = 1 + min(BLOCK_BYTES, BLOCK_MEMORY_BYTES * sample.size // _memory(sample))
+    return dealt(source.parts(block_bytes // _pieces(Labels.of(sample.labels))), block_bytes)
+
+
+def _pieces(labels: Labels) -> int:
+    """Few if the labels come mixed already. Else enough for the rarest to get several in each block."""
+    shares = np.array(list(labels.counts().values())) / len(labels)
+    if np.mean(np.diff(labels.codes, prepend=-1) != 0) > (1 - shares @ shares) / 2 > 0:
+        return FEWEST_PIECES
+    return int(np.clip(8 / shares.min(), FEWEST_PIECES, MOST_PIECES)) if len(shares) > 1 else MOST_PIECES
+
+
+def dealt(parts: Sequence[Part], block_bytes: int = BLOCK_BYTES) -> list[Sequence[Part]]:
     """The parts of each block. It draws evenly on them all, so a file sorted by label gives mixed blocks."""
-    count = min(len(parts), -(-sum(part.size for part in parts) // BLOCK_BYTES))
+    count = min(len(parts), -(-sum(part.size for part in parts) // block_bytes))
     return [parts[first::count] for first in range(count)]
 
 

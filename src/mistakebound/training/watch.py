@@ -58,7 +58,7 @@ class FirstEpoch:
     def _warn(self) -> None:
         if self._run.settings.shuffle:
             advice = (
-                "It can be shuffled only within blocks. Shuffle it first, or give it as a plain text file."
+                "It can be shuffled only within blocks. Shuffle it first, or train from an uncompressed file."
             )
         else:
             advice = "Leave out --no-shuffle."
