@@ -51,6 +51,7 @@ FORMS = {
     "no header": CLEAN.partition("\n")[2],
     "repeated header": CLEAN.replace("-20", "body mass,town,y\n-20"),
     "Parquet": pd.read_csv(io.StringIO(CLEAN)).to_parquet(),
+    "Parquet with an index": pd.read_csv(io.StringIO(CLEAN)).set_axis([4, 9, 2, 7]).to_parquet(),
 }
 
 
@@ -242,6 +243,20 @@ def test_frames_keep_their_types():
     assert read((frame.drop(columns="y"), ["p", "q", "p"])) == (columns, ["p", "q", "p"])
     with pytest.raises(InputError, match=r"row 1 \(from 0\): the label is missing"):
         read(frame, target="n")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        pytest.param("1," * 20_000 + "1", "20,001 columns, and the limit is 20,000", id="wide"),
+        pytest.param("word " * 300_000 + "\t1\n", "first line must be under 1 MB", id="long"),
+        pytest.param('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "looks like JSON", id="JSON"),
+        pytest.param("1 2 a\n3 4 b\n", "Separate cells with", id="spaces"),
+    ],
+)
+def test_what_is_no_usable_table_is_refused(write, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write(text))
 
 
 def test_a_cut_parquet_file_is_refused(write):

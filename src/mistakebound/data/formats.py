@@ -19,6 +19,8 @@ def detect_format(file: File, schema: Schema | None) -> str:
         return "parquet"
     if b"\0" in file.text_head[:1024]:
         raise InputError(f"{file.name} holds NUL bytes, so it is not text. Nor is it IDX or Parquet.")
+    if re.match(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:', file.text_head):
+        raise InputError(f"{file.name} looks like JSON. Save it as CSV or Parquet, or give --format.")
     if file.suffix in (".csv", ".tsv"):
         return "csv"
     if file.suffix in (".libsvm", ".svm", ".svmlight"):

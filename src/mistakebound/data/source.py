@@ -85,8 +85,8 @@ class Source:
             parts = self.parts(SAMPLE_BYTES // SAMPLE_PIECES)
             if sum(part.size for part in parts) > SAMPLE_BYTES:
                 chosen = spread(parts, SAMPLE_PIECES)
-                halves = (partial(self.read, half) for half in (chosen[::2], chosen[1::2]) if half)
-                self._sample = self._checked(list(run_ahead(halves)), whole=False), False
+                jobs = (partial(self.read, chosen[start : start + 8]) for start in range(0, len(chosen), 8))
+                self._sample = self._checked(list(run_ahead(jobs)), whole=False), False
             else:
                 self._sample = (self.read_all(), True) if self.seekable else self._sample_start()
         return self._sample[0]

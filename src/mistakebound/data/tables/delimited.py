@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import numpy as np
 
-from mistakebound.data.files import BOM, Chunk, File
+from mistakebound.data.files import BOM, HEAD_BYTES, Chunk, File
 from mistakebound.data.limits import SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import Ranges, Spans, spread
@@ -98,6 +98,10 @@ class TextBatch(Batch):
 class DelimitedCells(Cells):
     def __init__(self, file: File, options: ReadOptions, schema: Schema | None) -> None:
         self._file, self.name, self.stored_kinds = file, file.name, {}
+        if len(file.head) == HEAD_BYTES and not re.search(rb"[\r\n]", file.head):
+            raise InputError(
+                f"{file.name}, line 1: a table's first line must be under {HEAD_BYTES >> 20} MB."
+            )
         self._dialect = sniff_dialect(file.text_head, file.suffix, options.format, schema)
         self.width, self.separator = self._dialect.width, self._dialect.separator
         check_width(self.name, self.width)

@@ -87,6 +87,7 @@ def training_roles(cells: Cells, options: ReadOptions, empty: set[int], labelled
     if cells.header and 0 in nameless - unused - set(chosen):
         logger.info("%s: the first column has no name, so it is left out as row numbers.", cells.name)
         unused.add(0)
+    unused |= {index for index, name in enumerate(names) if name.startswith("__index_level_")}  # From pandas.
     features = [index for index in range(cells.width) if index not in unused]
     if target is None and labelled and len(features) > 1:
         target = features.pop()

@@ -114,7 +114,11 @@ def _named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         data = {name: [row.get(name) for row in data] for name in {name: 0 for row in data for name in row}}
     if isinstance(data, Mapping):
-        return tuple(map(str, data)), [[cell] if np.isscalar(cell) else cell for cell in data.values()]
+        return tuple(map(str, data)), [
+            [cell] if np.isscalar(cell) or cell is None else cell for cell in data.values()
+        ]
+    if hasattr(data, "columns") and hasattr(data, "items"):  # In pandas, two columns may share a name.
+        return tuple(map(str, data.columns)), [column for _, column in data.items()]
     if hasattr(data, "columns"):
         return tuple(map(str, data.columns)), [data[name] for name in data.columns]
     rows = data if isinstance(data, np.ndarray) else np.array(data, object)
@@ -130,7 +134,8 @@ def _plain_column(column: Any) -> np.ndarray:
     values = np.asarray(column) if hasattr(column, "dtype") else np.fromiter(column, object)
     if values.dtype.kind in "iuf":
         return np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else values.dtype.name)
-    return np.fromiter(("" if cell is None else str(cell) for cell in values), object, len(values))
+    texts = ("" if cell is None else str(cell).encode(errors="replace").decode() for cell in values)
+    return np.fromiter(texts, object, len(values))
 
 
 @dataclass(frozen=True)
