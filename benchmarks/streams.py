@@ -29,28 +29,32 @@ sys.exit(status)
 """
 
 
-def libsvm_lines(rng, label):
+def libsvm_rows(rng, label):
     """40 of 100,000 features a row, the low indices most often. Each class favours half of them."""
     indices = 2 * (50_000 * rng.random((ROWS, 40)) ** 3).astype(int) + 1
     indices += rng.random(indices.shape) < (0.7 if label else 0.3)
     for row in indices:
         row = np.unique(row)
-        pairs = " ".join(f"{i}:{v:.3f}" for i, v in zip(row, rng.random(len(row)), strict=True))
-        yield f"{'+1' if label else '-1'} {pairs}\n"
+        yield " ".join(f"{i}:{v:.3f}" for i, v in zip(row, rng.random(len(row)), strict=True))
 
 
-def csv_lines(rng, label):
+def csv_rows(rng, label):
     """Twenty unscaled numbers and four categories a row."""
     numbers = (rng.normal(size=(ROWS, 20)) + 0.6 * label) * 10.0 ** (np.arange(20) % 4)
     for row, groups in zip(numbers, rng.integers(10, size=(ROWS, 4)), strict=True):
-        cells = [*(f"{number:.2f}" for number in row), *(f"group{group}" for group in groups)]
-        yield f"{','.join(cells)},{'yes' if label else 'no'}\n"
+        yield ",".join([*(f"{number:.2f}" for number in row), *(f"group{group}" for group in groups)])
 
 
 FORMATS = {
-    "libsvm": ("", libsvm_lines),
-    "csv": (",".join(f"column{i}" for i in range(24)) + ",label\n", csv_lines),
+    "libsvm": ("", libsvm_rows, ("-1 {}\n", "+1 {}\n")),
+    "csv": (",".join(f"column{i}" for i in range(24)) + ",label\n", csv_rows, ("{},no\n", "{},yes\n")),
 }
+
+
+def class_texts(rng, make_rows, lines, shared):
+    """The lines of each class, among them `shared` rows of the other, which no model can learn by heart."""
+    rows = [list(make_rows(rng, label)) for label in (0, 1)]
+    return ["".join(map(lines[k].format, rows[1 - k][:shared] + rows[k])).encode() for k in (0, 1)]
 
 
 def write(path, header, classes, size):
@@ -80,15 +84,16 @@ def measure(data, test, epochs):
 
 
 def benchmark(name, folder, sizes, epochs):
-    header, lines = FORMATS[name]
+    header, make_rows, lines = FORMATS[name]
     rng = np.random.default_rng(0)
-    classes = ["".join(lines(rng, label)).encode() for label in (0, 1, 0, 1)]
+    classes = class_texts(rng, make_rows, lines, shared=ROWS // 20)
     data, test = folder / f"train.{name}", folder / f"test.{name}"
-    write(test, header, classes[2:], 5 * MEGABYTE)
-    measure(test, test, epochs)  # Fills the compiler's cache.
+    write(test, header, class_texts(rng, make_rows, lines, shared=0), 5 * MEGABYTE)
+    write(data, header, classes, 20 * MEGABYTE)
+    measure(data, test, epochs)  # Fills the compiler's cache.
     first = None
     for size in sizes:
-        write(data, header, classes[:2], size * MEGABYTE)
+        write(data, header, classes, size * MEGABYTE)
         seconds, peak, accuracy = measure(data, test, epochs)
         data.unlink()
         first = first or seconds

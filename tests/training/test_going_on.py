@@ -77,6 +77,14 @@ def test_flags_that_agree_may_be_repeated(ok, write_blobs):
     assert load("m").estimator.n_iter_ == 12
 
 
+def test_a_missing_weight_column_is_pointed_out(ok):
+    Path("old.csv").write_text("x,w,label\n1,2,a\n9,1,b\n")
+    Path("new.csv").write_text("x,label\n1,a\n9,b\n")
+    ok("train old.csv --model m --weight w")
+    assert "weight column" not in ok("train old.csv --from m --model m").err
+    assert "lacks the weight column 'w'" in ok("train new.csv --from m --model m").err
+
+
 def test_respelled_labels_are_not_taken_for_new_ones(ok, refused, write_blobs):
     ok("train", write_blobs("old.csv", relabel=["no", "yes"]), "--model m")
     message = refused("train", write_blobs("new.csv", relabel=["no", "Yes"]), "--from m --model m")

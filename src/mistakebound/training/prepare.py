@@ -74,6 +74,9 @@ def run_from(old: Bundle, name: str, data: Any, given: Options, reading: Options
         [*unseen, old.classes.names[0]] if len(unseen) == 1 else feed.sample.labels, source.name
     )
 
+    if old.schema.weight and feed.sample.weights is None:
+        log.warning("%s lacks the weight column %r, so each row counts once.", source.name, old.schema.weight)
+
     estimator = copy.deepcopy(old.estimator).set_params(**settings.schedule)
     stepwise.renumber_classes(estimator)
     if not is_finished(old):
