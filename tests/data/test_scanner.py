@@ -108,13 +108,13 @@ def test_ordinary_lines_never_leave_the_compiled_loop():
     forms = ("1 qid:3 2:%r 1:1 # note\r\n", "-1 1:%.18e\n", "0 7:%.25f\n")
     text = "".join(form % rng.gauss(0, 1) for _ in range(2000) for form in forms).encode()
     codes = np.frombuffer(text, np.uint8)
-    assert scan(codes, 0, Rows.empty(*count_room(codes)), 0, np.uint64(9), True) == (len(text), 6000)
+    assert scan(codes, 0, Rows.empty(*count_room(codes)), 0, np.uint64(2**28), True) == (len(text), 6000)
 
 
 def test_the_scanner_stops_when_its_room_is_full():
     codes = np.frombuffer(b"1 1:1 2:2 3:3\n" * 10, np.uint8)
-    assert scan(codes, 0, Rows.empty(10, 4), 0, np.uint64(9), True) == (14, 1)
-    assert scan(codes, 0, Rows.empty(2, 30), 0, np.uint64(9), True) == (28, 2)
+    assert scan(codes, 0, Rows.empty(10, 4), 0, np.uint64(2**28), True) == (14, 1)
+    assert scan(codes, 0, Rows.empty(2, 30), 0, np.uint64(2**28), True) == (28, 2)
 
 
 def test_fuzzing_stays_in_bounds(request):

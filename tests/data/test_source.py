@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from mistakebound import train
 from mistakebound.data.block import Table, concatenate
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import open_source
@@ -122,6 +123,16 @@ def test_positive_labels_go_against_the_rest(write):
         assert np.asarray(block.labels).tolist() == [1, -1, 1]
     with pytest.raises(InputError, match=r"--positive names '3', but .* has only '0', '1', '2.0'"):
         open_source(path, ReadOptions(positive=("0", "3"))).sample()
+
+
+def test_a_lone_name_is_not_taken_letter_by_letter():
+    assert ReadOptions(drop="year", positive=10) == ReadOptions(drop=["year"], positive=np.array([10]))
+    assert ReadOptions(positive="10").positive == ("10",)
+
+
+def test_a_model_of_text_takes_a_list_of_texts():
+    rows = {"text": ["it is very good indeed", "it is very bad indeed"] * 20, "y": ["up", "down"] * 20}
+    assert train(rows).predict(["very bad", "very good"]).tolist() == ["down", "up"]
 
 
 def test_arrays_are_not_copied():

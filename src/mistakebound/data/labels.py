@@ -98,8 +98,8 @@ def lookalikes(names: Iterable[Any], start: int = 0) -> str | None:
 
 
 def _in_order(names: list[Any]) -> list[Any]:
-    if all(_NUMBER.fullmatch(str(name)) for name in names):
-        return sorted(names, key=lambda name: (float(name), str(name)))
+    if all(_NUMBER.fullmatch(str(identity(name))) for name in names):
+        return sorted(names, key=lambda name: (float(str(identity(name))), str(name)))
     return sorted(names, key=str)
 
 

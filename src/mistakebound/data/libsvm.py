@@ -13,9 +13,10 @@ from scipy import sparse
 from mistakebound.data.block import Block, sorted_csr
 from mistakebound.data.files import Chunk, File
 from mistakebound.data.labels import Labels
+from mistakebound.data.libsvm_line import parse_line
 from mistakebound.data.limits import MAX_INDEX
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead
-from mistakebound.data.scanner import Rows, count_room, parse_line, scan
+from mistakebound.data.scanner import Rows, count_room, scan
 from mistakebound.errors import InputError
 
 _LABEL = re.compile(rb"\s*([^\s#]+)")

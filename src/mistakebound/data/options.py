@@ -1,7 +1,7 @@
 """What the user asks of reading, and what reading the training input settles."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from typing import Any
@@ -32,6 +32,10 @@ class ReadOptions:
     decimal: str | None = None
 
     def __post_init__(self) -> None:
+        for name in ("drop", "positive"):  # One name is not a list of its letters.
+            value = getattr(self, name)
+            lone = isinstance(value, str) or not isinstance(value, Iterable)
+            object.__setattr__(self, name, () if value is None else (value,) if lone else tuple(value))
         _check_choice("--format", self.format, FORMATS)
         _check_choice("--decimal", self.decimal, (".", ","))
         for kind in self.kinds.values():

@@ -4,8 +4,6 @@ A compiled loop reads well-formed lines, and stops at any line that it cannot se
 reads that line in Python, or says what is wrong with it.
 """
 
-import math
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +20,8 @@ from mistakebound.data.words import (
     word_at,
 )
 from mistakebound.engine.jit import helper, lean_kernel
-from mistakebound.errors import InputError, quoted
 
 TAB, NEWLINE, RETURN, SPACE, HASH, COLON, DIGIT_ONE, Q, I, D = b"\t\n\r #:1qid"  # noqa: E741
-_DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_PAIR = re.compile(r"(\d+|qid):(.*)", re.ASCII)
 
 
 class Rows(NamedTuple):
@@ -74,8 +69,13 @@ def _skip_blanks(text: np.ndarray, at: Any) -> Any:
 
 
 @helper
+def _ends_line(byte: int) -> bool:
+    return (byte == NEWLINE) | (byte == HASH)
+
+
+@helper
 def _ends_token(byte: int) -> bool:
-    return _is_blank(byte) | (byte == NEWLINE) | (byte == HASH)
+    return _is_blank(byte) | _ends_line(byte)
 
 
 @helper
@@ -128,85 +128,56 @@ def _read_short_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, least: An
     return at, pair, least
 
 
+@helper
+def _read_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, max_index: Any) -> tuple[Any, Any, bool]:
+    """Read a line's pairs into `out` from `pair` on, sorted. Returns both ends, and False if stuck."""
+    first, least, ascending = pair, U(0), True
+    while True:
+        at, pair, least = _read_short_pairs(text, at, out, pair, least)
+        at = _skip_blanks(text, at)
+        index, colon = read_digits(text, at, U(0))
+        if colon == at:
+            break
+        digits = colon - at
+        overflowed = digits > U(19) and (digits > U(20) or text[at] != DIGIT_ONE or index < U(10**19))
+        if text[colon] != COLON or overflowed or index > max_index or pair >= U(len(out.values)):
+            return at, pair, False
+        value, at = read_decimal(text, colon + ONE)
+        if value != value:
+            return at, pair, False
+        out.indices[pair], out.values[pair] = index, value
+        ascending &= least <= index < max_index
+        pair, least = pair + ONE, index + ONE
+        if text[at] == SPACE:
+            at += ONE
+    distinct = ascending or _sort_pairs(out.indices, out.values, signed(first), signed(pair))
+    return at, pair, distinct and _ends_line(text[at])
+
+
 @lean_kernel
 def scan(
     text: np.ndarray, position: int, out: Rows, row: int, max_index: Any, labelled: bool
 ) -> tuple[int, int]:
     """Read lines from `position` into `out` from `row` on. Returns the position and row where it stopped.
 
-    The text ends with a line break, and no loop passes one: that keeps every read inside it.
+    The text ends with a line break, and no loop passes one: that keeps every read inside it. `max_index`
+    must allow any index of eight digits.
     """
-    labels, positions, ends, indices, values = out
-    at, pair = U(position), U(ends[row - 1] if row else 0)
+    at, pair = U(position), U(out.ends[row - 1] if row else 0)
     while at < U(len(text)):
-        line, first_pair = at, pair
-        at = _skip_blanks(text, at)
-        if text[at] != NEWLINE and text[at] != HASH:
+        line, at = signed(at), _skip_blanks(text, at)
+        if not _ends_line(text[at]):
             label, after = read_decimal(text, at)
             if label == label and _ends_token(text[after]):
                 at = _skip_qid(text, _skip_blanks(text, after))
             elif labelled or text[after] != COLON:
-                return signed(line), row
-
-            ascending, least = True, U(0)
-            while True:
-                at, pair, least = _read_short_pairs(text, at, out, pair, least)
-                at = _skip_blanks(text, at)
-                index, colon = read_digits(text, at, U(0))
-                if colon == at:
-                    break
-                wrapped = colon - at > U(19) and (
-                    colon - at > U(20) or text[at] != DIGIT_ONE or index < U(10**19)
-                )
-                if text[colon] != COLON or wrapped or index > max_index or pair >= U(len(values)):
-                    return signed(line), row
-                value, at = read_decimal(text, colon + ONE)
-                if value != value:
-                    return signed(line), row
-                indices[pair], values[pair] = index, value
-                pair += ONE
-                ascending, least = ascending & (index >= least) & (index < max_index), index + ONE
-                if text[at] == SPACE:
-                    at += ONE
-
-            if (text[at] != NEWLINE and text[at] != HASH) or row >= len(labels):
-                return signed(line), row
-            if not ascending and not _sort_pairs(indices, values, signed(first_pair), signed(pair)):
-                return signed(line), row
-            labels[row], positions[row], ends[row] = label, line, pair
+                return line, row
+            at, pair, well_formed = _read_pairs(text, at, out, pair, max_index)
+            if not well_formed or row >= len(out.labels):
+                return line, row
+            out.labels[row], out.positions[row], out.ends[row] = label, line, pair
             row += 1
         while text[at] != NEWLINE:
             at += ONE
         at += ONE
     return signed(at), row
-
-
-def parse_line(line: bytes, max_index: int, labelled: bool) -> tuple[float, dict[int, float]]:
-    """The label and pairs of a line that is not blank. An InputError gives the cause but not the place."""
-    tokens = re.findall(r"[^ \t\r\n]+", line.partition(b"#")[0].decode(errors="replace"))
-    label, pairs = math.nan, {}
-    if ":" not in tokens[0]:
-        label = _finite(tokens[0], f"the label {quoted(tokens.pop(0))}")
-    elif labelled:
-        raise InputError(f"the line begins with {quoted(tokens[0])}, not with a label.")
-    for token in tokens:
-        match = _PAIR.fullmatch(token)
-        if not match:
-            raise InputError(f"{quoted(token)} is not INDEX:VALUE with a whole INDEX of 0 or more.")
-        value = _finite(match[2], f"the value in {quoted(token)}")
-        if match[1] == "qid":
-            continue
-        index = int(match[1].lstrip("0")[:21] or 0)
-        if index > max_index:
-            fix = " Hash the indices with --hash-bits 22." if index < 2**64 else ""
-            raise InputError(f"the index in {quoted(token)} is above the limit of {max_index:,}.{fix}")
-        if index in pairs:
-            raise InputError(f"{quoted(token)} repeats the index {index}.")
-        pairs[index] = value
-    return label, dict(sorted(pairs.items()))
-
-
-def _finite(text: str, what: str) -> float:
-    if not _DECIMAL.fullmatch(text) or math.isinf(float(text)):
-        raise InputError(f"{what} is not a finite number.")
-    return float(text)

@@ -48,6 +48,9 @@ class Model:
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
+        kinds = list(self._bundle.schema.kinds.values())
+        if kinds in (["text"], ["category"]) and isinstance(X, list) and all(isinstance(x, str) for x in X):
+            X = np.array(X, object)  # For a model of one text column, these are rows and not file names.
         source = self._bundle.open(X, labelled=False)
         # Rows in memory are scored as one block, so that an error counts rows from their start.
         in_memory = source.repeatable and not source.paths
@@ -76,7 +79,9 @@ def bundle_of(model: Any) -> Bundle:
         raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
     classes = Classes(tuple(model.classes_))
     if not hasattr(model, "feature_names_in_"):
-        return Bundle(model, MatrixEncoding(model.n_features_in_), classes)
+        return Bundle(
+            model, MatrixEncoding(model.n_features_in_), classes, Schema(shape=(model.n_features_in_,))
+        )
     # Fitted on a DataFrame. The encoding finds the columns by name, and hands on a plain matrix.
     unnamed: Any = copy.copy(model)
     kinds = dict.fromkeys(vars(unnamed).pop("feature_names_in_"), "number")
