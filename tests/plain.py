@@ -157,7 +157,7 @@ def train(model, X, y, weights=None, start=None, clock=None):
 
 
 def mix(model, shards, start):
-    """Iterative parameter mixing over shards of `(X, y, weights)`: the weights that predict, and the history."""
+    """Parameter mixing over shards of `(X, y, weights)`: the weights that predict, and the history."""
     one_epoch = clone(model).set_params(max_iter=1)
     common, snapshots, clock = start, [], dict(START)
     history = {"mistakes": [], "updates": [], "val_accuracy": []}

@@ -5,9 +5,9 @@ import logging
 
 import duckdb
 import numpy as np
+import plain
 import pytest
 
-import plain
 from mistakebound import evaluate, inspect, train
 
 da = pytest.importorskip("dask.array")

@@ -118,7 +118,7 @@ def test_a_run_leaves_nothing_on_the_workers(client, saved):
         from mistakebound.cluster import holding
 
         gc.collect()
-        return len(holding._holdings)
+        return sum(type(thing) is holding.Holding for thing in gc.get_objects())
 
     def count():
         return sum(client.run(count_shards).values())
@@ -126,4 +126,4 @@ def test_a_run_leaves_nothing_on_the_workers(client, saved):
     during = []
     saved(client, progress=at_stage("Epoch 4", lambda: during.append(count())))
     assert during[0] >= 6
-    assert any(count() == 0 for _ in range(100))
+    assert any(count() == 0 for _ in range(20))

@@ -4,9 +4,9 @@ import copy
 from functools import reduce
 
 import numpy as np
+import plain
 import pytest
 
-import plain
 from mistakebound import PassiveAggressive, Perceptron
 from mistakebound.learners import mixing, stepwise
 

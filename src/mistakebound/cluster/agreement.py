@@ -38,7 +38,7 @@ def survey(holding: Holding, encoding: Encoding, old: Bundle | None) -> Survey:
     labels: Counter = Counter()
     tallies: Counter = Counter()
     index_zero = False
-    for block in holding.read():
+    for _, block in holding.read():
         own = Labels.of(block.labels)
         labels.update(own.counts())
         tallies.update(

@@ -24,6 +24,10 @@ class ChunkReader(Reader):
     arrays: list[da.Array]  # the rows, their labels and any weights, cut into chunks at the same rows
     client: Client
 
+    def inputs(self) -> Inputs:
+        X = self.arrays[0]
+        return Inputs("X", [self], Schema(shape=X.shape[1:]), int(X.nbytes))
+
     def spans(self, size: int) -> Spans:
         X = self.arrays[0]
         return even_spans(len(X), X.nbytes / max(len(X), 1), size)
@@ -51,7 +55,7 @@ def is_chunked(data: Any) -> bool:
     return isinstance(data[0] if isinstance(data, tuple) and data else data, da.Array)
 
 
-def open_chunks(data: Any, client: Client) -> Inputs:
+def open_chunks(data: Any, client: Client) -> ChunkReader:
     X, *beside = data if isinstance(data, tuple) else [data]
     if not beside or beside[0] is None:
         raise InputError("The rows have no labels. Give them as y.")
@@ -64,7 +68,7 @@ def open_chunks(data: Any, client: Client) -> Inputs:
         if values.shape not in ((len(X),), (len(X), 1)):
             raise InputError(f"There are {len(X):,} rows, but the {what} have the shape {values.shape}.")
     arrays = [X.rechunk({1: -1}), *(values.ravel().rechunk((X.chunks[0],)) for values in beside)]
-    return Inputs("X", [ChunkReader(arrays, client)], Schema(shape=X.shape[1:]), X.nbytes)
+    return ChunkReader(arrays, client)
 
 
 def _block(X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> Block:

@@ -47,11 +47,11 @@ def train_on_cluster(
             raise InputError(f"Workers cannot read {file.name}, which is a pipe. Save it to a file.")
     with connected(cluster, most_workers=count) as client:
         chunks = open_chunks(data, client) if is_chunked(data) else None
-        run, checkpoints = begin(chunks or data)
+        run, checkpoints = begin(chunks.inputs() if chunks else data)
         check_mixable(run.settings.learner)
         run.shards = _resumed_shards(run, shards) if resume else count
         if chunks:
-            pieces = chunks.readers[0].split(run.shards, run.bundle.schema.positive)
+            pieces = chunks.split(run.shards, run.bundle.schema.positive)
         else:
             pieces = split(run.feed, run.shards, shuffle=run.settings.shuffle)
         log.info("Training in %d shard%s.", run.shards, "s" * (run.shards > 1))
