@@ -22,6 +22,7 @@ _HOMES = {
     "Model": "models.model",
     "load": "models.file",
     "save": "models.file",
+    "write_reports": "report.write",
     "train": "trainer",
     "evaluate": "training.evaluate",
     "inspect": "training.inspect",

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.metrics import confusion_matrix, get_scorer
 
 from mistakebound import Perceptron, compare
@@ -80,12 +81,14 @@ def test_threads_change_nothing(splits):
     assert one == three
 
 
-def test_a_grid_too_large_to_fit_at_once_gives_the_same(splits, monkeypatch):
-    together, calls = compare(**splits, **QUICK), []
-    monkeypatch.setattr("mistakebound.experiments.grid_search.WEIGHTS_AT_ONCE", 4 * 8 * 3)
-    assert compare(**splits, progress=lambda *call: calls.append(call), **QUICK) == together
-    finished = [stage for stage, done, total in calls if done == total]
-    assert set(finished) == {"Cross-validating", "Training"}
+def test_a_grid_in_lockstep_gives_the_same_as_one_by_one(splits, monkeypatch):
+    given = {name: (sparse.csr_array(X), y % 2) for name, (X, y) in splits.items()}
+    given |= {"learners": "perceptron,arow,margin,averaged,aggressive", **QUICK}
+    calls = []
+    together = compare(**given, progress=lambda *call: calls.append(call))
+    assert {stage for stage, done, total in calls if done == total} == {"Cross-validating", "Training"}
+    monkeypatch.setattr("mistakebound.learners.lockstep._MAX_WEIGHTS", 0)
+    assert compare(**given) == together
 
 
 def test_a_learners_results_do_not_depend_on_its_rivals(splits):

@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import plain
 import pytest
+from learner_table import STORAGES, assert_close, every_learner, make, noisy_rows
 from sklearn import linear_model
 
-import plain
-from learner_table import STORAGES, assert_close, every_learner, make, noisy_rows
 from mistakebound import KernelPerceptron, PassiveAggressive, Perceptron, Winnow
 from mistakebound.learners import linear_state
 
@@ -124,8 +125,18 @@ def test_scikit_learn_agrees_where_it_runs_the_same_algorithm(ours, settings):
 
 def test_a_generic_processor_gives_the_same_results():
     """It has narrower vectors, a smaller tile and no fused multiply-add."""
-    chosen = "(whole_numbers and (2 or 11)) or (every_rule and pa2 and dense)"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
+    chosen = "(whole_numbers and 11) or (screened_bytes and 255) or (lanes_equal and shared0)"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).parent,
+        "-k",
+        chosen,
+    ]
     run = subprocess.run(
         command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
     )

@@ -6,14 +6,14 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import plain
 import pytest
+from learner_table import assert_close, assert_identical, make, noisy_rows
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import plain
-from learner_table import assert_close, assert_identical, make, noisy_rows
 from mistakebound import KernelPerceptron, PassiveAggressive, Perceptron, Winnow
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from learner_table import STORAGES, assert_close, assert_identical, every_learner, make, noisy_rows
 from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from learner_table import STORAGES, assert_close, assert_identical, every_learner, make, noisy_rows
 from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow
 from mistakebound.learners import stepwise
 

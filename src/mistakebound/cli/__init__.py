@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -36,6 +38,10 @@ def _start(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A user's error ends in a short message, not a traceback."""
+    if arguments is None:
+        # Collecting garbage while the libraries load, and again at exit, would take a third of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     show_notices()
     try:
         app(arguments, prog_name="mistakebound")

@@ -7,7 +7,7 @@ from mistakebound.engine.scorers import against_rival
 
 
 @lean_kernel
-def next_update(scores: np.ndarray, labels: np.ndarray, start: int, margin: float) -> tuple[int, float, int]:
+def next_update(scores: np.ndarray, labels: np.ndarray, start: int, margin: float) -> tuple:
     """The position, gap and rival of the first row from `start` whose gap is at most `margin`, if any is."""
     for position in range(start, len(labels)):
         label = np.intp(labels[position])

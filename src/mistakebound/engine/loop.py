@@ -9,7 +9,7 @@ from mistakebound.engine.jit import lean_kernel
 from mistakebound.engine.rows import Pass, Rows, ahead, row_at
 from mistakebound.engine.rules import Clock, Weights, step, threshold
 from mistakebound.engine.scorers import judge, note_step, score_row
-from mistakebound.engine.products import prefetch
+from mistakebound.engine.vectors import prefetch
 
 
 class Examples(NamedTuple):

@@ -4,15 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mistakebound.engine.dense_products import dots
 from mistakebound.engine.jit import helper, method
-from mistakebound.engine.products import dots, prefetch, sparse_dot
-from mistakebound.engine.vectors import CACHE_LINE
+from mistakebound.engine.sparse_products import sparse_dot
+from mistakebound.engine.vectors import CACHE_LINE, prefetch
 
 # The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
 INTERCEPT = -1
 # The processor cannot guess a shuffled order, so rows are asked for this long before they are due.
-import os
-_BYTES_AHEAD, _SPARSE_ROWS_AHEAD = int(os.environ.get("BA", 8192)), int(os.environ.get("SA", 10))
+
+_BYTES_AHEAD, _SPARSE_ROWS_AHEAD = 16_000, 12
 
 
 class Pass(NamedTuple):
@@ -53,7 +54,7 @@ class DenseRows(NamedTuple):
 
     def dot(self, work: Pass, position: int) -> float:
         row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(self)),)
-        return dots(self.values, row, work.weights, (0,), upcoming, (0, 1))[0][0]
+        return dots(self.values, row, work.weights, (0,), upcoming, ())[0][0]
 
 
 class SparseRows(NamedTuple):
@@ -148,7 +149,7 @@ def ahead(work: Pass, position: int) -> int:
 
 @helper
 def rows_ahead(rows: DenseRows) -> int:
-    return 1 + np.intp(_BYTES_AHEAD / (rows.values.shape[1] * rows.values.itemsize + 256))
+    return 1 + int(_BYTES_AHEAD / (rows.values.shape[1] * rows.values.itemsize + 256))
 
 
 @helper
@@ -156,6 +157,6 @@ def fetch_upcoming(work: Pass, position: int) -> None:
     """Ask for a whole sparse row at once."""
     rows, i = work.rows, ahead(work, position + _SPARSE_ROWS_AHEAD)
     prefetch(rows.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
-    for entry in range(np.intp(rows.starts[i]), np.intp(rows.starts[i + 1]), CACHE_LINE // rows.values.itemsize):
+    for entry in range(np.intp(rows.starts[i]), np.intp(rows.starts[i + 1]), CACHE_LINE // 8):
         prefetch(rows.values, entry)
         prefetch(rows.columns, entry)

@@ -4,6 +4,7 @@ x      the row; the intercept is one of its features
 gap    the true class's score minus its rival's
 h      the example's weight
 moves  the rows of weights k that the step changes, each with its direction y = ±1
+q      ‖x‖² for each row of weights that moves
 tau    the size of the step
 """
 
@@ -42,6 +43,11 @@ def threshold(rule: Any, h: float) -> Any:
 
 
 @method
+def step_size(rule: Any, gap: float, h: float, q: float, clock: Clock) -> Any:
+    """tau, for a rule whose step is a multiple of the row."""
+
+
+@method
 def step(rule: Any, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> Any:
     """Change the weights."""
 
@@ -57,15 +63,20 @@ def add_multiple(weights: Weights, x: Row, moves: Moves, tau: float, clock: Cloc
 class PerceptronRule(NamedTuple):
     eta0: float
     margin: float
-    decays: bool
-    decay_clock: int  # which field of Clock
+    # What the rate decays with.
+    per_update: bool = False
+    per_example: bool = False
+    per_epoch: bool = False
 
     def threshold(self, h: float) -> float:
         return self.margin
 
+    def step_size(self, gap: float, h: float, q: float, clock: Clock) -> float:
+        t = self.per_update * clock.update + self.per_example * clock.example + self.per_epoch * clock.epoch
+        return h * self.eta0 / (1 + t)
+
     def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
-        t = clock[self.decay_clock] if self.decays else 0
-        add_multiple(weights, x, moves, h * self.eta0 / (1 + t), clock)
+        add_multiple(weights, x, moves, step_size(self, gap, h, np.nan, clock), clock)
 
 
 class PassiveAggressiveRule(NamedTuple):
@@ -79,11 +90,12 @@ class PassiveAggressiveRule(NamedTuple):
     def threshold(self, h: float) -> float:
         return 0.0 if self.only_on_mistakes else h * self.margin
 
+    def step_size(self, gap: float, h: float, q: float, clock: Clock) -> float:
+        return min(h * self.cap, (h * self.margin - gap) / (q + self.softness)) if q > 0 else 0.0
+
     def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
         q = len(moves) * squared_norm(x)
-        if q > 0:
-            tau = min(h * self.cap, (h * self.margin - gap) / (q + self.softness))
-            add_multiple(weights, x, moves, tau, clock)
+        add_multiple(weights, x, moves, step_size(self, gap, h, q, clock), clock)
 
 
 class AROWRule(NamedTuple):

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mistakebound.engine.dense_products import TILE_CLASSES, TILE_ROWS, dots, put_scores, run_of
 from mistakebound.engine.jit import helper, method
-from mistakebound.engine.products import SPARE, TILE_CLASSES, TILE_ROWS, dots, put_scores, run_of, sparse_dots
 from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, fetch_upcoming, row_at, rows_ahead
+from mistakebound.engine.sparse_products import sparse_dots
+from mistakebound.engine.vectors import SPARE
 
 # The rows of weights that a step moves, each with its direction.
 Moves = tuple[tuple[int, float], ...]
@@ -100,7 +102,7 @@ class DenseClasses(NamedTuple):
             for group in range(n_groups):
                 classes = run_of(group * TILE_CLASSES, n_classes - 1, _CLASS_SLOTS)
                 products = dots(work.rows.values, tile, work.weights, classes, upcoming, (group, n_groups))
-                put_scores(self.scores, 0, classes, products)
+                put_scores(self.scores, classes, products)
         for k in range(n_classes):
             self.scores[slot, k] += work.weights[k, INTERCEPT]
         return slot
@@ -111,12 +113,17 @@ class DenseClasses(NamedTuple):
     def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         if (position + 1) % TILE_ROWS:
             tile, classes = _tile(work, position - position % TILE_ROWS), (moves[0][0], moves[1][0])
-            put_scores(self.scores, 0, classes, dots(work.rows.values, tile, work.weights, classes, (), (0, 1)))
+            put_scores(self.scores, classes, dots(work.rows.values, tile, work.weights, classes, (), ()))
 
 
 @helper
 def _tile(work: Pass, position: int) -> Any:
-    four = ahead(work, position), ahead(work, position + 1), ahead(work, position + 2), ahead(work, position + 3)
+    four = (
+        ahead(work, position),
+        ahead(work, position + 1),
+        ahead(work, position + 2),
+        ahead(work, position + 3),
+    )
     return four[:TILE_ROWS]
 
 

@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mistakebound.engine.dense_products import TILE_CLASSES, dots, put_scores, run_of
 from mistakebound.engine.jit import helper
-from mistakebound.engine.products import TILE_CLASSES, dots, put_scores, run_of
 from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, rows_ahead
 from mistakebound.engine.scorers import Moves, Verdict, against_rival, against_zero
-from mistakebound.engine.tables import copy_table
+from mistakebound.engine.tables import new_table
+from mistakebound.engine.vectors import SPARE
 
 # In wider rows, the units that keep a 32-bit sum from overflowing would be too coarse to rule out much.
-MAX_FEATURES = 2**16
-# Covers the rounding of the sums: four float32 additions and a conversion, on up to 2¹⁵ units.
+_MAX_FEATURES = 2**16
+# Covers the rounding of the sums: a conversion to float32 and five additions, on up to 2¹⁵ units.
 _SLACK = 1.02
 _CLASS_SLOTS = (0,) * 2 * TILE_CLASSES
 
 
 class Coarse(NamedTuple):
-    units: np.ndarray  # The weights, and then a row of ones that yields Σx.
+    units: np.ndarray
     unit: np.ndarray  # The unit and its inverse, which the compiler would turn back into a division.
     most_units: float
 
@@ -35,7 +36,7 @@ class ScreenedTwoClasses(NamedTuple):
         if position == 0:
             _copy_all(self.coarse, work.weights)
         row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
-        units, total = dots(work.rows.values, row, self.coarse.units, (0, 1), upcoming, (0, 1))[0]
+        units, total = dots(work.rows.values, row, self.coarse.units, (0,), upcoming, ())[0]
         unit, intercept = self.coarse.unit[0], work.weights[0, INTERCEPT]
         verdict = against_zero(unit * units + intercept, label)
         if verdict[0] - _SLACK * unit * (total + 1) > threshold:
@@ -56,19 +57,20 @@ class ScreenedClasses(NamedTuple):
             _copy_all(self.coarse, weights)
         row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
         for first in range(0, n_classes, len(_CLASS_SLOTS)):
-            classes = (*run_of(first, n_classes, _CLASS_SLOTS), n_classes)
-            put_scores(self.scores, 0, classes, dots(X, row, self.coarse.units, classes, upcoming, (0, 1)))
-        scores, unit = self.scores[0, :n_classes], self.coarse.unit[0]
+            classes = run_of(first, n_classes - 1, _CLASS_SLOTS)
+            products = dots(X, row, self.coarse.units, classes, upcoming, ())
+            put_scores(self.scores, classes, products)
+        scores, unit = self.scores[0], self.coarse.unit[0]
         for k in range(n_classes):
             scores[k] = unit * scores[k] + weights[k, INTERCEPT]
-        doubt = 2 * _SLACK * unit * (self.scores[0, n_classes] + 1)
+        doubt = 2 * _SLACK * unit * (products[0][-1] + 1)
         verdict = against_rival(scores, label)
         if verdict[0] - doubt > threshold:
             return verdict
         beaten = scores[verdict[1]] - doubt
         for k in range(n_classes):
             if k != label and not scores[k] < beaten:
-                own, other = dots(X, row, weights, (label, k), (), (0, 1))[0]
+                own, other = dots(X, row, weights, (label, k), (), ())[0]
                 scores[label], scores[k] = own + weights[label, INTERCEPT], other + weights[k, INTERCEPT]
         return against_rival(scores, label)
 
@@ -76,12 +78,16 @@ class ScreenedClasses(NamedTuple):
         _copy_moved(self.coarse, work.weights, moves)
 
 
+def can_screen(X: np.ndarray, weights: np.ndarray) -> bool:
+    return X.itemsize == 1 and weights.itemsize == 8 and weights.shape[1] <= _MAX_FEATURES
+
+
 def new_screen(weights: np.ndarray) -> tuple:
     n_scores, width = weights.shape
-    units = copy_table(np.broadcast_to(np.int16(1), (n_scores + 1, width)), "C")
+    units = new_table(n_scores, width - SPARE, np.int16)
     # A lane sums at most an eighth of a row.
     coarse = Coarse(units, np.zeros(2), float(min(2**15 - 1, 2**31 // (255 * width // 8))))
-    return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, n_scores + 1)))
+    return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, n_scores)))
 
 
 @helper

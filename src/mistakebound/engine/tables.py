@@ -9,8 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mistakebound.engine.rows import INTERCEPT
-from mistakebound.engine.products import SPARE
-from mistakebound.engine.vectors import CACHE_LINE
+from mistakebound.engine.vectors import CACHE_LINE, SPARE
 
 Order = Literal["C", "F"]
 

@@ -7,14 +7,39 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
+from mistakebound.engine.jit import intrinsic
+
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 HAS_AVX512 = "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
 
 VECTOR_BYTES = 64 if HAS_AVX512 else 32
 CACHE_LINE = 64
+# Weights are read in whole vectors, so their tables need this many columns after the last feature's.
+SPARE = 32
 
+number = cgutils.intp_t
 _INT = ir.IntType(32)
 _FUSE = ("contract",)
+
+
+def opened(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """An intrinsic's arguments, each array among them with its `data` and `shape` at hand."""
+    return [
+        context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+        for kind, value in zip(signature.args, arguments, strict=True)
+    ]
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the `index`th item in memory of `array`. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items, index = opened(context, builder, signature, arguments)
+        Vectors(context, builder, types.float64).prefetch(items.data, index)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), generate
 
 
 class Vectors:
@@ -57,7 +82,7 @@ class Vectors:
         """A load for each lane, which is quicker than the processor's own gather."""
         vector = self.type(None)
         for lane, offset in enumerate(offsets):
-            item = self.item(start, self.builder.zext(offset, cgutils.intp_t))
+            item = self.item(start, self.builder.zext(offset, number))
             vector = self.builder.insert_element(vector, item, _INT(lane))
         return vector
 
@@ -78,9 +103,11 @@ class Vectors:
     def new_sum(self) -> Any:
         return cgutils.alloca_once_value(self.builder, self.type(None))
 
+    def plus_product(self, vector: Any, x: Any, w: Any) -> Any:
+        return self.builder.fadd(vector, self.builder.fmul(self.convert(x), w, flags=_FUSE), flags=_FUSE)
+
     def add_product(self, total: Any, x: Any, w: Any) -> None:
-        product = self.builder.fmul(self.convert(x), w, flags=_FUSE)
-        self.builder.store(self.builder.fadd(self.builder.load(total), product, flags=_FUSE), total)
+        self.builder.store(self.plus_product(self.builder.load(total), x, w), total)
 
     def read_sum(self, total: Any) -> Any:
         return self.builder.load(total)
@@ -94,10 +121,10 @@ class Vectors:
             vector = self.builder.fadd(*halves)
         return self.lanes_of(vector)[0]
 
-    def prefetch(self, start: Any, offset: Any, level: int = 1) -> None:
-        """Start to fetch an item into the first or second level of cache. Any offset is safe."""
+    def prefetch(self, start: Any, offset: Any) -> None:
+        """Start to fetch an item into the cache. Any offset is safe."""
         address = self.builder.bitcast(self.builder.gep(start, [offset]), cgutils.voidptr_t)
-        self.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(4 - level), _INT(1))
+        self.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
 
 class WholeVectors(Vectors):
@@ -107,11 +134,11 @@ class WholeVectors(Vectors):
         super().__init__(context, builder, types.int16)
         self.dtype, self.type = types.float32, ir.VectorType(_INT, self.lanes // 2)
 
-    def add_product(self, total: Any, x: Any, w: Any) -> None:
+    def plus_product(self, vector: Any, x: Any, w: Any) -> Any:
         wide = ir.VectorType(_INT, self.lanes)
         products = self.builder.mul(self.builder.zext(x, wide), self.builder.sext(w, wide))
         pairs = self.builder.add(*(self.shuffle(products, range(odd, self.lanes, 2)) for odd in (0, 1)))
-        self.builder.store(self.builder.add(self.builder.load(total), pairs), total)
+        return self.builder.add(vector, pairs)
 
     def read_sum(self, total: Any) -> Any:
         return self.builder.sitofp(self.builder.load(total), ir.VectorType(ir.FloatType(), self.type.count))

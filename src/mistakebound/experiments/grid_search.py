@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -11,9 +11,8 @@ from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.fitting import fit, scores_of
 from mistakebound.experiments.folds import Folds
 from mistakebound.experiments.pool import Pool, Tick
+from mistakebound.learners.lockstep import Lockstep, able_to_join
 from mistakebound.training.metrics import METRICS, accuracy
-
-WEIGHTS_AT_ONCE = 2**24  # 128 MiB for each thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,22 +41,33 @@ def cross_validate(
     metric: str = "accuracy",
     pool: Pool,
 ) -> list[GridScores]:
-    """Each entrant's scores. The candidates of one fold and seed are fitted together, as memory allows."""
+    """Each entrant's scores. Candidates that can are fitted in lockstep, and each other is a job of its own."""
     candidates = [(entrant, params) for entrant in entrants for params in entrant.candidates]
+    prototypes = [entrant.make(params, epochs, 0) for entrant, params in candidates]
+    split = lru_cache(maxsize=2)(folds.split)  # Jobs come fold by fold, and a fold's encoding may be large.
+    joined = able_to_join(prototypes, split(0)[0].rows, folds.examples.n_classes)
+    groups = [joined] * bool(joined) + [[m] for m in range(len(candidates)) if m not in joined]
+    results = np.empty((len(seeds), len(folds), len(candidates), 2))
 
-    def fit_and_score(seed: int, fold: int, tick: Tick) -> list[tuple[float, float]]:
-        examples, others, own = folds.split(fold)
-        held_out, its_seed, figures = examples[own], fold_seed(seed, fold), []
-        at_once = max(1, WEIGHTS_AT_ONCE // (examples.rows.shape[1] * examples.n_classes))
-        for start in range(0, len(candidates), at_once):
-            models = [each.make(params, epochs, its_seed) for each, params in candidates[start:][:at_once]]
-            fit(models, examples, tick, others)
-            for scores in scores_of(models, held_out):
-                figures.append((accuracy(held_out.y, scores), METRICS[metric](held_out.y, scores)))
-        return figures
+    def fit_and_score(fold: int, repeat: int, group: list[int], tick: Tick) -> None:
+        examples, others, own = split(fold)
+        held_out, seed = examples[own], fold_seed(seeds[repeat], fold)
+        if group is joined:
+            learners = [prototypes[m] for m in group]
+            lockstep = Lockstep(learners, examples.rows, examples.y, examples.weights, others, seed)
+            for _ in range(epochs):
+                lockstep.run_epoch()
+                tick(len(group) * len(others))
+            all_scores = list(lockstep.scores(held_out.rows))
+        else:
+            entrant, params = candidates[group[0]]
+            fit(model := entrant.make(params, epochs, seed), examples, tick, others)
+            all_scores = [scores_of(model, held_out)]
+        for m, scores in zip(group, all_scores, strict=True):
+            results[repeat, fold, m] = accuracy(held_out.y, scores), METRICS[metric](held_out.y, scores)
 
-    jobs = [partial(fit_and_score, *job) for job in product(seeds, range(len(folds)))]
+    jobs = [partial(fit_and_score, *job) for job in product(range(len(folds)), range(len(seeds)), groups)]
     rows_learnt = len(seeds) * (len(folds) - 1) * len(folds.examples) * epochs * len(candidates)
-    results = np.reshape(pool.run("Cross-validating", jobs, rows_learnt), (len(seeds), len(folds), -1, 2))
+    pool.run("Cross-validating", jobs, rows_learnt)
     ends = np.cumsum([len(entrant.candidates) for entrant in entrants])
     return [GridScores(share[..., 0], share[..., 1]) for share in np.split(results, ends[:-1], axis=2)]

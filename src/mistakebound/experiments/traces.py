@@ -83,9 +83,9 @@ def _trace(entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, ti
     train, test = data.train, data.splits["test"]
     model = entrant.make(entrant.candidates[0], max(settings.epochs, settings.mistake_epochs), seed)
     train_curve, test_curve = [], []
-    for epoch in epochs_of([model], train, tick):
+    for epoch in epochs_of(model, train, tick):
         if epoch <= settings.epochs:
-            [train_scores], [test_scores] = scores_of([model], train), scores_of([model], test)
+            train_scores, test_scores = scores_of(model, train), scores_of(model, test)
             train_curve.append(accuracy(train.y, train_scores))
             test_curve.append(accuracy(test.y, test_scores))
         if epoch == settings.epochs:
@@ -98,8 +98,8 @@ def _accuracy_from(
     rows: np.ndarray, entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, tick: Tick
 ) -> float:
     model, test = entrant.make(entrant.candidates[0], settings.epochs, seed), data.splits["test"]
-    fit([model], data.train, tick, rows)
-    return accuracy(test.y, *scores_of([model], test))
+    fit(model, data.train, tick, rows)
+    return accuracy(test.y, scores_of(model, test))
 
 
 def _run(seed: int, trace: Trace, sizes: tuple[int, ...], smaller: list[float]) -> CurvesRun:

@@ -32,14 +32,14 @@ def train_and_test(
     model = entrant.make(entrant.candidates[choice], settings.epochs, seed)
     dev_curve: list[float] = []
     score_curve: list[float] = []
-    for epoch in epochs_of([model], data.train, tick):
-        [scores] = scores_of([model], dev)
+    for epoch in epochs_of(model, data.train, tick):
+        scores = scores_of(model, dev)
         dev_curve.append(accuracy(dev.y, scores))
         score_curve.append(metric(dev.y, scores))
         if score_curve[-1] > max(score_curve[:-1], default=-np.inf):
             best_epoch, best_model = epoch, deepcopy(model)
 
-    [test_scores] = scores_of([best_model], test)
+    test_scores = scores_of(best_model, test)
     run = CompareRun(
         seed=seed,
         best_params=entrant.candidates[choice],

@@ -36,11 +36,11 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("Give both X_val and y_val, or neither.")
         before = dict(vars(self))
         try:
-            X, examples = begin_fit([self], X, y, sample_weight)
+            X, examples = begin_fit(self, X, y, sample_weight)
             if len(self.classes_) < 2:
                 raise InputError(f"y holds one class, {spelled(self.classes_)}. A classifier needs two.")
             set_up()
-            epochs = run_epochs([self], X, examples)
+            epochs = run_epochs(self, X, examples)
             if X_val is not None:
                 validate_epochs(self, epochs, X_val, y_val)
             else:
@@ -129,9 +129,10 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
             self._checked = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in parameters.NAMES:
-            vars(self).pop("_checked", None)
-        super().__setattr__(name, value)
+        attributes = self.__dict__
+        if name in parameters.NAMES and "_checked" in attributes:
+            del attributes["_checked"]
+        object.__setattr__(self, name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_run" in vars(self)

@@ -1,7 +1,7 @@
-"""Whole epochs over rows in memory, for one learner or for several that share the rows."""
+"""Whole epochs over rows in memory."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,46 +14,31 @@ from mistakebound.learners.run import Run
 
 
 def begin_fit(
-    learners: Sequence[Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    classes: Any = None,
-    rows: np.ndarray | None = None,
-) -> tuple[Any, list[Examples]]:
-    """Check the input once, and give each learner its run and its examples: those in `rows`, or all."""
-    first = learners[0]
-    X = check_rows(first, X, reset=not _goes_on(first))
+    learner: Any, X: Any, y: Any, sample_weight: Any = None, classes: Any = None, rows: Any = None
+) -> tuple[Any, Examples]:
+    """Check the input, and give the learner its run. Its examples are those in `rows`, or all."""
+    learner._check_parameters()
+    goes_on = learner.warm_start and learner.__sklearn_is_fitted__()
+    X = learner._adapt_rows(check_rows(learner, X, reset=not goes_on))
     y, sample_weight = check_labels(y, X.shape[0]), check_sample_weight(sample_weight, X.shape[0])
     rows = np.arange(len(y)) if rows is None else check_order(rows, len(y))
     if sample_weight is not None and not len(rows := rows[sample_weight[rows] > 0]):
         raise InputError("Every sample weight is zero, so there is nothing to learn from.")
     used = slice(None) if len(rows) == len(y) else rows
-    present = distinct(y[used])
-    classes = present if classes is None else distinct(np.concatenate([present, np.asarray(classes)]))
-    indices = class_indices(y, classes).clip(0)
-
-    examples = []
-    for learner in learners:
-        learner._check_parameters()
-        X = learner._adapt_rows(X)
-        if _goes_on(learner):
-            run = copy.deepcopy(learner._run)  # An error must leave the old run whole.
-            labels = run.admit(classes, None, X.shape[1])[indices]
-        else:
-            run, labels = Run.new(learner, classes, X.shape[1], X.dtype), indices
-        if learner.class_weight == "balanced":
-            weights = None if sample_weight is None else sample_weight[used]
-            run.class_counts = np.bincount(labels[used], weights, len(run.classes)).astype(float).tolist()
-        elif learner.class_weight:
-            _check_weighted_labels(set(learner.class_weight), set(run.classes.tolist()))
-        learner._run, learner.n_features_in_ = run, X.shape[1]
-        examples.append(run.examples(learner.class_weight, labels, sample_weight, rows))
-    return X, examples
-
-
-def _goes_on(learner: Any) -> bool:
-    return learner.warm_start and learner.__sklearn_is_fitted__()
+    classes = distinct(y[used] if classes is None else np.concatenate([y[used], classes]))
+    if goes_on:
+        run = copy.deepcopy(learner._run)  # An error must leave the old run whole.
+        run.admit(classes, None, X.shape[1])
+    else:
+        run = Run.new(learner, classes, X.shape[1], X.dtype)
+    labels = class_indices(y, run.classes).clip(0)
+    if learner.class_weight == "balanced":
+        weights = None if sample_weight is None else sample_weight[used]
+        run.class_counts = np.bincount(labels[used], weights, len(run.classes)).astype(float).tolist()
+    elif learner.class_weight:
+        _check_weighted_labels(set(learner.class_weight), set(run.classes.tolist()))
+    learner._run = run
+    return X, run.examples(learner.class_weight, labels, sample_weight, rows)
 
 
 def _check_weighted_labels(weighted: set, classes: set) -> None:
@@ -70,14 +55,12 @@ def check_order(order: Any, n_rows: int) -> np.ndarray:
     return order
 
 
-def run_epochs(learners: Sequence[Any], X: Any, examples: Sequence[Examples]) -> Iterator[int]:
-    """Run each learner's `max_iter` epochs, yielding the number done after each."""
-    for epoch in range(max(learner.max_iter for learner in learners)):
-        for learner, its_examples in zip(learners, examples, strict=True):
-            if epoch < learner.max_iter:
-                run = learner._run
-                order = run.epoch_order(its_examples.order, learner.shuffle)
-                run.end_epoch(run.learn(learner, X, its_examples._replace(order=order)))
+def run_epochs(learner: Any, X: Any, examples: Examples) -> Iterator[int]:
+    """Run `max_iter` epochs, yielding the number done after each."""
+    run = learner._run
+    for epoch in range(learner.max_iter):
+        order = run.epoch_order(examples.order, learner.shuffle)
+        run.end_epoch(run.learn(learner, X, examples._replace(order=order)))
         yield epoch + 1
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from mistakebound.engine.checks import all_within, is_well_formed
-from mistakebound.engine.rows import read_only, rows_of
+from mistakebound.engine.rows import rows_of
 from mistakebound.errors import InputError
 
 # Any other type is converted to the first.
@@ -19,10 +19,10 @@ _FORM = {"accept_sparse": "csr", "dtype": _READ_IN_PLACE, "order": "C", "ensure_
 
 def check_rows(learner: Any, X: Any, *, reset: bool) -> Any:
     """`X` as a C-ordered array or CSR matrix, whose columns `learner` records or must know."""
-    unnamed = "feature_names_in_" not in vars(learner)
-    if unnamed and _is_ready(X) and (reset or X.shape[1] == learner.n_features_in_):
-        learner.n_features_in_ = X.shape[1]  # The usual case, spared scikit-learn's 100 µs.
-    else:
+    is_plain = _is_ready(X) and "feature_names_in_" not in vars(learner)  # Then spare scikit-learn's 100 µs.
+    if is_plain and reset:
+        learner.n_features_in_ = X.shape[1]
+    elif not is_plain or X.shape[1] != learner.n_features_in_:
         X = validate_data(learner, X, reset=reset, **_FORM)
     return _with_sound_indices(X)
 
@@ -70,7 +70,7 @@ def check_values(X: Any, dtype: np.dtype | None = None) -> None:
         return
     limit = _LARGEST_VALUE[dtype or X.dtype]
     values = X.ravel() if isinstance(X, np.ndarray) else X.data[: X.nnz]
-    if all_within(read_only(values), limit):
+    if all_within(values, limit):
         return
     entry = int(np.argmin(np.abs(values) <= limit))
     if isinstance(X, np.ndarray):

@@ -52,6 +52,8 @@ def class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
         places = np.searchsorted(classes[:-1], y).astype(np.int32)
         places[classes.take(places) != y] = UNKNOWN
         return places
+    if len(y) == 1 and (label := y.item()) in (known := classes.tolist()):  # A stream of single rows.
+        return np.array([known.index(label)], np.int32)
     place_of = {label: place for place, label in enumerate(classes.tolist())}
     return np.array([place_of.get(label, UNKNOWN) for label in y.tolist()], np.int32)
 

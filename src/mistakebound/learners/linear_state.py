@@ -8,10 +8,10 @@ import numpy as np
 from mistakebound.engine import loop
 from mistakebound.engine.checks import all_within
 from mistakebound.engine.loop import Examples
-from mistakebound.engine.rows import INTERCEPT, read_only, rows_of
+from mistakebound.engine.rows import INTERCEPT, rows_of
 from mistakebound.engine.rules import Clock, Weights
 from mistakebound.engine.scorers import new_scorer
-from mistakebound.engine.screen import MAX_FEATURES, new_screen
+from mistakebound.engine.screen import can_screen, new_screen
 from mistakebound.engine.tables import Order, copy_table, from_table, new_table, to_table
 from mistakebound.learners.inputs import in_precision, overflow_error
 from mistakebound.learners.state import Counts, State, n_scores, regrouped
@@ -77,9 +77,7 @@ class LinearState(State):
         if not is_mean and (order == self._order or len(weights) == 1):
             return weights
         if order not in self._predictors:
-            if is_mean:  # Dividing last keeps whole numbers exact.
-                weights = ((np.float64(n) * weights - lag) / n).astype(weights.dtype, copy=False)
-            self._predictors[order] = copy_table(weights, order)
+            self._predictors[order] = copy_table(mean_weights(weights, lag, n) if is_mean else weights, order)
         return self._predictors[order]
 
     def scores(self, X: Any) -> np.ndarray:
@@ -88,7 +86,7 @@ class LinearState(State):
         scorer, rows = new_scorer(weights, _order_for(X) == "F"), rows_of(X)
         result = np.empty((X.shape[0], len(weights)), weights.dtype)
         order = np.arange(X.shape[0])
-        for part in _parts(X, len(order), len(weights)):
+        for part in _parts(len(order), _rows_per_call(X, len(weights))):
             loop.score(scorer, weights, rows, order[part], result)
         if not np.isfinite(result).all():
             raise overflow_error(X)
@@ -103,38 +101,39 @@ class LinearState(State):
         epoch: int,
         rivals: np.ndarray = NO_RIVALS,
     ) -> Counts:
-        order = _order_for(X)
-        self._prepare(order, getattr(learner, "average", False))
-        weights = Weights(self.tables["weights"], self.tables.get("lag", _NO_LAG))
-        X = in_precision(X, weights.current.dtype)
-        rule, rows = learner._rule(self), rows_of(X)
-        if order == "C" and X.itemsize == 1 and weights.current.itemsize == 8 and self.n_features <= MAX_FEATURES:
-            scorer = new_screen(weights.current)
-        else:
-            scorer = new_scorer(weights.current, order == "F")
-        counts = Counts()
-        for part in _parts(X, len(examples.order), len(weights.current)):
-            some = Examples(examples.labels, examples.weights, examples.order[part])
-            clock = Clock(
-                before.updates + counts.updates, before.examples + counts.examples, epoch, self.averaged
+        self._prepare(order := _order_for(X), getattr(learner, "average", False))
+        weights = self.tables["weights"]
+        X, n_rows = in_precision(X, weights.dtype), len(examples.order)
+        if n_rows > (size := _rows_per_call(X, len(weights))):
+            counts = Counts()
+            for part in _parts(n_rows, size):
+                some = examples._replace(order=examples.order[part])
+                counts = counts.plus(self.learn(learner, X, some, before.plus(counts), epoch, rivals[part]))
+            return counts
+        is_screened = order == "C" and can_screen(X, weights)
+        counts = Counts._make(
+            loop.learn(
+                learner._rule(self),
+                new_screen(weights) if is_screened else new_scorer(weights, order == "F"),
+                Weights(weights, self.tables.get("lag", _NO_LAG)),
+                bool(learner.fit_intercept),
+                rows_of(X),
+                examples,
+                Clock(before.updates, before.examples, epoch, self.averaged),
+                rivals,
             )
-            done = loop.learn(
-                rule, scorer, weights, bool(learner.fit_intercept), rows, some, clock, rivals[part]
-            )
-            self.averaged += done[0]
-            counts = counts.plus(done)
-            if done[0] < len(some.order):
-                raise overflow_error(X)
-        if counts.updates and not self.is_finite(X):
+        )
+        self.averaged += counts.examples
+        if counts.examples < n_rows or (counts.updates and not self._is_finite(X)):
             raise overflow_error(X)
         return counts
 
-    def is_finite(self, X: Any) -> bool:
+    def _is_finite(self, X: Any) -> bool:
         """Whether the weights that `X` can have changed are finite, in no more time than learning took."""
         for table in self.tables.values():
             if not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features:
                 table = table[:, np.append(X.indices[: X.nnz].astype(np.intp), INTERCEPT)]
-            if not all_within(read_only(table.ravel("K")), _LARGEST[table.itemsize]):
+            if not all_within(table.ravel("K"), _LARGEST[table.itemsize]):
                 return False
         return True
 
@@ -173,11 +172,18 @@ class LinearState(State):
 _LARGEST = {np.dtype(kind).itemsize: float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
 
 
+def mean_weights(weights: np.ndarray, lag: Any, n_examples: int) -> np.ndarray:
+    # Dividing last keeps whole numbers exact.
+    return ((np.float64(n_examples) * weights - lag) / n_examples).astype(weights.dtype, copy=False)
+
+
 def _order_for(X: Any) -> Order:
     return "C" if isinstance(X, np.ndarray) else "F"
 
 
-def _parts(X: Any, n_rows: int, n_scores: int) -> Iterator[slice]:
-    size = 1 + _WORK_PER_CALL // (n_scores * (X.size // X.shape[0] + 32))
-    for start in range(0, n_rows, size):
-        yield slice(start, start + size)
+def _rows_per_call(X: Any, n_scores: int) -> int:
+    return 1 + _WORK_PER_CALL // (n_scores * (X.size // X.shape[0] + 32))
+
+
+def _parts(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n_rows, size))

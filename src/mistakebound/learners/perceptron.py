@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mistakebound.engine.rules import Clock, PerceptronRule
+from mistakebound.engine.rules import PerceptronRule
 from mistakebound.learners.linear import LinearClassifier
 
 
@@ -66,8 +66,8 @@ class Perceptron(LinearClassifier):
         self.random_state = random_state
 
     def _rule(self, state: Any) -> PerceptronRule:
-        clock = Clock._fields.index(self.decay or "update")
-        return PerceptronRule(float(self.eta0), float(self.margin), self.decay is not None, clock)
+        eta0, margin, decay = float(self.eta0), float(self.margin), self.decay
+        return PerceptronRule(eta0, margin, decay == "update", decay == "example", decay == "epoch")
 
     def _adapt_rows(self, X: Any) -> Any:
         return X  # The step is linear in the row, so a repeated column does no harm.

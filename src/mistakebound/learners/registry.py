@@ -68,7 +68,7 @@ def make_learner(
     if name not in RECIPES:
         raise InputError(f"There is no learner {name!r}. Choose from {', '.join(RECIPES)}.")
     recipe, params = RECIPES[name], params or {}
-    known = _parameter_names(recipe.estimator)
+    known = _parameter_names(name)
     if unknown := [parameter for parameter in params if parameter not in known]:
         raise InputError(f"The learner {name!r} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")
     applicable = {parameter: value for parameter, value in (shared or {}).items() if parameter in known}
@@ -78,5 +78,5 @@ def make_learner(
 
 
 @cache
-def _parameter_names(estimator: type[OnlineClassifier]) -> tuple[str, ...]:
-    return tuple(estimator().get_params())
+def _parameter_names(name: str) -> tuple[str, ...]:
+    return tuple(RECIPES[name].estimator().get_params())

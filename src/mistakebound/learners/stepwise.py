@@ -1,12 +1,12 @@
 """Drives any learner an epoch or a block at a time, for experiments, streams and clusters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from mistakebound.learners.epochs import begin_fit, check_order, run_epochs
-from mistakebound.learners.inputs import check_block, check_rows, check_sample_weight, check_values
+from mistakebound.learners.inputs import check_block, check_sample_weight, check_values
 from mistakebound.learners.labels import check_labels, class_indices, distinct
 from mistakebound.learners.run import Run
 from mistakebound.learners.saving import export_state, import_state
@@ -16,34 +16,13 @@ __all__ = ["Counts", "export_state", "import_state"]
 
 
 def fit_epochs(
-    learners: Any, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None, rows: Any = None
+    learner: Any, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None, rows: Any = None
 ) -> Iterator[int]:
-    """`fit` for a learner or a list of them, yielding the number of each epoch when all are ready to predict.
+    """`fit`, yielding the number of each epoch when the learner is ready to predict.
 
     Only the given `rows` are learnt, if any are given. They may hold one class, or lack some of `classes`.
     """
-    learners = learners if isinstance(learners, Sequence) else [learners]
-    return run_epochs(learners, *begin_fit(learners, X, y, sample_weight, classes, rows))
-
-
-def fit_together(
-    learners: Sequence[Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    *,
-    classes: Any = None,
-    rows: Any = None,
-) -> None:
-    """Run `fit_epochs` to its end."""
-    list(fit_epochs(learners, X, y, sample_weight, classes=classes, rows=rows))
-
-
-def score_together(learners: Sequence[Any], X: Any) -> list[np.ndarray]:
-    """Each learner's `decision_function`, checking the rows once."""
-    X = check_rows(learners[0], X, reset=False)
-    all_scores = (learner._run.state.scores(X) for learner in learners)
-    return [scores[:, 0] if scores.shape[1] == 1 else scores for scores in all_scores]
+    return run_epochs(learner, *begin_fit(learner, X, y, sample_weight, classes, rows))
 
 
 def start(
@@ -63,24 +42,15 @@ def start(
         learner._run.class_counts = np.bincount(places, class_counts).tolist()
 
 
-def learn_block(
-    learner: Any, X: Any, y: Any, sample_weight: Any = None, *, order: Any = None, names: Any = None
-) -> Counts:
-    """One pass over the rows in `order`, or over all, as part of the current epoch.
-
-    The rows may bring new features and labels. With `names`, the label of row `i` is `names[y[i]]`, and every
-    name becomes a class.
-    """
+def learn_block(learner: Any, X: Any, y: Any, sample_weight: Any = None, *, order: Any = None) -> Counts:
+    """One pass over the rows in `order`, or all, within the current epoch. They may bring new features."""
     learner._check_parameters()
     run, X = learner._run, learner._adapt_rows(check_block(X))
     n_rows = X.shape[0]
     y, sample_weight = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
     check_values(X)
     widen(learner, X.shape[1])
-    if names is None:
-        labels = run.admit(y, sample_weight, learner.n_features_in_)
-    else:
-        labels = run.admit(np.asarray(names), None, learner.n_features_in_).take(y)
+    labels = run.admit(y, sample_weight, learner.n_features_in_)
     order = np.arange(n_rows) if order is None else check_order(order, n_rows)
     counts = run.learn(learner, X, run.examples(learner.class_weight, labels, sample_weight, order))
     run.this_epoch = run.this_epoch.plus(counts)

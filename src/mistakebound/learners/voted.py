@@ -46,4 +46,4 @@ class VotedPerceptron(OnlineClassifier):
         self.random_state = random_state
 
     def _rule(self, state: Any) -> PerceptronRule:
-        return PerceptronRule(eta0=1.0, margin=0.0, decays=False, decay_clock=0)
+        return PerceptronRule(eta0=1.0, margin=0.0)
