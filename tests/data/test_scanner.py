@@ -51,7 +51,8 @@ def random_line(rng):
     if rng.random() < 0.8:
         indices.sort()
     tokens = [rng.choice(["+1", "-1", "2.0"]), *["qid:7"] * (rng.random() < 0.1)]
-    tokens += [f"{index}:{random_decimal(rng)}" for index in indices]
+    values = [random_decimal(rng) for _ in range(rng.choice([1, 2, 12]))]
+    tokens += [f"{index}:{rng.choice(values)}" for index in indices]
     line = bytearray(rng.choice([" ", " ", " ", "\t", "  "]).join(tokens).encode())
     for _ in range(rng.choice([0, 0, 1, 1, 3])):
         at = rng.randrange(len(line) + 1)

@@ -110,7 +110,9 @@ def _read_short_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, least: An
     """Read on while the pairs are the common kind: short, with indices rising from `least`, one space apart.
 
     A token's end is found apart from its value, so that the processor can work on several tokens at once.
+    In one-hot rows, scaled or not, each value repeats the one before it, and is not worked out again.
     """
+    value, spelling = 0.0, U(0)
     while at + U(WINDOW) <= U(len(text)) and pair < U(len(out.values)):
         length = U(trailing_zeros(bytes_outside(text, at, SPACE + 1, 255)))
         non_digits = bytes_outside(text, at, ZERO, NINE)
@@ -118,9 +120,14 @@ def _read_short_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, least: An
         if colon - ONE > U(7) or length - colon > U(11) or text[at + colon] != COLON:
             break
         index, skip = leading_number(word_at(text, at), colon), colon + ONE
-        value, is_short = read_short_decimal(text, at + skip, length - skip, non_digits >> skip)
-        if not is_short or index < least:
+        if index < least:
             break
+        size, previous = length - skip, spelling
+        spelling = word_at(text, at + skip) << (U(64) - U(8) * size) if size - ONE < U(8) else U(0)
+        if spelling != previous or spelling == U(0):
+            value, is_short = read_short_decimal(text, at + skip, size, non_digits >> skip)
+            if not is_short:
+                break
         out.indices[pair], out.values[pair] = index, value
         at, pair, least = at + length + ONE, pair + ONE, index + ONE
         if text[at - ONE] != SPACE:
