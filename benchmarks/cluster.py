@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from streams import MEGABYTE, libsvm_lines, write
+from streams import FORMATS, MEGABYTE, class_texts, write
 
 from mistakebound import train
 from mistakebound.cluster.connection import connected
@@ -70,8 +70,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         if not arguments.files:
             rng, arguments.files = np.random.default_rng(0), [Path(folder, "train.libsvm")]
-            classes = ["".join(libsvm_lines(rng, label)).encode() for label in (0, 1)]
-            write(arguments.files[0], "", classes, arguments.megabytes * MEGABYTE)
+            header, rows, lines = FORMATS["libsvm"]
+            classes = class_texts(rng, rows, lines, shared=1000)
+            write(arguments.files[0], header, classes, arguments.megabytes * MEGABYTE)
         benchmark(arguments.files, arguments.epochs)
 
 

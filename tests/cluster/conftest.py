@@ -103,5 +103,3 @@ def as_if_large(monkeypatch):
         "training.feed.BLOCK_BYTES": 8192,
     }.items():
         monkeypatch.setattr(f"mistakebound.{name}", size)
-    pytest.importorskip("distributed")
-    monkeypatch.setattr("mistakebound.cluster.shards.BLOCK_BYTES", 8192)

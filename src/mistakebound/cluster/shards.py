@@ -14,7 +14,7 @@ from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
-from mistakebound.training.feed import BLOCK_BYTES, PIECES, Feed, dealt
+from mistakebound.training.feed import FEWEST_PIECES, Feed, block_sizes, dealt
 
 log = logging.getLogger(__name__)
 Numbered = Iterator[tuple[int, Block]]
@@ -84,18 +84,22 @@ def split(feed: Feed, count: int, *, shuffle: bool) -> list[Shard]:
     source, whole = feed.source, feed.whole
     if whole is not None and source.in_memory:
         return [Rows(whole.take(np.arange(first, len(whole), count))) for first in range(count)]
-    size = sum(part.size for part in source.parts())
-    parts = source.parts(max(1, min(BLOCK_BYTES, size // count) // PIECES))
+    block_bytes, piece_bytes = block_sizes(source)
+    parts = source.parts(max(1, min(piece_bytes, (feed.size or 0) // (count * FEWEST_PIECES))))
+    if len(parts) < count * (1 if whole is None else FEWEST_PIECES // 2):
+        return _split_files(source, count, small=whole is not None)
+
+    def in_blocks(own: Sequence[Part]) -> list[Sequence[Part]]:
+        if whole is not None:
+            return [own]
+        return dealt(own, block_bytes) if shuffle else _in_turn(own, block_bytes // max(piece_bytes, 1))
+
     # A shard takes pieces from all over the input, so that it is a fair sample even if the rows are sorted.
-    if len(parts) >= count * (1 if whole is None else PIECES // 8):
-        shares = [parts[first::count] for first in range(count)]
-        grouped = dealt if shuffle else _in_turn
-        return [Ranges(source.files()[0], grouped(own) if whole is None else [own]) for own in shares]
-    return _split_files(source, count, small=whole is not None)
+    return [Ranges(source.files()[0], in_blocks(parts[first::count])) for first in range(count)]
 
 
-def _in_turn(parts: Sequence[Part]) -> list[Sequence[Part]]:
-    return [parts[first : first + PIECES] for first in range(0, len(parts), PIECES)]
+def _in_turn(parts: Sequence[Part], step: int) -> list[Sequence[Part]]:
+    return [parts[first : first + step] for first in range(0, len(parts), step)]
 
 
 def _split_files(source: Source, count: int, *, small: bool) -> list[Shard]:

@@ -63,9 +63,15 @@ def stream_size(source: Source) -> int | None:
 
 
 def _mixed_groups(source: Source) -> list[Sequence[Part]]:
+    block_bytes, piece_bytes = block_sizes(source)
+    return dealt(source.parts(piece_bytes), block_bytes)
+
+
+def block_sizes(source: Source) -> tuple[int, int]:
+    """The bytes of input in a block, and in each of the pieces that it is made of."""
     sample = source.sample()
     block_bytes = 1 + min(BLOCK_BYTES, BLOCK_MEMORY_BYTES * sample.size // _memory(sample))
-    return dealt(source.parts(block_bytes // _pieces(Labels.of(sample.labels))), block_bytes)
+    return block_bytes, block_bytes // _pieces(Labels.of(sample.labels))
 
 
 def _pieces(labels: Labels) -> int:
@@ -76,7 +82,7 @@ def _pieces(labels: Labels) -> int:
     return int(np.clip(8 / shares.min(), FEWEST_PIECES, MOST_PIECES)) if len(shares) > 1 else MOST_PIECES
 
 
-def dealt(parts: Sequence[Part], block_bytes: int = BLOCK_BYTES) -> list[Sequence[Part]]:
+def dealt(parts: Sequence[Part], block_bytes: int) -> list[Sequence[Part]]:
     """The parts of each block. It draws evenly on them all, so a file sorted by label gives mixed blocks."""
     count = min(len(parts), -(-sum(part.size for part in parts) // block_bytes))
     return [parts[first::count] for first in range(count)]
