@@ -1,0 +1,174 @@
+"""Fits on rows that are already in memory. With more than two classes, scikit-learn trains one-vs-rest."""
+
+import time
+from functools import partial
+from itertools import product
+
+import mlpack
+import numpy as np
+import river.linear_model
+from datasets import dense_rows, fashion_mnist, sparse_rows, study_files
+from race import Entry, race
+from sklearn import linear_model
+from sklearn.utils.parallel import Parallel, delayed
+
+from mistakebound import PassiveAggressive, Perceptron, load_libsvm
+from mistakebound.experiments.entrants import Entrant, grids
+from mistakebound.experiments.examples import Examples
+from mistakebound.experiments.folds import Folds
+from mistakebound.experiments.grid_search import cross_validate
+from mistakebound.experiments.pool import Pool
+
+EPOCHS = 10
+SGD = partial(linear_model.SGDClassifier, penalty=None, tol=None, max_iter=EPOCHS, n_jobs=2, random_state=0)
+THEIR_PERCEPTRON = partial(SGD, loss="perceptron", learning_rate="constant", eta0=1)
+
+
+def fitting(name, model, X, y, X_test, y_test):
+    return Entry(name, lambda: model.fit(X, y), lambda fitted: fitted.score(X_test, y_test))
+
+
+def reading(*arrays):
+    words = [array.ravel()[: array.size // 8 * 8].view(np.uint64) for array in arrays]
+    return Entry("just reading the input, ten times", lambda: [w.max() for w in words * EPOCHS])
+
+
+def with_mlpack(X, y, X_test, y_test):
+    def accuracy(output):
+        return np.mean(
+            mlpack.perceptron(input_model=output["output_model"], test=X_test)["predictions"] == y_test
+        )
+
+    return Entry("mlpack", lambda: mlpack.perceptron(training=X, labels=y, max_iterations=EPOCHS), accuracy)
+
+
+def pixels(task, dtype):
+    X, y, X_test, y_test = fashion_mnist()
+    y, y_test = (labels if task == "ten classes" else 1 - labels % 2 for labels in (y, y_test))
+    return X.astype(dtype), y, X_test.astype(dtype), y_test
+
+
+def in_file_order(data):
+    theirs = linear_model.Perceptron(tol=None, max_iter=EPOCHS, shuffle=False, n_jobs=2)
+    return [fitting("mistakebound", Perceptron(shuffle=False), *data), fitting("scikit-learn", theirs, *data)]
+
+
+def dense(rounds):
+    for task, dtype in product(["even/odd", "ten classes"], ["uint8", "float32", "float64"]):
+        data = pixels(task, dtype)
+        others = [with_mlpack(*data)] if dtype == "float64" else []  # It would convert the other types.
+        race(f"Fashion-MNIST {task}, {dtype}", [*in_file_order(data), *others, reading(data[0])], rounds)
+
+
+def wide_and_sparse(rounds):
+    data = sparse_rows(400_000, 2**18)
+    title = f"Sparse, 400,000 × 2¹⁸, {data[0].nnz / 400_000:.0f} values a row"
+    race(title, [*in_file_order(data), reading(data[0].data, data[0].indices)], rounds)
+
+
+def variants(rounds):
+    """Shuffled epochs, which are what users run."""
+    pairs = {
+        "perceptron": (Perceptron(), THEIR_PERCEPTRON()),
+        "averaged": (Perceptron(average=True), THEIR_PERCEPTRON(average=True)),
+        "PA": (PassiveAggressive(), SGD(learning_rate="pa1", eta0=1)),
+    }
+    for title, make_data in {
+        "even/odd, uint8": partial(pixels, "even/odd", "uint8"),
+        "ten classes, uint8": partial(pixels, "ten classes", "uint8"),
+        "ten classes, float32": partial(pixels, "ten classes", "float32"),
+        "sparse": partial(sparse_rows, 400_000, 2**18),
+    }.items():
+        data = make_data()
+        for name, (ours, theirs) in pairs.items():
+            entries = [fitting("mistakebound", ours, *data), fitting("scikit-learn", theirs, *data)]
+            race(f"Shuffled {name}: {title}", entries, min(rounds, 3))
+
+
+def phishing():
+    X, y = load_libsvm(study_files("phishing").train)
+    return X, (y > 0).astype(int)
+
+
+def one_row(rounds, n_rows=2000):
+    X, y = phishing()
+    X = X.toarray()
+    rows = [(X[i : i + 1], y[i : i + 1]) for i in range(n_rows)]
+    dicts = [{j: x for j, x in enumerate(row.tolist()) if x} for row in X]
+
+    def partial_fits(estimator):
+        model = estimator().partial_fit(*rows[0], classes=[0, 1])
+        for row, label in rows[1:]:
+            model.partial_fit(row, label)
+        return model
+
+    def learn_ones():
+        model = river.linear_model.Perceptron()
+        for row, label in zip(dicts, y[:n_rows].tolist(), strict=False):
+            model.learn_one(row, label)
+        return model
+
+    def score(model):
+        return model.score(X[n_rows:], y[n_rows:])
+
+    def rivers_score(model):
+        return np.mean([model.predict_one(row) for row in dicts[n_rows:]] == y[n_rows:])
+
+    entries = [
+        Entry("mistakebound", partial(partial_fits, Perceptron), score),
+        Entry("scikit-learn", partial(partial_fits, linear_model.Perceptron), score),
+        Entry("River, from dicts made beforehand", learn_ones, rivers_score),
+    ]
+    race("One phishing row at a time", entries, rounds, ("µs a row", 1e6 / n_rows))
+
+
+def _fit_and_score(rate, X, y, X_held_out, y_held_out):
+    return THEIR_PERCEPTRON(eta0=rate, n_jobs=None).fit(X, y).score(X_held_out, y_held_out)
+
+
+def grid(rounds):
+    """scikit-learn lacks some of the five learners, so it fits its cheapest, the perceptron, as often."""
+    X, y = phishing()
+    fold_of, names = (
+        np.arange(len(y)) * 5 // len(y),
+        ["perceptron", "dynamic", "margin", "averaged", "aggressive"],
+    )
+    entrants = [
+        Entrant(name, candidates, {"init_scale": 0.01}) for name, candidates in grids(names, {}).items()
+    ]
+
+    def ours():
+        results = cross_validate(entrants, Folds(Examples(X, y, 2), fold_of), epochs=EPOCHS, pool=Pool(2))
+        return max(result.accuracies.mean(axis=1).max() for result in results)
+
+    def theirs(backend):
+        folds = [(X[fold_of != k], y[fold_of != k], X[fold_of == k], y[fold_of == k]) for k in range(5)]
+        fits = (delayed(_fit_and_score)(rate, *fold) for rate in [1, 0.1, 0.01] * 7 for fold in folds)
+        return np.reshape(Parallel(n_jobs=2, backend=backend)(fits), (-1, 5)).mean(axis=1).max()
+
+    entries = [
+        Entry("mistakebound", ours, float),
+        Entry("scikit-learn, threads", partial(theirs, "threading"), float),
+        Entry("scikit-learn, processes already started", partial(theirs, "loky"), float),
+    ]
+    race("105 fits on phishing (best CV accuracy)", entries, rounds)
+
+
+def growth(rounds):
+    """Cost against work. The sizes start beyond the processor's cache, and labels are mostly mistaken."""
+    for make_rows, base in [(dense_rows, (50_000, 256, 10)), (sparse_rows, (50_000, 2**14, 10))]:
+        print(
+            f"\n{make_rows.__name__ + ', 3 epochs':24}{'rows':>9}{'features':>10}{'classes':>9}{'ms':>10}{'ratio':>8}"
+        )
+        first = None
+        for factors in [(1, 1, 1), (10, 1, 1), (1, 10, 1), (1, 1, 10), (1, 1, 100)]:
+            sizes = [size * factor for size, factor in zip(base, factors, strict=True)]
+            X, y, _, _ = make_rows(*sizes)
+            times = []
+            for _ in range(rounds + 1):
+                start = time.perf_counter()
+                Perceptron(max_iter=3).fit(X, y)
+                times.append(time.perf_counter() - start)
+            first = first or np.median(times[1:])
+            figures = f"{1e3 * np.median(times[1:]):10.1f}{np.median(times[1:]) / first:8.1f}"
+            print(f"{'':24}{sizes[0]:9}{sizes[1]:10}{sizes[2]:9}{figures}", flush=True)

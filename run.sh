@@ -1,0 +1,7 @@
+#!/bin/sh
+# Installs mistakebound into .venv and runs it: `study`, or the given arguments.
+set -eu
+root=$(cd "$(dirname "$0")" && pwd)
+"$root/scripts/install.sh"
+[ $# -gt 0 ] || set -- study
+exec "$root/.venv/bin/mistakebound" "$@"

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Installs mistakebound with its extras into .venv and runs the tests. Arguments go to pytest.
+set -eu
+cd "$(dirname "$0")"
+scripts/install.sh test
+exec .venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"
