@@ -14,7 +14,7 @@ from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
-from mistakebound.training.feed import FEWEST_PIECES, Feed, block_sizes, dealt
+from mistakebound.training.feed import FEWEST_PIECES, MOST_PIECES, Feed, block_sizes, dealt
 
 log = logging.getLogger(__name__)
 Numbered = Iterator[tuple[int, Block]]
@@ -85,8 +85,9 @@ def split(feed: Feed, count: int, *, shuffle: bool) -> list[Shard]:
     if whole is not None and source.in_memory:
         return [Rows(whole.take(np.arange(first, len(whole), count))) for first in range(count)]
     block_bytes, piece_bytes = block_sizes(source)
-    parts = source.parts(max(1, min(piece_bytes, (feed.size or 0) // (count * FEWEST_PIECES))))
-    if len(parts) < count * (1 if whole is None else FEWEST_PIECES // 2):
+    pieces = count * (FEWEST_PIECES if whole is None else MOST_PIECES)
+    parts = source.parts(max(1, min(piece_bytes, (feed.size or 0) // pieces)))
+    if len(parts) < count * (1 if whole is None else FEWEST_PIECES):
         return _split_files(source, count, small=whole is not None)
 
     def in_blocks(own: Sequence[Part]) -> list[Sequence[Part]]:
