@@ -158,7 +158,7 @@ def test_kill_9_leaves_the_old_model_and_a_whole_checkpoint(process, write_blobs
     old = Path("m").read_bytes()
     # The process spends nearly all its time saving, so that is where the signals find it.
     child = process("train d --model m --epochs 1000000 --checkpoint-every 0")
-    assert any("checkpoint" in line for line in child.stderr)
+    assert any(line.startswith("Epoch") for line in child.stderr)
     for _ in range(40):  # Frozen, it shows what a kill at that moment would leave.
         child.send_signal(signal.SIGSTOP)
         load("m.checkpoint")

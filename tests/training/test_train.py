@@ -115,6 +115,15 @@ def test_early_stopping_keeps_the_epoch_that_fit_keeps():
     assert inspect(model)["history"]["val_accuracy"] == plain.history_["val_accuracy"][:-3]
 
 
+def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
+    write_blobs("d")
+    said = ok("train d --model m --epochs 2 --dev", write_blobs("dev", seed=1)).err
+    accuracy = f"{evaluate('m', 'dev')['accuracy']:.4f}"
+    assert said.rstrip().endswith(f"dev accuracy {accuracy}")
+    ok("train d --model m --from m")
+    assert accuracy in ok("inspect m").out
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -1,5 +1,6 @@
 """What `train`, `evaluate` and `inspect` print."""
 
+from itertools import zip_longest
 from typing import Any
 
 from mistakebound.models.model import Model, bundle_of
@@ -78,9 +79,9 @@ def _print_history(history: dict[str, list]) -> None:
     header = ["Epoch", "Mistakes", "Updates"]
     if accuracies := history["val_accuracy"]:
         header.append("Dev accuracy")
-        for row, accuracy in zip(rows, accuracies, strict=False):
+        for row, accuracy in zip_longest(rows, accuracies):
             row.append("" if accuracy is None else f"{accuracy:.4f}")
     if len(rows) > MOST_EPOCHS:
-        rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [["…"]]
+        rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [["…"] * len(header)]
     if rows:
         print_table(header, rows, align="r" * len(header))
