@@ -55,7 +55,7 @@ RECIPES = {
         ),
         Recipe("voted", "Voted perceptron", VotedPerceptron),
         Recipe("arow", "AROW", AROW, {}, {"r": (100.0, 10.0, 1.0, 0.1)}),
-        Recipe("kernel", "Kernel perceptron", KernelPerceptron, {}, {"margin": (0.0, 0.3, 1.0)}),
+        Recipe("kernel", "Kernel perceptron", KernelPerceptron, {}, {"margin": (0.0, 0.5, 1.5)}),
         Recipe("winnow", "Winnow", Winnow, {}, {"eta0": (0.5, 0.1, 0.01)}),
     )
 }
