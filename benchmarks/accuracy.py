@@ -28,7 +28,7 @@ LEARNERS = {
     "Winnow": (Winnow(), {"eta0": [0.5, 0.1, 0.01, 0.001]}),
     "VotedPerceptron": (VotedPerceptron(), {}),
 }
-KERNEL_GRID = {"gamma": [0.02, 0.03], "margin": [0, 0.5, 1.5], "max_iter": [5]}
+KERNEL_GRID = [{"gamma": [0.01, 0.02, 0.04], "margin": [1]}, {"gamma": [0.02], "margin": [0, 0.3]}]
 KERNEL_SETTINGS = {"pixels / 255": {}, "√(pixels / 255)": {}}
 
 
@@ -85,7 +85,7 @@ def learners():
 def tune():
     for form in KERNEL_SETTINGS:
         print(form)
-        print("  chosen:", choose(KernelPerceptron(), KERNEL_GRID, *scaled_pixels(form)[:2], show=True))
+        print("  chosen:", choose(KernelPerceptron(max_iter=5), KERNEL_GRID, *scaled_pixels(form)[:2], show=True))
 
 
 def svc():

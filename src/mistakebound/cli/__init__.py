@@ -14,7 +14,10 @@ from mistakebound.cli import experiments, export, models, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.errors import InputError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+# Plain help, because Rich would double the time that it takes.
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for commands in (experiments, train, models, export, theory):
     app.add_typer(commands.app)
 
