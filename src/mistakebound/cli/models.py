@@ -30,7 +30,7 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Print a label for each row. With more columns, the lines are CSV."""
-    from mistakebound.training.predict import predicted_lines
+    from mistakebound.report.predictions import predicted_lines
 
     for text in predicted_lines(model, files, scores=scores, proba=proba, **reading):
         sys.stdout.write(text)

@@ -12,9 +12,9 @@ import numpy as np
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import listed
 from mistakebound.models.bundle import Bundle
+from mistakebound.report.text import visible
 from mistakebound.training.opening import open_model
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 
 
@@ -27,7 +27,7 @@ def predicted_lines(model: Any, data: Any, *, scores: bool, proba: bool, **readi
     is_csv = scores or proba or options.id is not None
     if is_csv:
         _announce_columns(bundle, options.id, scores, proba)
-    names = np.array([(_cell if is_csv else _on_one_line)(name) for name in bundle.classes.names], object)
+    names = np.array([(_cell if is_csv else visible)(name) for name in bundle.classes.names], object)
     for block in filter(len, source.blocks()):
         values = bundle.scores(block.rows)
         labels = names[bundle.codes(values)].tolist()
@@ -52,11 +52,7 @@ def _announce_columns(bundle: Bundle, id: str | None, scores: bool, proba: bool)
     logging.getLogger(__name__).info("Columns: %s.", "; ".join(map(str, columns)))
 
 
-def _on_one_line(value: Any) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value))
-
-
 def _cell(value: Any) -> str:
     """Text that a spreadsheet will not run as a formula."""
-    text = _on_one_line(value)
+    text = visible(value)
     return "'" + text if _FORMULA.match(text) else text
