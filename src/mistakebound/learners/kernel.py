@@ -66,4 +66,4 @@ class KernelPerceptron(OnlineClassifier):
     @property
     def support_vectors_(self) -> Any:
         """A copy of the distinct rows that the model keeps, oldest first."""
-        return cast(KernelState, self._fitted().state).rows.copy()
+        return cast(KernelState, self._fitted().state).expansion.support.copy()

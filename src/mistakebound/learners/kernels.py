@@ -1,9 +1,10 @@
-"""The kernels: how alike two rows are, as a product in a larger space of features."""
+"""The kernels, and a score as a weighted sum of them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mistakebound.learners.inputs import overflow_error
 from mistakebound.learners.support import products
 
 # A piece of the kernel matrix stays in the cache between its product, its exponential and its sum.
@@ -16,28 +17,57 @@ class Kernel(NamedTuple):
     gamma: float
     degree: int
 
+    @np.errstate(over="ignore", invalid="ignore")
     def matrix(self, rows: Any, support: Any, support_norms: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):  # The caller checks the scores.
-            if self.degree:
-                values = products(rows * self.gamma, support, rows.dtype)
-                values += 1
-                return np.power(values, self.degree, out=values)
-            values = products(rows * (2 * self.gamma), support, rows.dtype)
-            values -= self.gamma * squared_norms(rows)[:, np.newaxis]
-            values -= self.gamma * support_norms
-            # Rounding must not make a distance negative, and subnormal numbers are slow.
-            np.clip(values, 0.9 * np.log(np.finfo(values.dtype).tiny), 0, out=values)
-            return np.exp(values, out=values)
+        if self.degree:
+            values = products(rows * self.gamma, support, rows.dtype)
+            values += 1
+            return _finite(np.power(values, self.degree, out=values), rows)
+        values = products(rows * (2 * self.gamma), support, rows.dtype)
+        values -= self.gamma * squared_norms(rows)[:, np.newaxis]
+        values -= self.gamma * support_norms
+        # Rounding must not make a distance negative, and subnormal numbers are slow.
+        np.clip(values, 0.9 * np.log(np.finfo(values.dtype).tiny), 0, out=values)
+        return np.exp(values, out=values)
 
-    def sums(self, rows: Any, support: Any, support_norms: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-        """`matrix(...) @ alpha`, a piece at a time."""
-        total = np.zeros((rows.shape[0], alpha.shape[1]))
+
+class Expansion(NamedTuple):
+    """The scores `Σ alpha·kernel(z, x) + bias` over the rows `z` of `support`, which are oldest first.
+
+    The lags give the mean over `averaged` examples, as a linear learner's do.
+    """
+
+    kernel: Kernel
+    support: Any
+    norms: np.ndarray
+    keys: list[bytes]
+    alpha: np.ndarray
+    alpha_lag: np.ndarray
+    bias: np.ndarray
+    bias_lag: np.ndarray
+    averaged: int
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def scores(self, rows: Any, alpha: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        total = np.tile(bias, (rows.shape[0], 1))
         for start in range(0, len(alpha), _SUPPORT_AT_ONCE):
             some = slice(start, start + _SUPPORT_AT_ONCE)
-            values = self.matrix(rows, support[some], support_norms[some])
-            with np.errstate(over="ignore", invalid="ignore"):
-                total += values @ alpha[some].astype(values.dtype)
-        return total
+            total += self.kernel.matrix(rows, self.support[some], self.norms[some]) @ alpha[some].astype(
+                rows.dtype, order="C"
+            )
+        return _finite(total, rows)
+
+    def without_oldest(self, count: int) -> "Expansion":
+        if count <= 0:
+            return self
+        by_age = ("support", "norms", "keys", "alpha", "alpha_lag")
+        return self._replace(**{name: getattr(self, name)[count:] for name in by_age})
+
+
+def _finite(values: np.ndarray, rows: Any) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise overflow_error(rows)
+    return values
 
 
 def squared_norms(rows: Any) -> np.ndarray:
