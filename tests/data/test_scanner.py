@@ -73,7 +73,7 @@ def test_fuzzed_text_reads_as_the_obvious_parser_reads_it(write, seed):
 
     source = open_source(write(text), ReadOptions(format="libsvm", skip_bad=len(lines)))
     for size in (1 << 20, 400):  # Small parts put many tokens at the very end of a buffer.
-        blocks = [part.read() for part in source.parts(size)]
+        blocks = [source.read([part]) for part in source.parts(size)]
         assert sum(block.skipped for block in blocks) == len(parsed) - len(good)
         assert [float(label) for block in blocks for label in np.asarray(block.labels)] == [
             y for y, _ in good

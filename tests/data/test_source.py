@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mistakebound import train
+from mistakebound import evaluate, train
 from mistakebound.data.block import Table, concatenate
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import open_source
@@ -47,7 +47,7 @@ def seekable(request, write, tiny_blocks):
 
 def test_blocks_hold_every_row_in_order(seekable):
     blocks = list(seekable.blocks())
-    assert len(blocks) > 5
+    assert len(blocks) == 1 if seekable.in_memory else len(blocks) > 5
     assert numbers(concatenate(blocks)) == numbers(seekable.read_all()) == ROWS
 
 
@@ -57,7 +57,7 @@ def test_parts_can_be_read_in_any_order_and_process(seekable):
     mixed = numbers(concatenate(list(seekable.blocks([parts[:3], parts[3:]]))))
     assert mixed != ROWS
     assert sorted(mixed) == ROWS
-    assert mixed == numbers(concatenate([pickle.loads(pickle.dumps(part)).read() for part in parts]))
+    assert mixed == numbers(seekable.read(pickle.loads(pickle.dumps(parts))))
 
 
 def test_the_sample_sees_all_of_a_file_sorted_by_label(seekable):
@@ -117,7 +117,7 @@ def test_positive_labels_go_against_the_rest(write):
     source = open_source(path, ReadOptions(positive=("0", "2")))
     for block in (
         source.read_all(),
-        source.parts()[0].read(),
+        source.read(source.parts()),
         open_source(path, schema=source.schema).read_all(),
     ):
         assert np.asarray(block.labels).tolist() == [1, -1, 1]
@@ -172,3 +172,18 @@ def test_input_of_the_wrong_kind(write, tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             attempt()
+
+
+def test_a_respelled_positive_label_is_not_taken_for_the_rest(write):
+    rows = "x,y\n1,<=50K\n9,>50K\n"
+    model = train(write(rows), positive=">50K")
+    with pytest.raises(InputError, match=r"'>50K\.' where training had '>50K'"):
+        evaluate(model, write(rows.replace("K", "K.")))
+    assert evaluate(model, write("x,y\n1,other\n"))["accuracy"] == 1
+    assert evaluate(model, write(rows + "1,>50k\n"))["accuracy"] == 1  # Beside it, that is another label.
+
+
+def test_skipped_rows_are_reported_once_however_many_passes(write, caplog):
+    source = open_source(write("1 1:1\noops\n"), ReadOptions(skip_bad=1))
+    assert [len(block) for _ in range(3) for block in source.blocks()] == [1] * 3
+    assert caplog.text.count("Skipped 1 bad row") == 1

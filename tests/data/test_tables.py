@@ -275,3 +275,32 @@ def test_a_cut_parquet_file_is_refused(write):
 def test_real_tables(samples_folder, name, target, rows, kinds):
     block = open_source(samples_folder / name, ReadOptions(target=target)).read_all()
     assert (len(block), "".join(kind[0] for kind in block.rows.kinds.values())) == (rows, kinds)
+
+
+def test_points_beside_whole_numbers_in_tsv_may_group_thousands(write):
+    with pytest.raises(InputError, match=r"line 3: '1.787'.*--decimal"):
+        read(write(column([229, "1.787"], "\t")))
+    assert read(write(column(["2.290", "1.787"], "\t")))[0] == [[2.29, 1.787]]
+
+
+@pytest.mark.parametrize(
+    ("training", "rows", "warned"),
+    [
+        (CLEAN, "body mass,town\n1,Oslo\n,\n2,Oslo\n", True),
+        (CLEAN, "body mass,town\n1,Oslo\n\nbody mass,town\n2,Oslo\n,\n", False),
+        ("x,y\n1,a\n2,b\n", "x\n1\n\n2\n", True),
+    ],
+)
+def test_an_empty_row_that_shifts_later_predictions_draws_a_warning(write, caplog, training, rows, warned):
+    schema = open_source(write(training, "train.csv")).schema
+    assert read(write(rows), schema=schema, labelled=False)[0][0] == [1, 2]
+    assert ("line 3: every cell is empty" in caplog.text) == bool(caplog.text) == warned
+
+
+def test_a_model_of_arrays_says_which_spare_column_it_leaves_out(write, caplog):
+    schema = open_source((np.eye(2), [0, 1])).schema
+    rows = write("y,a,b\n0,1,2\n")
+    assert read(rows, schema=schema, labelled=False, drop="y")[0] == [[1], [2]]
+    assert not caplog.text
+    assert read(write("key,a,b,y\n7,1,2,0\n"), schema=schema, labelled=False, id="key")[0] == [[1], [2]]
+    assert "the last, 'y', is left out" in caplog.text

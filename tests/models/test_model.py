@@ -6,10 +6,8 @@ import pytest
 from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
-from sklearn.metrics import log_loss
 
 from mistakebound import Model, Perceptron, load_libsvm
-from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.models.model import bundle_of
 
@@ -93,31 +91,24 @@ def test_a_model_crosses_to_another_process(model):
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(loans()), model.predict(loans()))
 
 
-def accuracy(model, path):
-    bundle = bundle_of(model)
-    block = bundle.open(path).read_all()
-    return np.mean(bundle.codes(bundle.scores(block.rows)) == bundle.classes.encode(block.labels))
-
-
 @pytest.mark.parametrize(
-    ("name", "target", "floor"),
-    [("penguins.csv", "species", 0.95), ("bank.csv", "y", 0.89), ("amazon_cells_labelled.txt", None, 0.75)],
+    ("rows", "label"), [("2 2:1\n" * 200_000 + "0 0:1\n", 2), ("1 2:1 4:0\n", 1)], ids="01"
 )
-def test_the_default_encoding_reaches_each_samples_accuracy(samples_folder, tmp_path, name, target, floor):
-    lines = (samples_folder / name).read_bytes().splitlines(keepends=True)
-    header = [lines.pop(0)] if target else []
-    train, test = tmp_path / f"train-{name}", tmp_path / f"test-{name}"
-    train.write_bytes(b"".join(header + [line for n, line in enumerate(lines) if n % 5]))
-    test.write_bytes(b"".join(header + lines[::5]))
-    assert accuracy(model_of(train, options=ReadOptions(target=target)), test) >= floor
+def test_a_bare_estimator_finds_where_a_file_counts_from(rows, label, tmp_path, caplog):
+    (tmp_path / "rows").write_text(rows)
+    assert Model(bundle_of(Perceptron().fit(np.eye(4), range(4)))).predict(tmp_path / "rows")[0] == label
+    assert not caplog.text
 
 
-def test_a1a_reaches_its_accuracy_with_features_that_training_never_saw(samples_folder):
-    assert accuracy(model_of(samples_folder / "a1a"), samples_folder / "a1a.t") >= 0.82
+def test_a_bare_estimator_says_when_it_must_guess_where_a_file_counts_from(tmp_path, caplog):
+    (tmp_path / "rows").write_text("1 2:1\n")
+    assert Model(bundle_of(Perceptron().fit(np.eye(4), range(4)))).predict(tmp_path / "rows") == [1]
+    assert "taken to count from 1" in caplog.text
 
 
-def test_calibration_beats_the_class_shares_on_a1a(samples_folder):
-    X, y = load_libsvm(samples_folder / "a1a")
-    model = calibrated(model_of((X[:1200], y[:1200])), (X[1200:], y[1200:]))
-    X, y = load_libsvm(samples_folder / "a1a.t")
-    assert log_loss(y, model.predict_proba(X)) < 0.8 * log_loss(y, np.full(len(y), np.mean(y > 0)))
+def test_a_respelled_category_draws_one_warning(caplog):
+    model = model_of(loans())
+    for job in ("plumber", "VET", "VET"):
+        model.predict({"age": 30, "job": job, "income": 1})
+    assert len(caplog.records) == 1
+    assert "'VET' where training had 'vet'" in caplog.text

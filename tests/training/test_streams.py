@@ -108,3 +108,10 @@ def test_standard_input_gives_one_epoch_and_no_resume(process, refused, write_bl
     assert evaluate("m", data)["log_loss"] < 0.5
     assert "allows one epoch" in twice.communicate(data.read_text())[1]
     assert "--from" in refused("train d --model m --resume")
+
+
+def test_index_0_outside_the_sample_of_a_file_that_fits(monkeypatch):
+    monkeypatch.setattr("mistakebound.training.feed.WHOLE_INPUT_BYTES", 1 << 30)
+    Path("d").write_text("1 1:1\n2 2:1\n" * 50 + "3 0:1\n" + "1 1:1\n2 2:1\n" * 9000)
+    model = train("d")
+    np.testing.assert_array_equal(model.decision_function(load_libsvm("d")[0]), model.decision_function("d"))

@@ -47,6 +47,9 @@ class Block:
         fields = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: value[indices] for name, value in fields.items() if value is not None})
 
+    def uses_index_zero(self) -> bool:
+        return sparse.issparse(self.rows) and bool(self.rows.indices.min(initial=1) == 0)
+
     def against_rest(self, positive: Sequence[Any]) -> "Block":
         """These rows labelled 1 if their label is `positive`, and else -1. Unchanged if none is named."""
         if not positive or self.labels is None:

@@ -1,5 +1,7 @@
 """From what the user gave to the readers of it."""
 
+import logging
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -106,9 +108,24 @@ def _libsvm_readers(
 ) -> tuple[list[LibsvmReader], Schema]:
     bits = schema.hash_bits if schema else options.hash_bits
     readers = [LibsvmReader(file, labelled, options.skip_bad, bits) for file in files]
-    if schema and schema.format != "libsvm" and not any(reader.starts_at_zero() for reader in readers):
+    if schema and schema.format != "libsvm" and _counts_from_one(readers, math.prod(schema.shape)):
         readers = [replace(reader, shift=1) for reader in readers]
     return readers, Schema(format="libsvm", hash_bits=bits)
+
+
+def _counts_from_one(readers: list[LibsvmReader], width: int) -> bool:
+    """A model of arrays has no record of this. Index 0 settles it, or else an index past its last column."""
+    if any(reader.starts_at_zero() for reader in readers):
+        return False
+    for job in (job for reader in readers if reader.file.repeatable for job in reader.stream()):
+        if (block := job()).uses_index_zero() or block.rows.shape[1] > width:
+            return not block.uses_index_zero()
+    logging.getLogger(__name__).warning(
+        "The model was trained on arrays, so the indices of %s are taken to count from 1. "
+        "If they count from 0, put 0:0 on its first line.",
+        readers[0].file.name,
+    )
+    return True
 
 
 def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tuple[list[IdxReader], Schema]:

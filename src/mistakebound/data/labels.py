@@ -97,6 +97,15 @@ def lookalikes(names: Iterable[Any], start: int = 0) -> str | None:
     return None
 
 
+def respelling(known: Iterable[Any], unseen: Iterable[Any]) -> str | None:
+    """The first of `unseen` that seems to respell one of `known`, with that one."""
+    alike = {_resemblance(name): name for name in known}
+    for name in unseen:
+        if _resemblance(name) in alike:
+            return f"{quoted(name)} where training had {quoted(alike[_resemblance(name)])}"
+    return None
+
+
 def _in_order(names: list[Any]) -> list[Any]:
     if all(_NUMBER.fullmatch(str(identity(name))) for name in names):
         return sorted(names, key=lambda name: (float(str(identity(name))), str(name)))
@@ -156,18 +165,16 @@ class Classes:
     def check(self, labels: Any, source: str) -> None:
         """Refuse labels that would be scored as wrong only because they are spelled another way."""
         unseen = self.unseen(labels)
-        alike = {_resemblance(name): name for name in self.names}
-        for name in unseen:
-            if _resemblance(name) in alike:
-                raise InputError(
-                    f"{source} has the label {quoted(name)} where training had "
-                    f"{quoted(alike[_resemblance(name)])}. Spell them alike."
-                )
+        self.refuse_respellings(unseen, source)
         if unseen and sum(unseen.values()) == len(labels):
             raise InputError(
                 f"{source} has the labels {listed(unseen)}, but training had {listed(self.names)}. "
                 "Spell them alike."
             )
+
+    def refuse_respellings(self, unseen: Iterable[Any], source: str) -> None:
+        if found := respelling(self.names, unseen):
+            raise InputError(f"{source} has the label {found}. Spell them alike.")
 
 
 def _refuse_continuous(names: list[Any]) -> None:

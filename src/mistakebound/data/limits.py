@@ -9,3 +9,4 @@ MAX_LINE_BYTES = 64 << 20
 BLOCK_BYTES = 4 << 20
 SAMPLE_BYTES = 16 << 20
 SAMPLE_PIECES = 64
+UNCUT = 1 << 62  # A size of piece that takes in any file whole.

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from mistakebound.data.block import Block
 from mistakebound.errors import InputError
@@ -45,10 +45,6 @@ class Part:
     start: int
     stop: int
     size: int
-    positive: tuple[Any, ...] = ()
-
-    def read(self) -> Block:
-        return self.reader.read([(self.start, self.stop)]).against_rest(self.positive)
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -65,10 +61,13 @@ def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
     return InputError(f"{place}: {cause}")
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The jobs' results in order, while the next few are worked out on other threads."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, 4)  # Each holds a block in memory.
+    workers = min(cores(), 4)  # Each holds a block in memory.
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

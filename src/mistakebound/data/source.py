@@ -11,7 +11,7 @@ from typing import Any
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.inputs import Inputs, open_inputs
 from mistakebound.data.labels import Classes, plain
-from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES
+from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES, UNCUT
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread
 from mistakebound.errors import InputError, listed
@@ -38,10 +38,10 @@ def open_source(
 class Source:
     def __init__(self, inputs: Inputs, schema: Schema, skip_bad: int, *, training: bool) -> None:
         self.name, self.size, self.paths = inputs.name, inputs.size, inputs.paths
-        self.repeatable, self.format = inputs.repeatable, inputs.schema.format
-        self.schema, self.in_memory = schema, inputs.in_memory
+        self.schema, self.repeatable, self.in_memory = schema, inputs.repeatable, inputs.in_memory
         self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
-        self.seekable = all(reader.spans(1 << 62) is not None for reader in self._readers)
+        self.seekable = all(reader.spans(UNCUT) is not None for reader in self._readers)
+        self._reported = 0
         self._sample: tuple[Block, bool] | None = None
         self._unread: Iterator[Job] | None = None  # What the sample of a pipe took, then the rest.
 
@@ -57,7 +57,7 @@ class Source:
         return [part for reader in self._readers for part in self._parts(reader, size) if self.seekable]
 
     def _parts(self, reader: Reader, size: int) -> list[Part]:
-        return [Part(reader, *span, self.schema.positive) for span in reader.spans(size) or []]
+        return [Part(reader, *span) for span in reader.spans(size) or []]
 
     def read(self, parts: Sequence[Part]) -> Block:
         """The rows of `parts` as one block. Safe in any thread."""
@@ -73,11 +73,7 @@ class Source:
     def read_all(self) -> Block:
         if self._sample and self._sample[1]:
             return self._sample[0]
-        if self.paths or not self.repeatable:
-            blocks = list(self.blocks())
-        else:  # Rows in memory need no copy.
-            blocks = list(self.blocks([part] for part in self.parts(1 << 62)))
-        return self._checked(blocks, whole=True)
+        return self.joined(list(self.blocks()), whole=True)
 
     def sample(self) -> Block:
         """All of a small input. Else pieces from all over it or, if it cannot seek, its start."""
@@ -86,7 +82,7 @@ class Source:
             if sum(part.size for part in parts) > SAMPLE_BYTES:
                 chosen = spread(parts, SAMPLE_PIECES)
                 jobs = (partial(self.read, chosen[start : start + 8]) for start in range(0, len(chosen), 8))
-                self._sample = self._checked(list(run_ahead(jobs)), whole=False), False
+                self._sample = self.joined(list(run_ahead(jobs)), whole=False), False
             else:
                 self._sample = (self.read_all(), True) if self.seekable else self._sample_start()
         return self._sample[0]
@@ -104,7 +100,7 @@ class Source:
         if not self.repeatable:
             self._unread = chain((partial(replace, block) for block in blocks), jobs)
         whole = size < SAMPLE_BYTES
-        return self._checked(list(self._counted(blocks)) if whole else blocks, whole), whole
+        return self.joined(list(self._counted(blocks)) if whole else blocks, whole), whole
 
     def _jobs(self) -> Iterator[Job]:
         unread, self._unread = self._unread, None
@@ -114,19 +110,26 @@ class Source:
         def mapped(job: Job) -> Block:
             return job().against_rest(self.schema.positive)
 
-        yield from (part.read for part in self._parts(reader, BLOCK_BYTES))
-        if reader.spans(1 << 62) is None:
+        # Rows in memory stay one block: it needs no copy, and errors count rows from its start.
+        parts = self._parts(reader, UNCUT if self.in_memory else BLOCK_BYTES)
+        yield from (partial(self.read, [part]) for part in parts)
+        if reader.spans(UNCUT) is None:
             yield from (partial(mapped, job) for job in reader.stream())
 
     def _counted(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Hold a pass to its allowance of bad rows."""
-        skipped = 0
+        """Hold a pass to its allowance of bad rows, and to the spelling of the positive labels."""
+        skipped, labels = 0, set()
         for block in blocks:
             skipped += block.skipped
             if skipped > self._skip_bad:
                 break
+            labels.update(block.original_labels)
             yield block
         self.report_skipped(skipped)
+        if labels and not self._training:  # A respelled one would silently be among the rest.
+            seen = Classes(tuple(sorted(labels, key=str)))
+            absent = tuple(label for label in self.schema.positive if seen.index(label) < 0)
+            Classes(absent).refuse_respellings(seen.names, self.name)
 
     def report_skipped(self, skipped: int) -> None:
         if skipped > self._skip_bad:
@@ -134,16 +137,17 @@ class Source:
                 f"{self.name} has more bad rows than --skip-bad {self._skip_bad} allows. "
                 "Leave that option out to see the first."
             )
-        if skipped:
+        if skipped > self._reported:
+            self._reported = skipped
             logger.warning("Skipped %s bad row%s of %s.", f"{skipped:,}", "s" * (skipped > 1), self.name)
 
-    def _checked(self, blocks: list[Block], whole: bool) -> Block:
+    def joined(self, blocks: list[Block], whole: bool) -> Block:
         """Join `blocks`, and settle what only the rows can tell about the training input."""
         if not any(map(len, blocks)):
             raise InputError(f"{self.name} has no rows.")
         block = concatenate(blocks)
-        if self._training and self.format == "libsvm" and not self.schema.hash_bits:
-            self.schema = replace(self.schema, first_index=int(block.rows.indices.min(initial=1) > 0))
+        if self._training and self.schema.format == "libsvm" and not self.schema.hash_bits:
+            self.schema = replace(self.schema, first_index=int(not block.uses_index_zero()))
         if self._training and self.schema.positive and block.original_labels:
             seen = Classes(block.original_labels)
             if absent := [label for label in self.schema.positive if seen.index(label) < 0]:

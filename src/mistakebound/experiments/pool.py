@@ -1,6 +1,5 @@
 """Runs independent fits on all cores."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from mistakebound.data.reader import cores
 from mistakebound.experiments.settings import check_counts
 from mistakebound.progress import Progress, quiet
 
@@ -18,10 +18,6 @@ T = TypeVar("T")
 class Tick(Protocol):
     def __call__(self, work: float) -> None:
         """A job calls this after each epoch, with the work done. It raises if the job should stop."""
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _read(data: Any, options: ReadOptions, scale: str | None) -> _Task:
     source = open_source(data, options)
     block = source.read_all()
     classes = Classes.of(block.labels)
-    is_table = source.format == "table"
+    is_table = source.schema.format == "table"
     if len(classes) > 2:
         other_column = ", or name another column with --target" if is_table else ""
         raise InputError(

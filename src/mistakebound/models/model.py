@@ -1,7 +1,6 @@
 """The public face of a trained model."""
 
 import copy
-import sys
 from typing import Any
 
 import numpy as np
@@ -51,11 +50,7 @@ class Model:
         kinds = list(self._bundle.schema.kinds.values())
         if kinds in (["text"], ["category"]) and isinstance(X, list) and all(isinstance(x, str) for x in X):
             X = np.array(X, object)  # For a model of one text column, these are rows and not file names.
-        source = self._bundle.open(X, labelled=False)
-        # Rows in memory are scored as one block, so that an error counts rows from their start.
-        in_memory = source.repeatable and not source.paths
-        blocks = source.blocks([part] for part in source.parts(sys.maxsize)) if in_memory else source.blocks()
-        scores = [self._bundle.scores(block.rows) for block in blocks]
+        scores = [self._bundle.scores(block.rows) for block in self._bundle.open(X, labelled=False).blocks()]
         return np.concatenate(scores) if scores else self._bundle.scores(np.empty((0, 0)))
 
     def predict(self, X: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Table
+from mistakebound.data.labels import respelling
 from mistakebound.models.hashing import Hashing, feature_name, learn_hashing
 from mistakebound.models.matrix_encoding import SCALE_WORDS
 from mistakebound.models.scaling import Matrix, Scaling, learn_scaling
@@ -29,6 +30,7 @@ class TableEncoding:
     scaling: Scaling | None = None
     hashing: Hashing | None = None
     indicators: tuple[Indicator, ...] = ()
+    _warned: set[str] = field(default_factory=set, init=False, repr=False)
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -109,7 +111,15 @@ class TableEncoding:
                 column[:] = np.where(np.isnan(cells), places[""], -1)
             else:
                 column[:] = np.fromiter(map(places.get, cells, repeat(-1)), np.int32, len(rows))
+                self._warn_of_respelling(name, cells[column < 0])
         return _rows_of(found >= 0, found, len(self.indicators))
+
+    def _warn_of_respelling(self, name: str, unseen: np.ndarray) -> None:
+        if not len(unseen) or name in self._warned:
+            return
+        if found := respelling(self.places[name], dict.fromkeys(unseen)):
+            self._warned.add(name)
+            log.warning("Column %r has %s, so it counts for nothing. Spell them alike.", name, found)
 
     def _new_indicators(self, rows: Table) -> Iterator[Indicator]:
         for name, known in self.places.items():

@@ -6,8 +6,9 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.block import Block, Table, concatenate
+from mistakebound.data.block import Block, Table
 from mistakebound.data.labels import Labels
+from mistakebound.data.limits import UNCUT
 from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
@@ -59,7 +60,7 @@ class Feed:
 
 def stream_size(source: Source) -> int | None:
     """What the sizes of a pass's blocks add up to. For Parquet, that is more than the file's."""
-    return sum(part.size for part in source.parts(1 << 62)) or None
+    return sum(part.size for part in source.parts(UNCUT)) or None
 
 
 def _mixed_groups(source: Source) -> list[Sequence[Part]]:
@@ -105,7 +106,7 @@ def _read_if_small(source: Source) -> Block | None:
         blocks.append(block)
         if (room := room - _memory(block)) < 0:
             return None
-    return concatenate(blocks)
+    return source.joined(blocks, whole=True)
 
 
 def _memory(block: Block) -> int:

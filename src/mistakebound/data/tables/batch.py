@@ -30,6 +30,10 @@ class Batch(Protocol):
         """For each other row, the number of well-formed rows before it, and its fault."""
         return []
 
+    def empty_row(self) -> str | None:
+        """Where the first row of only empty cells is, if a well-formed row comes after it."""
+        return None
+
 
 class Cells(Protocol):
     """A table before its columns are given roles and kinds."""

@@ -33,7 +33,8 @@ class TextBatch(Batch):
     def __init__(self, chunk: Chunk, dialect: Dialect, skip: int = 0) -> None:
         self._chunk, self._dialect = chunk, dialect
         self.records = find_records(chunk.text, dialect.separator, dialect.quotes)
-        self.records.states[:skip] = EMPTY
+        self._blank = (self.records.states == EMPTY) & (self.records.widths == dialect.width)
+        self._blank[:skip], self.records.states[:skip] = False, EMPTY
         if dialect.header:
             starts = [match.start() for match in re.finditer(re.escape(dialect.header), chunk.text)]
             self.records.states[np.isin(self.records.starts, starts)] = EMPTY
@@ -87,6 +88,10 @@ class TextBatch(Batch):
         bad = np.flatnonzero(~self.good & (self.records.states != EMPTY))
         before = np.cumsum(self.good)
         return [(before[key], partial(self._fault, key)) for key in bad.tolist()]
+
+    def empty_row(self) -> str | None:
+        keys = np.flatnonzero(self._blank[: np.flatnonzero(self.good).max(initial=0)])
+        return self._chunk.place(self.records.starts[keys[0]]) if len(keys) else None
 
     def _fault(self, key: int) -> tuple[str, str]:
         cause = f"expected {self._dialect.width} cells like other rows, found {self.records.widths[key]}."

@@ -58,3 +58,11 @@ def decide_decimal(cells: Iterable[str]) -> str | None:
             elif cell.count(mark) > 1:
                 proven.add(other)
     return proven.pop() if len(proven) == 1 else None
+
+
+def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> bool:
+    """Places that write 1.234 for 1234 separate with semicolons. Among tabs, the sign is 229 beside 1.787."""
+    if separator != "\t":
+        return separator == ";"
+    grouped = re.compile(GROUPED[","]).fullmatch
+    return any(any(map(str.isdecimal, cells)) and any(map(grouped, cells)) for cells in columns)

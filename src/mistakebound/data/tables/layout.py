@@ -70,8 +70,11 @@ class _Finder:
         return index
 
 
-def training_roles(cells: Cells, options: ReadOptions, empty: set[int], labelled: bool) -> Schema:
-    """The roles that the options give. A feature's kind is "" where the sample must decide."""
+def training_roles(cells: Cells, options: ReadOptions, empty: set[int], labelled: bool, width: int) -> Schema:
+    """The roles that the options give. A feature's kind is "" where the sample must decide.
+
+    `width` is the number of features that a model of arrays takes, or else 0.
+    """
     names = column_names(cells)
     find = _Finder(names, cells.name)
     target, weight, identifier = (
@@ -92,6 +95,12 @@ def training_roles(cells: Cells, options: ReadOptions, empty: set[int], labelled
     if target is None and labelled and len(features) > 1:
         target = features.pop()
         logger.info("The label is the last column, %s. Name another with --target.", quoted(names[target]))
+    elif target is None and width and len(features) == width + 1:
+        logger.warning(
+            "%s has one column more than the model takes, so the last, %s, is left out as the label. "
+            "Name another with --drop.",
+            *(cells.name, quoted(names[features.pop()])),
+        )
     if not features or (labelled and target is None):
         hint = " Separate cells with commas, semicolons, tabs or bars." if cells.width == 1 else ""
         raise InputError(f"{cells.name} needs a label column and at least one other.{hint}")

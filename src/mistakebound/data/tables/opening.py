@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from mistakebound.data.reader import spread
 from mistakebound.data.tables.batch import Cells
 from mistakebound.data.tables.cells import UNSURE, text_sql
 from mistakebound.data.tables.delimited import DelimitedCells
-from mistakebound.data.tables.kinds import decide_decimal, decide_kind, warn_of_total
-from mistakebound.data.tables.layout import Layout, column_names, locate, training_roles
+from mistakebound.data.tables.kinds import decide_decimal, decide_kind, points_may_group, warn_of_total
+from mistakebound.data.tables.layout import Layout, locate, training_roles
 from mistakebound.data.tables.reader import TableReader
 from mistakebound.data.tables.stored import FrameCells, ParquetCells
 
@@ -29,7 +30,7 @@ _FILES_SAMPLED = 8
 def open_tables(
     formats: Mapping[File, str], options: ReadOptions, schema: Schema | None, labelled: bool
 ) -> tuple[list[TableReader], Schema]:
-    width = math.prod(schema.shape) if schema and schema.shape else None
+    width = math.prod(schema.shape) if schema and schema.shape else 0
     schema = schema if schema and schema.format == "table" else None
     tables: list[Cells] = []
     for file, format in formats.items():
@@ -38,9 +39,7 @@ def open_tables(
             Schema(columns=tables[0].header or (), header=bool(tables[0].header)) if tables else None
         )
         tables.append(ParquetCells(file) if format == "parquet" else DelimitedCells(file, options, like))
-    if width and tables[0].width == width + 1 and not (labelled or options.target or options.id):
-        options = replace(options, target=column_names(tables[0])[-1])  # One more than the model takes.
-    return _readers(tables, options, schema, labelled)
+    return _readers(tables, options, schema, labelled, width)
 
 
 def read_frame(
@@ -60,12 +59,12 @@ def read_frame(
 
 
 def _readers(
-    tables: Sequence[Cells], options: ReadOptions, schema: Schema | None, labelled: bool
+    tables: Sequence[Cells], options: ReadOptions, schema: Schema | None, labelled: bool, width: int = 0
 ) -> tuple[list[TableReader], Schema]:
     samples = [_Sample(cells) for cells in tables]
     if schema is None:
         empty = {index for index, cells in samples[0].counts.items() if set(cells) == {""}}
-        schema = training_roles(tables[0], options, empty, labelled)
+        schema = training_roles(tables[0], options, empty, labelled, width)
         options = replace(options, target=None, weight=None)
         warn_of_total(tables[0].name, samples[0].counts[0])
     layouts = [locate(cells, schema, options, labelled) for cells in tables]
@@ -76,12 +75,13 @@ def _readers(
     readers: list[TableReader] = []
     for cells, layout in zip(tables, layouts, strict=True):
         numbers = [layout.weight, *(i for name, i in layout.features.items() if kinds[name] == "number")]
-        decimal = options.decimal or samples.pop(0).decimal(numbers)
+        written = samples.pop(0).written(numbers)
+        decimal = options.decimal or decide_decimal(chain(*written))
         if not readers:
             schema = replace(schema, decimal=schema.decimal or decimal)
         if not decimal and cells.separator == schema.separator:
             decimal = schema.decimal
-        if not decimal and cells.separator == ";":  # The separator of places that write 1.234 for 1234.
+        if not decimal and points_may_group(cells.separator, written):
             decimal = UNSURE
         readers.append(TableReader(cells, layout, schema, decimal, options.skip_bad))
     return readers, schema
@@ -100,9 +100,9 @@ class _Sample:
             counts.update(zip(indices, (Counter(map(str.strip, column)) for column in columns), strict=True))
         return counts
 
-    def decimal(self, columns: list[int | None]) -> str | None:
-        written = [index for index in columns if index is not None and index not in self.cells.stored_kinds]
-        return decide_decimal(cell for index in written for cell in self.counts[index])
+    def written(self, columns: list[int | None]) -> list[Counter[str]]:
+        """The cells of those of `columns` that are stored as text."""
+        return [self.counts[i] for i in columns if i is not None and i not in self.cells.stored_kinds]
 
 
 def _kind(name: str, sampled: list[tuple[_Sample, Layout]]) -> str:

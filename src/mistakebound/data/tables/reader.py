@@ -1,5 +1,6 @@
 """From raw cells to blocks: each column cast as its kind, and bad rows refused or skipped."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -59,6 +60,10 @@ class TableReader:
             clean = str.strip if self.schema.literal_labels else as_label
             labels = Labels.of(cleaned(texts[layout.target], clean))
             faults[layout.target, ""] = (labels.names == "")[labels.codes]
+        elif place := batch.empty_row():
+            logging.getLogger(__name__).warning(
+                "%s: every cell is empty, and such rows get no prediction. Write NA to keep them.", place
+            )
         if layout.weight is not None:
             weights = numbers[layout.weight]
             faults[layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
