@@ -18,15 +18,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 from streams import MEGABYTE
 
-from mistakebound import (
-    AROW,
-    KernelPerceptron,
-    PassiveAggressive,
-    Perceptron,
-    VotedPerceptron,
-    Winnow,
-    load_libsvm,
-)
+from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow, load_libsvm
 
 LEARNERS = {
     "Perceptron": (Perceptron(), {}),
@@ -84,10 +76,7 @@ def measure(name, model, settings, X, y, X_test, y_test):
 def learners():
     kernel = {"KernelPerceptron": (KernelPerceptron(), {"margin": [0, 0.5, 1.5]})}
     on_pixels = {name: entry for name, entry in LEARNERS.items() if name != "Winnow"}
-    for title, data, table in [
-        ("Phishing", phishing(), LEARNERS | kernel),
-        ("Fashion-MNIST", scaled_pixels(), on_pixels),
-    ]:
+    for title, data, table in [("Phishing", phishing(), LEARNERS | kernel), ("Fashion-MNIST", scaled_pixels(), on_pixels)]:
         print(title)
         for name, (model, grid) in table.items():
             measure(name, model, choose(model, grid, *data[:2]), *data)
@@ -96,10 +85,7 @@ def learners():
 def tune():
     for form in KERNEL_SETTINGS:
         print(form)
-        print(
-            "  chosen:",
-            choose(KernelPerceptron(max_iter=5), KERNEL_GRID, *scaled_pixels(form)[:2], show=True),
-        )
+        print("  chosen:", choose(KernelPerceptron(max_iter=5), KERNEL_GRID, *scaled_pixels(form)[:2], show=True))
 
 
 def svc():
