@@ -10,9 +10,10 @@ from mistakebound.learners.mixing import check_mixable
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.model import Model
 from mistakebound.progress import Progress, quiet
+from mistakebound.training.arguments import labelled
+from mistakebound.training.begin import begin
 from mistakebound.training.epochs import run_epochs
-from mistakebound.training.opening import labelled
-from mistakebound.training.train import begin, complete
+from mistakebound.training.finish import finish
 
 
 def train(
@@ -101,12 +102,12 @@ def train(
     run, checkpoints = prepare(rows)
     if run.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
-    return complete(run, run_epochs(run, progress), checkpoints)
+    return finish(run, run_epochs(run, progress), checkpoints)
 
 
 def _cluster_trainer() -> Callable[..., Model]:
     if not (find_spec("dask") and find_spec("distributed")):
         raise InputError("--cluster needs Dask. Install it with: pip install 'mistakebound[dask]'")
-    from mistakebound.cluster.train import train_on_cluster
+    from mistakebound.cluster.epochs import train_on_cluster
 
     return train_on_cluster

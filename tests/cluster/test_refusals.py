@@ -81,7 +81,7 @@ def test_bad_rows_are_named_or_counted_over_all_shards(address, cli, rows_file, 
 
 def test_a_worker_with_other_files(client, rows_file, monkeypatch):
     for sizes, problem in [({rows_file: 1}, "another size"), ({rows_file.with_name("gone"): 1}, "missing")]:
-        monkeypatch.setattr("mistakebound.cluster.train.file_sizes", lambda paths, sizes=sizes: sizes)
+        monkeypatch.setattr("mistakebound.cluster.epochs.file_sizes", lambda paths, sizes=sizes: sizes)
         with pytest.raises(InputError, match=f"{problem} on a worker"):
             train(rows_file, cluster=client)
 

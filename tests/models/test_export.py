@@ -132,7 +132,7 @@ def test_a_hashed_model_is_refused_by_name(export, tmp_path):
 
 
 def test_the_model_is_not_overwritten(export):
-    assert_refused(export(Perceptron().fit(*points()), "saved.model"), "is the model itself")
+    assert_refused(export(Perceptron().fit(*points()), "saved.model"), "not overwritten")
 
 
 def test_a_missing_extra_is_one_line(export, monkeypatch):

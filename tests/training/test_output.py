@@ -158,3 +158,8 @@ def test_inspect_names_what_speaks_for_each_class(ok):
     }
     assert result["history"] == load("m").estimator.history_
     assert "Strongest for [bold]go" in ok("inspect m").out
+
+
+def test_evaluate_refuses_an_option_that_it_would_ignore():
+    with pytest.raises(TypeError, match="positive"):
+        evaluate(train(np.eye(3), [0, 1, 2]), np.eye(3), [0, 1, 2], positive=[2])

@@ -141,7 +141,7 @@ def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
         ("--target a", "continuous"),
         ("--keep-average", "--from"),
         ("--resume", "no run to resume"),
-        ("--model d.csv", "overwrite the input"),
+        ("--model d.csv", "not overwritten"),
         ("--model nowhere/m", "nowhere"),
     ],
 )
@@ -167,12 +167,32 @@ def test_bad_options_are_refused_before_training(refused, write_blobs, monkeypat
 )
 def test_bad_input_leaves_the_old_model(refused, text, cause):
     Path("d").write_text(text)
-    Path("m").write_text("yesterday's")
+    train(*arrays(), model="m", epochs=1)
+    old = Path("m").read_bytes()
     assert cause in refused("train d --model m")
-    assert Path("m").read_text() == "yesterday's"
+    assert Path("m").read_bytes() == old
 
 
 def test_huge_indices_are_hashed_on_request(ok):
     Path("d").write_text("+1 3000000000:1\n-1 90000000000:1\n")
     ok("train d --model m --hash-bits 10")
     assert ok("predict m d").out == "+1\n-1\n"
+
+
+def test_only_its_own_kind_of_file_is_overwritten(ok, refused, write_blobs):
+    write_blobs("d")
+    before = write_blobs("keep.csv").read_bytes()
+    for name in ("m", "m.onnx"):
+        Path(name).touch()
+    for _ in range(2):
+        ok("train d --model m")
+        ok("export m m.onnx")
+    assert "not overwritten" in refused("train d --model keep.csv")
+    assert "not overwritten" in refused("export m keep.csv")
+    assert Path("keep.csv").read_bytes() == before
+
+
+def test_training_outlasts_the_reader_of_its_notices(process, write_blobs):
+    child = process("train", write_blobs("d"), "--model m")
+    child.stderr.close()
+    assert child.stdout.read().startswith("Saved m")

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from mistakebound.cli import experiments, export, models, theory, train
+from mistakebound.cli import experiments, models, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.errors import InputError
 
@@ -18,7 +18,7 @@ from mistakebound.errors import InputError
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for commands in (experiments, train, models, export, theory):
+for commands in (experiments, train, models, theory):
     app.add_typer(commands.app)
 
 

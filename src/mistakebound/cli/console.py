@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mistakebound.progress import Progress
 
@@ -13,7 +13,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def _say(text: str) -> None:
     # Messages quote the user's data, which must not drive the terminal.
-    print(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), file=sys.stderr)
+    with suppress(BrokenPipeError):  # A run is worth finishing even if nobody reads its notices.
+        print(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), file=sys.stderr)
 
 
 def show_error(message: str) -> None:

@@ -1,4 +1,4 @@
-"""The commands that use a model: `predict`, `evaluate` and `inspect`."""
+"""The commands that use a model: `predict`, `evaluate`, `inspect` and `export`."""
 
 import json
 import sys
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from mistakebound.cli import options
 from mistakebound.cli.console import progress_bar
 from mistakebound.cli.reading import ANY_FILE, reading_flags
+from mistakebound.errors import InputError
 
 app = typer.Typer()
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
@@ -62,6 +63,19 @@ def inspect(
     from mistakebound.training.inspect import inspect as inspect_model
 
     (_print_json if as_json else print_inspection)(inspect_model(model, top=top))
+
+
+@app.command()
+def export(
+    model: ModelFile, file: Annotated[Path, Argument(metavar="FILE.onnx", help="Where to write.")]
+) -> None:
+    """Write a linear model as ONNX, with its scaling and categories."""
+    from mistakebound.models.export import export_onnx
+    from mistakebound.models.file import load
+
+    if file.is_file() and file.stat().st_size and (file.suffix.lower() != ".onnx" or file.samefile(model)):
+        raise InputError(f"{file} is not an ONNX file, so it is not overwritten. Choose another name.")
+    export_onnx(load(model), file)
 
 
 def _print_json(result: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ Command = Callable[..., None]
 
 
 def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
-    return Annotated[kind | None, Option(name, metavar=metavar, help=text, rich_help_panel="Input")]
+    return Annotated[kind | None, Option(name, metavar=metavar, help=text)]
 
 
 # By the name of the Python argument that each one gives.

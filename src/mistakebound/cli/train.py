@@ -37,14 +37,9 @@ Calibrate = Annotated[
 Threshold = Annotated[
     float | None, Option(metavar="P", help="Predict the second of two classes from this probability on.")
 ]
-_GOING_ON: dict[str, Any] = {"rich_help_panel": "Going on"}
-From = Annotated[
-    Path | None, Option("--from", metavar="OLD", help="Train this model further, on new rows.", **_GOING_ON)
-]
-KeepAverage = Annotated[
-    bool, Option("--keep-average", help="With --from, do not restart the average.", **_GOING_ON)
-]
-Resume = Annotated[bool, Option("--resume", help="Finish the run that was saving to MODEL.", **_GOING_ON)]
+From = Annotated[Path | None, Option("--from", metavar="OLD", help="Train this model further, on new rows.")]
+KeepAverage = Annotated[bool, Option("--keep-average", help="With --from, do not restart the average.")]
+Resume = Annotated[bool, Option("--resume", help="Finish the run that was saving to MODEL.")]
 CheckpointEvery = Annotated[
     float | None,
     Option(
@@ -52,18 +47,14 @@ CheckpointEvery = Annotated[
         min=0,
         help="The time between checkpoints.",
         show_default="60; an epoch on a cluster",
-        **_GOING_ON,
     ),
 ]
-_ACROSS: dict[str, Any] = {"rich_help_panel": "Across machines"}
 Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local to start one here.", **_ACROSS)
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local to start one here.")
 ]
 Shards = Annotated[
     int | None,
-    Option(
-        metavar="N", help="How many parts learn side by side.", show_default="one a file; 4 of one", **_ACROSS
-    ),
+    Option(metavar="N", help="How many parts learn side by side.", show_default="one a file; 4 of one"),
 ]
 
 

@@ -14,7 +14,7 @@ from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.encoding import Encoding
 from mistakebound.models.table_encoding import TableEncoding
-from mistakebound.training.epochs import make_room, uses_index_zero
+from mistakebound.training.epochs import make_room
 from mistakebound.training.run import Run
 from mistakebound.training.watch import FirstEpoch, count_changes, count_correct
 
@@ -44,7 +44,7 @@ def survey(holding: Holding, encoding: Encoding, old: Bundle | None) -> Survey:
         tallies.update(
             skipped=block.skipped, changes=count_changes(own.codes), hits=count_correct(old, block)
         )
-        encoding, index_zero = encoding.extended(block.rows), index_zero or uses_index_zero(block)
+        encoding, index_zero = encoding.extended(block.rows), index_zero or block.uses_index_zero()
     return Survey(encoding, (labels,), index_zero, tallies)
 
 

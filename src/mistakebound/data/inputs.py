@@ -43,14 +43,19 @@ def open_inputs(data: Any, options: ReadOptions, schema: Schema | None, labelled
     if isinstance(data, Inputs):  # The caller has a reader of its own.
         _check_fit(data.name, data.schema.format, options, schema)
         return data
-    paths = data if isinstance(data, list | tuple) else [data]
-    if not paths:
+    if isinstance(data, list | tuple) and not data:
         raise InputError("No input was given.")
-    if all(isinstance(path, str | os.PathLike) for path in paths):
+    if paths := paths_in(data):
         return _open_files([File(path, options.encoding) for path in paths], options, schema, labelled)
     return _open_memory(
         *data if isinstance(data, tuple) else [data], options=options, schema=schema, labelled=labelled
     )
+
+
+def paths_in(data: Any) -> list[Any]:
+    """The files that `data` names, or none if it holds the rows itself."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
 def _open_files(files: list[File], options: ReadOptions, schema: Schema | None, labelled: bool) -> Inputs:

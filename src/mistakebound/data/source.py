@@ -118,7 +118,8 @@ class Source:
 
     def _counted(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Hold a pass to its allowance of bad rows, and to the spelling of the positive labels."""
-        skipped, labels = 0, set()
+        skipped = 0
+        labels: set[Any] = set()
         for block in blocks:
             skipped += block.skipped
             if skipped > self._skip_bad:

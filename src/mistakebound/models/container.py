@@ -42,6 +42,15 @@ def read_container(path: StrPath) -> State:
         raise _damaged(path, "its header cannot be read") from error
 
 
+def check_replaceable(path: StrPath) -> None:
+    """Refuse to write a model over another kind of file, such as the user's data."""
+    if Path(path).is_file():
+        with Path(path).open("rb") as file:
+            start = file.read(64)
+        if not (_is_model(start) or _is_stump(start)):
+            raise InputError(f"{path} is not a model file, so it is not overwritten. Choose another name.")
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
@@ -58,11 +67,20 @@ def _read(path: StrPath) -> bytes:
     """The file's bytes. One of another kind, perhaps huge, is refused from its first few."""
     with Path(path).open("rb") as file:
         start = file.read(64)
-        if start[8:9] == b"{" and KEY.encode() in start:
+        if _is_model(start):
             return start + file.read()
-    if not start or (b"\0" in start[:8] and OPENING.startswith(start[8:])):
+    if _is_stump(start):
         raise _truncated(path, len(start))
     raise InputError(f"{path} is not a mistakebound model file. `train` and `save` write those.")
+
+
+def _is_model(start: bytes) -> bool:
+    return start[8:9] == b"{" and KEY.encode() in start
+
+
+def _is_stump(start: bytes) -> bool:
+    """Whether these bytes could be all that is left of a model file."""
+    return not start or (b"\0" in start[:8] and OPENING.startswith(start[8:]))
 
 
 def _verified(content: bytes, path: StrPath) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.errors import listed
 from mistakebound.models.bundle import Bundle
 from mistakebound.report.text import visible
-from mistakebound.training.opening import open_model
+from mistakebound.training.arguments import open_model
 
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 

@@ -55,12 +55,8 @@ def _encode(run: Run, block: Block) -> tuple[Any, np.ndarray]:
     if run.position.epoch == 0 and (run.inherited or run.feed.whole is None):
         classes = run.bundle.classes.extended(block.labels)
         check_size(len(classes), block.rows.shape[1])
-        make_room(run, classes, run.bundle.encoding.extended(block.rows), uses_index_zero(block))
+        make_room(run, classes, run.bundle.encoding.extended(block.rows), block.uses_index_zero())
     return run.bundle.encoding.transform(block.rows), run.bundle.classes.encode(block.labels)
-
-
-def uses_index_zero(block: Block) -> bool:
-    return hasattr(block.rows, "indices") and bool(block.rows.indices.min(initial=1) == 0)
 
 
 def make_room(run: Run, classes: Classes, encoding: Encoding, index_zero: bool) -> None:

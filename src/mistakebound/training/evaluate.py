@@ -15,9 +15,10 @@ from mistakebound.errors import InputError, listed
 from mistakebound.models.bundle import Bundle
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import metrics
+from mistakebound.training.arguments import labelled, open_model
 from mistakebound.training.feed import stream_size
-from mistakebound.training.opening import labelled, open_model
 
+READING = {"target", "labels", "format", "header", "drop", "skip_bad", "encoding", "decimal"}
 AUC_SCORES = 5_000_000  # Ranking needs the scores in memory, so beyond this many it takes a sample.
 
 
@@ -28,6 +29,7 @@ def evaluate(
 
     The result is what `mistakebound evaluate --json` prints. Every row counts once, and one whose label the
     model never saw counts as wrong. `baseline` is the accuracy of always giving these rows' commonest label.
+    `reading` takes `target`, `labels`, `format`, `header`, `drop`, `skip_bad`, `encoding` and `decimal`.
 
     >>> from mistakebound import train
     >>> model = train([[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"])
@@ -35,6 +37,8 @@ def evaluate(
     >>> result["accuracy"], result["classes"]["high"]
     (0.75, {'examples': 2, 'precision': 1.0, 'recall': 0.5})
     """
+    for name in sorted(reading.keys() - READING):  # The model has settled the others.
+        raise TypeError(f"evaluate() got an unexpected keyword argument {name!r}")
     bundle = open_model(model)
     source = bundle.open(labelled(data, y), ReadOptions(**reading))
     tally, done, total = _Tally(bundle, source.name), 0, stream_size(source)

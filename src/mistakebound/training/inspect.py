@@ -7,8 +7,8 @@ import numpy as np
 
 from mistakebound.errors import InputError
 from mistakebound.models.bundle import Bundle
+from mistakebound.training.arguments import is_finished, open_model
 from mistakebound.training.describe import columns_of, count_features
-from mistakebound.training.opening import is_finished, open_model
 from mistakebound.training.settings import as_json, own_parameters, settings_of
 
 

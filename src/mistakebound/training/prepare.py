@@ -18,12 +18,12 @@ from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle, check_threshold
 from mistakebound.models.encoding import learn_encoding
+from mistakebound.training.arguments import is_finished
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
 from mistakebound.training.class_weights import suggest_balancing, weights_by_code
 from mistakebound.training.describe import announce_input
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
-from mistakebound.training.opening import is_finished
 from mistakebound.training.run import Position, Run
 from mistakebound.training.settings import Settings, carried_over, check_same_columns, check_same_reading
 

@@ -2,7 +2,6 @@
 
 import logging
 import operator
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -18,15 +17,16 @@ from mistakebound.cluster.holding import Holding, Terms
 from mistakebound.cluster.shards import file_sizes, split
 from mistakebound.data.block import Block
 from mistakebound.data.files import File
+from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
 from mistakebound.models.model import Model
 from mistakebound.progress import Progress
 from mistakebound.training.checkpoints import Checkpoints
 from mistakebound.training.epochs import end_epoch
+from mistakebound.training.finish import finish
 from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Run
-from mistakebound.training.train import complete
 
 log = logging.getLogger(__name__)
 Begin = Callable[[Any], tuple[Run, Checkpoints | None]]
@@ -42,7 +42,7 @@ def train_on_cluster(
     if shards is not None and not (isinstance(shards, Integral) and 1 <= shards <= MAX_SHARDS):
         raise InputError(f"--shards must be a whole number from 1 to {MAX_SHARDS:,}, not {shards!r}.")
     count = int(shards or _usual_shards(data))
-    for file in map(File, _paths(data)):
+    for file in map(File, paths_in(data)):
         if not file.repeatable:
             raise InputError(f"Workers cannot read {file.name}, which is a pipe. Save it to a file.")
     with connected(cluster, most_workers=count) as client:
@@ -56,14 +56,7 @@ def train_on_cluster(
             pieces = split(run.feed, run.shards, shuffle=run.settings.shuffle)
         log.info("Training in %d shard%s.", run.shards, "s" * (run.shards > 1))
         with closing(Crew(client, pieces, file_sizes(run.feed.source.paths))) as crew:
-            return complete(
-                run, _epochs(run, crew, progress), checkpoints, partial(_held_out, crew, progress)
-            )
-
-
-def _paths(data: Any) -> list[Any]:
-    items = data if isinstance(data, list | tuple) else [data]
-    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+            return finish(run, _epochs(run, crew, progress), checkpoints, partial(_held_out, crew, progress))
 
 
 def _usual_shards(data: Any) -> int:
@@ -71,7 +64,7 @@ def _usual_shards(data: Any) -> int:
     if is_chunked(data):
         count = (data[0] if isinstance(data, tuple) else data).numblocks[0]
     else:
-        count = len(_paths(data))
+        count = len(paths_in(data))
     return min(count, MOST_UNASKED) if count > 1 else USUAL_SHARDS
 
 

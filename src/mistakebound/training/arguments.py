@@ -4,6 +4,7 @@ import logging
 import os
 from typing import Any
 
+from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.file import load
@@ -28,8 +29,9 @@ def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:
     """What `open_source` takes."""
     if y is None and sample_weight is None:
         return data
-    if isinstance(data[0] if isinstance(data, list) and data else data, str | os.PathLike):
+    if paths_in(data):
         raise InputError(
-            "A file holds its own labels and weights. Name their columns with target and weight."
+            "A file holds its own labels and weights. Name their columns with target and weight.\n"
+            "If these are texts and not file names, give them as a column: {'text': texts}."
         )
     return data, y, sample_weight
