@@ -77,7 +77,7 @@ def test_a_late_fraction_is_not_rounded(write):
     assert read(write(column([*range(50_000), 2.5])))[0][0][-2:] == [49_999, 2.5]
 
 
-@pytest.mark.parametrize("cell", ["12x", "$5", "7%", "inf"])
+@pytest.mark.parametrize("cell", ["12x", "(5)", "$7%", "inf"])
 def test_a_bad_cell_does_not_turn_numbers_into_categories(write, cell):
     path = write(column([*range(20), cell]))
     with pytest.raises(InputError, match=f"line 22: '{re.escape(cell)}' in the number column 'x'.*--kind"):
@@ -304,3 +304,20 @@ def test_a_model_of_arrays_says_which_spare_column_it_leaves_out(write, caplog):
     assert not caplog.text
     assert read(write("key,a,b,y\n7,1,2,0\n"), schema=schema, labelled=False, id="key")[0] == [[1], [2]]
     assert "the last, 'y', is left out" in caplog.text
+
+
+def test_money_and_percentages_are_the_numbers_that_the_spreadsheet_holds(write, caplog):
+    assert read(write(column(['"$1,212.46"', '"$1,300"', "-$5", "$-5"])))[0] == [[1212.46, 1300, -5, -5]]
+    assert read(write(column(["1.212,46\u00a0€", "1.300 €"], ";")))[0] == [[1212.46, 1300]]
+    assert read(write(column(["12.3%", "-7 %", "0.5"])))[0] == [[0.123, -0.07, 0.5]]
+    assert not caplog.text
+    read(write(column(["$1", "£1"])))
+    assert "mixes '$', '£'" in caplog.text
+    with pytest.raises(InputError, match="--decimal"):
+        read(write(column(['"$1,300"'])))
+
+
+@pytest.mark.parametrize("date", ["2024-08-{}", "{}.08.2024", "8/{}/24", "2024-08-{}T10:00:00"])
+def test_dates_draw_a_warning(write, caplog, date):
+    read(write(column(map(date.format, range(1, 30)))))
+    assert ["holds dates" in message for message in caplog.messages] == [True]

@@ -54,7 +54,7 @@ def print_inspection(result: dict[str, Any]) -> None:
     facts = {"learner": settings.pop("learner")} | settings.pop("params") | settings
     if result["positive"]:
         facts["positive"] = ", ".join(result["positive"])
-    facts |= {"classes": len(result["classes"]), "features": result["features"]}
+    facts |= {"classes": len(result["classes"]), "features": f"{result['features']:,}"}
     print_table(("Setting", "Value"), ((name, _shown(value)) for name, value in facts.items()), align="ll")
     print_table(("Column", "Read as"), result["columns"].items(), align="ll")
     _print_history(result["history"])

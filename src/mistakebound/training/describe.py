@@ -1,13 +1,18 @@
 """Tells the user how their input was read."""
 
 import logging
+import re
 from collections import defaultdict
 
-from mistakebound.errors import listed
+import numpy as np
+
+from mistakebound.data.block import Table
+from mistakebound.errors import listed, quoted
 from mistakebound.models.bundle import Bundle
 
 log = logging.getLogger(__name__)
 MOST_LINES = 40
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 
 def columns_of(bundle: Bundle) -> dict[str, str]:
@@ -40,3 +45,10 @@ def announce_input(bundle: Bundle, name: str, rows: int, *, sampled: bool) -> No
     width = min(30, max(len(left) for left, _ in lines))
     for left, right in lines:
         log.info("  %s  %s", left.ljust(width), right)
+
+
+def point_out_ids(rows: Table) -> None:
+    """An ID teaches nothing, or gives away the label of a sorted file."""
+    for name in filter(_ID_NAME.search, rows.columns):
+        if len(np.unique(rows.columns[name])) == len(rows):
+            log.warning("Column %s looks like an ID, but is a feature. Leave it out with --id.", quoted(name))

@@ -134,6 +134,7 @@ def end_epoch(run: Run) -> None:
         log.info("Epoch %d/%d: %s%s", done, epochs, _mistake_rate(run.position), on_dev)
     with interrupts_deferred():
         stepwise.end_epoch(run.bundle.estimator)
+        run.last_mistake_rate = run.position.mistakes / max(run.position.examples, 1)
         run.position = Position(epoch=done)
         if accuracy is not None:
             validation.record(run, accuracy)

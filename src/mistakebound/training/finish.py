@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from mistakebound.data.block import Block
-from mistakebound.errors import listed
+from mistakebound.errors import listed, quoted
 from mistakebound.models.model import Model
 from mistakebound.training.calibrating import calibrated, held_out_rows
 from mistakebound.training.checkpoints import Checkpoints
@@ -43,7 +45,21 @@ def finish(
         log.warning(
             "Every row had the label %s, so the model predicts no other.", listed(bundle.classes.names)
         )
+    elif bundle.schema.target and "target" not in run.reading and not run.inherited:
+        _doubt_the_target(run)
     if checkpoints:
         with interrupts_deferred():
             checkpoints.save_finished(bundle)
     return Model(bundle)
+
+
+def _doubt_the_target(run: Run) -> None:
+    """The label is the last column unless the user says otherwise. One that cannot be learnt may not be."""
+    bundle, sample = run.bundle, run.feed.sample
+    shares = np.bincount(bundle.classes.encode(sample.labels)) / len(sample)
+    weighted = run.settings.class_weight or bundle.schema.weight  # Such runs make more mistakes on purpose.
+    if not weighted and run.last_mistake_rate > 0.85 * (1 - shares @ shares):
+        log.warning(
+            "The last epoch did little better than guessing. Is %s the label? Name another with --target.",
+            quoted(bundle.schema.target),
+        )

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mistakebound.data.block import Table
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
@@ -21,7 +22,7 @@ from mistakebound.models.encoding import learn_encoding
 from mistakebound.training.arguments import is_finished
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
 from mistakebound.training.class_weights import suggest_balancing, weights_by_code
-from mistakebound.training.describe import announce_input
+from mistakebound.training.describe import announce_input, point_out_ids
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.run import Position, Run
@@ -54,6 +55,8 @@ def fresh_run(data: Any, given: Options, reading: Options) -> Run:
     stepwise.start(estimator, np.arange(len(classes)), encoding.n_features, dtype=dtype, class_counts=totals)
     bundle = Bundle(estimator, encoding, classes, source.schema)
     announce_input(bundle, source.name, len(sample), sampled=sampled)
+    if isinstance(sample.rows, Table):
+        point_out_ids(sample.rows)
     if settings.class_weight is None and sample.weights is None:
         suggest_balancing(classes, counts)
     return Run(bundle, feed, settings, reading, fingerprint(feed))

@@ -33,6 +33,7 @@ class Run:
     dev: Feed | None = None
     dev_fingerprint: str | None = None
     best: "Run | None" = None  # with early stopping, the run as it was after its best epoch
+    last_mistake_rate: float = 0.0
     stalled: bool = False
     shards: int | None = None  # of a run on a cluster
 

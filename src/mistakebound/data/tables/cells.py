@@ -15,11 +15,13 @@ NUMBER_GAPS = GAPS | {"none", "-", "–", "—", "--", "."}
 # Digits in threes, by the decimal mark that goes with them.
 GROUPED = {".": r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ",": r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 UNSURE = "?"  # In place of a decimal mark: `1.234` is as doubtful as `1,234`.
+CURRENCIES = "$€£¥"
 _GROUPS = r"\d{1,3}([.,'\s]\d{3})+"
 _NUMBER_LIKE = re.compile(
     rf"\(?[+−-]?[$€£¥]?\s?[+−-]?(({_GROUPS}|\d+)([.,]\d*)?|[.,]\d+|inf(inity)?)(e[+-]?\d+)?\s?[%$€£¥]?\)?",
     re.I,
 )
+_SIGN = re.compile(rf"^[{CURRENCIES}]\s?|(?<=^[+−-])[{CURRENCIES}]|(?<=\d)\s?[%{CURRENCIES}]$")
 _TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # No-break spaces group thousands.
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
@@ -29,8 +31,13 @@ def is_gap(cell: str) -> bool:
 
 
 def looks_like_number(cell: str) -> bool:
-    """True also of `$1,200` and `12%`, which must be refused as numbers, not taken for categories."""
+    """True also of `(12)` and `inf`, which must be refused as numbers, not taken for categories."""
     return len(cell) < 400 and bool(_NUMBER_LIKE.fullmatch(cell))
+
+
+def bare(cell: str) -> str:
+    """A number without the currency or per cent sign that a spreadsheet shows it with."""
+    return _SIGN.sub("", cell, count=1)
 
 
 def text_sql(column: int) -> str:
@@ -53,12 +60,13 @@ def as_number(cell: str, decimal: str | None) -> float:
     cell = cell.strip().translate(_TYPOGRAPHY)
     if cell.lower() in NUMBER_GAPS:
         return math.nan
+    cell, power = bare(cell), "e-2" * cell.endswith("%")
     if decimal in GROUPED and re.fullmatch(GROUPED[decimal], cell):
         cell = cell.replace("." if decimal == "," else ",", "")
     elif (decimal == "," and "." in cell) or (decimal == UNSURE and re.fullmatch(GROUPED[","], cell)):
         return math.inf
     try:
-        return float(cell.replace(",", ".") if decimal == "," else cell)
+        return float((cell.replace(",", ".") if decimal == "," else cell) + power)
     except ValueError:
         return math.inf
 

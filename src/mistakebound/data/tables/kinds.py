@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from mistakebound.data.labels import lookalikes
-from mistakebound.data.tables.cells import GROUPED, NUMBER_GAPS, is_gap, looks_like_number
-from mistakebound.errors import quoted
+from mistakebound.data.tables.cells import CURRENCIES, GROUPED, NUMBER_GAPS, bare, is_gap, looks_like_number
+from mistakebound.errors import listed, quoted
 
 logger = logging.getLogger(__name__)
 
 _WITH_UNIT = re.compile(r"[<>~]?\s?[+-]?\d[\d.,]*\s?[^\W\d]{0,6}")
+_DATE = re.compile(r"(\d{4}([-./])\d\d?\2\d\d?|\d\d?([-./])\d\d?\3(\d\d){1,2})([ T]\d\d?:.*)?")
 
 
 def decide_kind(name: str, cells: Counter[str]) -> str:
@@ -21,7 +22,18 @@ def decide_kind(name: str, cells: Counter[str]) -> str:
     others = [cell for cell in filled if not looks_like_number(cell)]
     numbers = total - sum(filled[cell] for cell in others)
     if numbers >= 0.9 * total:
+        if len(signs := set(CURRENCIES).intersection("".join(filled))) > 1:
+            logger.warning(
+                "Column %s mixes %s, which are read as one unit.", quoted(name), listed(sorted(signs))
+            )
         return "number"
+    if sum(filled[cell] for cell in others if _DATE.fullmatch(cell)) >= 0.9 * total:
+        logger.warning(
+            "Column %s holds dates, and each is read as a category of its own. "
+            "Leave it out with --drop, or turn it into numbers.",
+            quoted(name),
+        )
+        return "category"
     with_units = sum(filled[cell] for cell in others if _WITH_UNIT.fullmatch(cell))
     if numbers >= 0.25 * total or (numbers + with_units >= 0.9 * total and len(filled) > 20):
         logger.warning(
@@ -49,7 +61,7 @@ def warn_of_total(source: str, first_column: Counter[str]) -> None:
 def decide_decimal(cells: Iterable[str]) -> str | None:
     """The mark that the number cells prove. `1,234` and `1.234` prove nothing."""
     proven = set()
-    for cell in cells:
+    for cell in map(bare, cells):
         mark = "," if cell.rfind(",") > cell.rfind(".") else "."
         other = "." if mark == "," else ","
         if mark in cell and cell != "." and looks_like_number(cell):
@@ -65,4 +77,6 @@ def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> 
     if separator != "\t":
         return separator == ";"
     grouped = re.compile(GROUPED[","]).fullmatch
-    return any(any(map(str.isdecimal, cells)) and any(map(grouped, cells)) for cells in columns)
+    return any(
+        any(bare(c).isdecimal() for c in cells) and any(map(grouped, map(bare, cells))) for cells in columns
+    )

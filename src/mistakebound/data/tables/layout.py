@@ -64,8 +64,10 @@ class _Finder:
         if index is None and text.isdecimal() and 1 <= int(text) <= len(self._names):
             return int(text) - 1
         if index is None:
+            hint = f"\nFor several columns, repeat {flag}." * ("," in text and flag == "--drop")
             raise InputError(
                 f"{flag} names {quoted(name)}, but {self._source} has the columns {listed(self._names, 20)}."
+                + hint
             )
         return index
 

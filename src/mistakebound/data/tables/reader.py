@@ -17,6 +17,7 @@ from mistakebound.data.tables.cells import (
     as_label,
     as_number,
     as_text,
+    bare,
     cleaned,
     looks_like_number,
     number_sql,
@@ -111,7 +112,7 @@ class TableReader:
         if column == self.layout.target:
             fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
             return f"the label is missing. Skip such rows with --skip-bad N.{fix}"
-        fix = f"Mend the cell, or train with --kind {name}=category."
-        if looks_like_number(cell) and set(cell) <= set("+-.,0123456789") and not cell.isdecimal():
+        fix = f"Mend the cell, or train with --kind {name}=category or --drop {name}."
+        if looks_like_number(cell) and set(bare(cell)) <= set("+-.,0123456789") and not cell.isdecimal():
             fix = "Say which mark is the decimal point with --decimal . or --decimal ,"
         return f"{quoted(cell)} in the number column {quoted(name)} is not a plain, finite number. {fix}"
