@@ -5,12 +5,13 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.model import Model
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.arguments import labelled
+from mistakebound.training.arguments import check_keywords, labelled
 from mistakebound.training.begin import begin
 from mistakebound.training.epochs import run_epochs
 from mistakebound.training.finish import finish
@@ -42,7 +43,7 @@ def train(
     progress: Progress = quiet,
     **reading: Any,
 ) -> Model:
-    """Train a `Model` on a path, a list of paths, a DataFrame, or an array with its labels `y`.
+    """Train a `Model` on a path, a list of paths, a DataFrame, or an array or texts with labels `y`.
 
     The arguments are the flags of `mistakebound train`. One left as None takes its default (an averaged
     perceptron, 10 shuffled epochs, seed 0, scaled features), or the value in the model that is continued.
@@ -68,6 +69,7 @@ def train(
     >>> model.predict({"fur": ["yes"], "size": [30]}).tolist()
     ['cat']
     """
+    check_keywords("train", reading, vars(ReadOptions()))
     chosen = {
         "learner": learner,
         "params": params,

@@ -112,3 +112,20 @@ def test_a_respelled_category_draws_one_warning(caplog):
         model.predict({"age": 30, "job": job, "income": 1})
     assert len(caplog.records) == 1
     assert "'VET' where training had 'vet'" in caplog.text
+
+
+def test_a_column_of_mostly_new_categories_draws_a_warning(caplog):
+    model = model_of(loans())
+    model.predict(loans().assign(job=["plumber", "vet", None] * 100))
+    assert not caplog.text
+    model.predict(loans().assign(job="7"))
+    assert "'job' has mostly categories that training never saw" in caplog.text
+
+
+def test_dates_are_the_same_parsed_or_not(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("day,y\n2024-03-01,a\n2024-03-02,b\n,b\n")
+    model, frame = model_of(path), pd.read_csv(path, parse_dates=["day"])
+    frame.to_parquet(tmp_path / "rows.parquet")
+    for rows in (frame, frame.to_dict("records"), tmp_path / "rows.parquet"):
+        assert_array_equal(model.decision_function(rows), model.decision_function(path))
+    assert model.predict({"day": frame["day"][1]}) == ["b"]

@@ -206,3 +206,27 @@ def test_an_id_among_the_features_and_a_label_of_noise_are_pointed_out(ok):
     assert (said.count("looks like an ID"), "Is 'noise' the label?" in said) == (1, True)
     for options in ("--target noise", "--drop noise"):
         assert "Warning" not in ok("train d.csv --model m --id 1", options).err
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_texts_with_their_labels(form):
+    texts, y = form(["it is very good indeed", "it is very bad indeed"] * 9), ["up", "down"] * 9
+    model = train(texts, y)
+    assert model.predict(["so bad", "so good"]).tolist() == ["down", "up"]
+    assert evaluate(model, texts, y)["accuracy"] == 1
+
+
+def test_slips_in_the_call_are_named():
+    with pytest.raises(TypeError, match=r"^train\(\) .* 'max_iter'"):
+        train(*arrays(), max_iter=3)
+    with pytest.raises(ValueError, match="target='sold'"):
+        train({"x": [1, 2], "sold": [0, 1]}, "sold")
+    with pytest.raises(ValueError, match="its own labels"):
+        train(["a.csv"], [0, 1])
+
+
+def test_a_stray_label_is_not_a_class_to_balance(ok):
+    Path("d.csv").write_text("x,y\n" + "1,No\n9,Yes\n" * 50 + "1,N\n")
+    said = ok("train d.csv --model m").err
+    assert "'N' occurs only once" in said
+    assert "balanced" not in said

@@ -33,7 +33,7 @@ def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
     """`block` with the labels and weights that were given beside its rows."""
     if y is not None:
         labels = Labels.of(_one_per_row(y, len(block), "labels"))
-        gaps = [code for code, name in enumerate(labels.names) if _is_gap(name)]
+        gaps = [code for code, name in enumerate(labels.names) if is_missing(name)]
         if gaps:
             raise InputError(f"The label of row {np.isin(labels.codes, gaps).argmax()} (from 0) is missing.")
         block = replace(block, labels=labels)
@@ -45,8 +45,8 @@ def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
     return block
 
 
-def _is_gap(label: Any) -> bool:
-    return label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT"))
+def is_missing(value: Any) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def _one_per_row(values: Any, rows: int, what: str) -> np.ndarray:

@@ -145,6 +145,15 @@ def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tup
     return readers, Schema(format="idx", shape=readers[0].shape)
 
 
+def _is_table(X: Any) -> bool:
+    """A DataFrame, a dict of columns, a list of dicts, or one column of text."""
+    if isinstance(X, list):
+        return isinstance(X[0], dict)
+    return (
+        hasattr(X, "columns") or isinstance(X, dict) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OU")
+    )
+
+
 def _open_memory(
     X: Any,
     y: Any = None,
@@ -157,8 +166,7 @@ def _open_memory(
     if more:
         raise InputError("A tuple must be (X, y) or (X, y, weights). Give rows as a list or an array.")
     y = y if labelled else None
-    named = hasattr(X, "columns") or isinstance(X, dict) or (isinstance(X, list) and isinstance(X[0], dict))
-    if schema.format == "table" if schema else named:
+    if schema.format == "table" if schema else _is_table(X):
         from mistakebound.data.tables.opening import read_frame
 
         name = "the table"

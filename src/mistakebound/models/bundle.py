@@ -1,5 +1,6 @@
 """What a model consists of. The commands work on this, whichever kind of model they were given."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,9 @@ from mistakebound.errors import InputError
 from mistakebound.learners.epochs import winners
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.encoding import Encoding
+from mistakebound.models.table_encoding import TableEncoding
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,7 @@ class Bundle:
     calibration: Calibration | None = None
     threshold: float | None = None
     training: dict[str, Any] = field(default_factory=dict)  # the trainer's own JSON, kept as it is
+    _warned_of: set[str] = field(default_factory=set, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.threshold is not None:
@@ -36,6 +41,11 @@ class Bundle:
         """The estimator's scores for a block's rows."""
         if rows.shape[0] == 0:
             return np.empty((0, len(self.classes)) if len(self.classes) > 2 else 0)
+        if isinstance(self.encoding, TableEncoding):
+            for column, sign in self.encoding.misfits(rows):
+                if column not in self._warned_of:
+                    self._warned_of.add(column)
+                    log.warning("Column %r has %s. Unseen categories count for nothing.", column, sign)
         return self.estimator.decision_function(self.encoding.transform(rows))
 
     def codes(self, scores: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from mistakebound.data.block import Table
 from mistakebound.data.labels import respelling
+from mistakebound.errors import listed
 from mistakebound.models.hashing import Hashing, feature_name, learn_hashing
 from mistakebound.models.matrix_encoding import SCALE_WORDS
 from mistakebound.models.scaling import Matrix, Scaling, learn_scaling
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_ONE_HOT = 1_000  # a column that starts with more categories is hashed
 MAX_CATEGORIES = 20_000  # and one that starts with fewer stops growing here
+ENOUGH_ROWS = 20  # to tell that a column has changed
 Indicator = tuple[str, str]  # 1 where this column has this category; "" is a missing cell
 
 
@@ -30,7 +32,6 @@ class TableEncoding:
     scaling: Scaling | None = None
     hashing: Hashing | None = None
     indicators: tuple[Indicator, ...] = ()
-    _warned: set[str] = field(default_factory=set, init=False, repr=False)
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -76,6 +77,17 @@ class TableEncoding:
             return self
         return replace(self, scaling=scaling, indicators=self.indicators + added)
 
+    def misfits(self, rows: Table) -> Iterator[tuple[str, str]]:
+        """The category columns that seem to be written otherwise than in training, and the sign of it."""
+        for name, known in self.places.items():
+            cells = rows.columns[name]
+            if self.kinds[name] == "number" or not (unseen := sorted(set(cells).difference(known, [""]))):
+                continue
+            if found := respelling(known, unseen):
+                yield name, found
+            elif len(cells) >= ENOUGH_ROWS and 2 * sum(map(set(unseen).__contains__, cells)) > len(cells):
+                yield name, f"mostly categories that training never saw, such as {listed(unseen[:2])}"
+
     def feature_name(self, index: int) -> str:
         if index < len(self.numbers):
             return self.numbers[index]
@@ -111,15 +123,7 @@ class TableEncoding:
                 column[:] = np.where(np.isnan(cells), places[""], -1)
             else:
                 column[:] = np.fromiter(map(places.get, cells, repeat(-1)), np.int32, len(rows))
-                self._warn_of_respelling(name, cells[column < 0])
         return _rows_of(found >= 0, found, len(self.indicators))
-
-    def _warn_of_respelling(self, name: str, unseen: np.ndarray) -> None:
-        if not len(unseen) or name in self._warned:
-            return
-        if found := respelling(self.places[name], dict.fromkeys(unseen)):
-            self._warned.add(name)
-            log.warning("Column %r has %s, so it counts for nothing. Spell them alike.", name, found)
 
     def _new_indicators(self, rows: Table) -> Iterator[Indicator]:
         for name, known in self.places.items():

@@ -2,7 +2,10 @@
 
 import logging
 import os
+from collections.abc import Container, Iterable
 from typing import Any
+
+import numpy as np
 
 from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
@@ -29,9 +32,17 @@ def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:
     """What `open_source` takes."""
     if y is None and sample_weight is None:
         return data
-    if paths_in(data):
-        raise InputError(
-            "A file holds its own labels and weights. Name their columns with target and weight.\n"
-            "If these are texts and not file names, give them as a column: {'text': texts}."
-        )
+    if isinstance(y, str):
+        raise InputError(f"y takes a label for each row. To name the label column, give target={y!r}.")
+    if paths := paths_in(data):
+        if not isinstance(data, list) or y is None or len(y) != len(paths):
+            raise InputError("A file holds its own labels and weights. Name them with target and weight.")
+        data = np.array(data, object)  # With a label each, these are texts.
     return data, y, sample_weight
+
+
+def check_keywords(function: str, given: Iterable[str], known: Container[str]) -> None:
+    """Refuse what `**reading` has caught by mistake, in Python's own words."""
+    for name in given:
+        if name not in known:
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")

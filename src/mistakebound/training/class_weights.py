@@ -11,6 +11,8 @@ import numpy as np
 from mistakebound.data.labels import Classes
 from mistakebound.errors import InputError, listed, quoted
 
+log = logging.getLogger(__name__)
+STRAY_ROWS = 2
 RARE = 0.3  # of an even share: 15% of two classes, 3% of ten
 
 
@@ -31,10 +33,17 @@ def weights_by_code(class_weight: Any, classes: Classes) -> str | dict[int, floa
 
 def suggest_balancing(classes: Classes, counts: np.ndarray) -> None:
     shares = counts / counts.sum()
-    if shares.min() < RARE / len(classes):
-        logging.getLogger(__name__).info(
+    if shares.min() >= RARE / len(classes):
+        return
+    rarest = quoted(classes.names[shares.argmin()])
+    if counts.min() <= STRAY_ROWS:
+        log.warning(
+            "The label %s occurs only %s. Is it a slip?", rarest, "once" if counts.min() == 1 else "twice"
+        )
+    else:
+        log.info(
             "Only %.2g%% of the rows are %s. To find more of them, at the cost of more false alarms, "
             "add --class-weight balanced.",
             100 * shares.min(),
-            quoted(classes.names[shares.argmin()]),
+            rarest,
         )

@@ -15,9 +15,10 @@ from mistakebound.errors import InputError, listed
 from mistakebound.models.bundle import Bundle
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import metrics
-from mistakebound.training.arguments import labelled, open_model
+from mistakebound.training.arguments import check_keywords, labelled, open_model
 from mistakebound.training.feed import stream_size
 
+# The model has settled the other options of reading.
 READING = {"target", "labels", "format", "header", "drop", "skip_bad", "encoding", "decimal"}
 AUC_SCORES = 5_000_000  # Ranking needs the scores in memory, so beyond this many it takes a sample.
 
@@ -37,8 +38,7 @@ def evaluate(
     >>> result["accuracy"], result["classes"]["high"]
     (0.75, {'examples': 2, 'precision': 1.0, 'recall': 0.5})
     """
-    for name in sorted(reading.keys() - READING):  # The model has settled the others.
-        raise TypeError(f"evaluate() got an unexpected keyword argument {name!r}")
+    check_keywords("evaluate", reading, READING)
     bundle = open_model(model)
     source = bundle.open(labelled(data, y), ReadOptions(**reading))
     tally, done, total = _Tally(bundle, source.name), 0, stream_size(source)

@@ -23,6 +23,7 @@ _NUMBER_LIKE = re.compile(
 )
 _SIGN = re.compile(rf"^[{CURRENCIES}]\s?|(?<=^[+−-])[{CURRENCIES}]|(?<=\d)\s?[%{CURRENCIES}]$")
 _TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # No-break spaces group thousands.
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?")
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
@@ -83,10 +84,12 @@ def as_text(cell: str) -> str:
 
 
 def as_category(cell: str) -> str:
-    """One spelling for what programs save in several: `3.0` and `3`, `TRUE` and `True`."""
+    """One spelling for `3.0` and `3`, `TRUE` and `True`, a day and its midnight."""
     cell = as_text(cell)
     if cell.lower() in ("true", "false"):
         return cell.lower()
+    if time := _TIMESTAMP.fullmatch(cell):
+        return f"{time[1]} {time[2]}".removesuffix(" 00:00:00")
     return cell[:-2] if _WHOLE_FLOAT.fullmatch(cell) else cell
 
 

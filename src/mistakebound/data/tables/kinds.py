@@ -76,7 +76,5 @@ def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> 
     """Places that write 1.234 for 1234 separate with semicolons. Among tabs, the sign is 229 beside 1.787."""
     if separator != "\t":
         return separator == ";"
-    grouped = re.compile(GROUPED[","]).fullmatch
-    return any(
-        any(bare(c).isdecimal() for c in cells) and any(map(grouped, map(bare, cells))) for cells in columns
-    )
+    grouped, numbers = re.compile(GROUPED[","]).fullmatch, (list(map(bare, cells)) for cells in columns)
+    return any(any(map(str.isdecimal, cells)) and any(map(grouped, cells)) for cells in numbers)

@@ -1,13 +1,14 @@
 """Tables whose columns have types: Parquet files and DataFrames."""
 
 import glob
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 import numpy as np
 
+from mistakebound.data.arrays import is_missing
 from mistakebound.data.files import File
 from mistakebound.data.limits import SAMPLE_BYTES
 from mistakebound.data.reader import Ranges, Spans, even_spans, spread
@@ -115,7 +116,8 @@ def _named_columns(data: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
         data = {name: [row.get(name) for row in data] for name in {name: 0 for row in data for name in row}}
     if isinstance(data, Mapping):
         return tuple(map(str, data)), [
-            [cell] if np.isscalar(cell) or cell is None else cell for cell in data.values()
+            cell if isinstance(cell, Iterable) and not isinstance(cell, str) else [cell]
+            for cell in data.values()
         ]
     if hasattr(data, "columns") and hasattr(data, "items"):  # In pandas, two columns may share a name.
         return tuple(map(str, data.columns)), [column for _, column in data.items()]
@@ -134,7 +136,7 @@ def _plain_column(column: Any) -> np.ndarray:
     values = np.asarray(column) if hasattr(column, "dtype") else np.fromiter(column, object)
     if values.dtype.kind in "iuf":
         return np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else values.dtype.name)
-    texts = ("" if cell is None else str(cell).encode(errors="replace").decode() for cell in values)
+    texts = ("" if is_missing(cell) else str(cell).encode(errors="replace").decode() for cell in values)
     return np.fromiter(texts, object, len(values))
 
 
