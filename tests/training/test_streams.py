@@ -8,6 +8,7 @@ import pytest
 
 from mistakebound import evaluate, load, load_libsvm, train
 from mistakebound.data.source import Source
+from mistakebound.learners import stepwise
 
 pytestmark = pytest.mark.usefixtures("small_memory")
 
@@ -115,3 +116,12 @@ def test_index_0_outside_the_sample_of_a_file_that_fits(monkeypatch):
     Path("d").write_text("1 1:1\n2 2:1\n" * 50 + "3 0:1\n" + "1 1:1\n2 2:1\n" * 9000)
     model = train("d")
     np.testing.assert_array_equal(model.decision_function(load_libsvm("d")[0]), model.decision_function("d"))
+
+
+def test_a_model_that_keeps_growing_is_copied_only_now_and_then(monkeypatch):
+    Path("d").write_text("".join(f"{i % 2} {i + 1}:1\n" for i in range(200_000)))  # 64 blocks
+    widths, widen = set(), stepwise.widen
+    monkeypatch.setattr(stepwise, "widen", lambda model, width: widths.add(width) or widen(model, width))
+    model = train(compressed(Path("d")), learner="perceptron", fit_intercept=False, epochs=1)
+    assert np.count_nonzero(model.estimator.coef_) == 200_000
+    assert len(widths) < 16

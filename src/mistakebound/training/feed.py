@@ -1,12 +1,12 @@
 """The training rows as numbered blocks: one block if they fit in memory, else a stream."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.block import Block, Table
+from mistakebound.data.block import Block, Table, concatenate
 from mistakebound.data.labels import Labels
 from mistakebound.data.limits import UNCUT
 from mistakebound.data.reader import Part
@@ -49,13 +49,31 @@ class Feed:
         return list(islice(blocks, self._first_blocks))
 
     def in_order(self) -> Iterator[tuple[int, Block]]:
-        for number, block in enumerate(self.source.blocks() if self.whole is None else [self.whole]):
+        blocks = _gathered(self.source.blocks()) if self.whole is None else [self.whole]
+        for number, block in enumerate(blocks):
             if not self.source.repeatable and number < self._first_blocks:
                 self._from_pipe.append(block)
             yield number, block
 
     def _mixed(self, numbers: Sequence[int]) -> Iterator[tuple[int, Block]]:
         return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
+
+
+def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Sparse blocks, joined until they hold a value for every two features.
+
+    New features cost a copy of the model, which would else make a growing stream take quadratic time.
+    """
+    held: list[Block] = []
+    values = 0
+    for block in blocks:
+        held.append(block)
+        values += block.rows.size + len(block) if sparse.issparse(block.rows) else block.rows.shape[1]
+        if 2 * values >= block.rows.shape[1]:
+            joined, held, values = concatenate(held), [], 0
+            yield joined
+    if held:
+        yield concatenate(held)
 
 
 def stream_size(source: Source) -> int | None:
