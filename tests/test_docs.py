@@ -1,4 +1,4 @@
-"""The manual's examples run: `pycon` blocks as doctests and `sh` blocks in a shell, in order, page by page."""
+"""The manual's examples run: `pycon` blocks as doctests and `sh` blocks in a shell, page by page."""
 
 import doctest
 import os

@@ -1,5 +1,6 @@
 """Inputs that go wrong in other libraries, each with its right result."""
 
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -15,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mistakebound import KernelPerceptron, PassiveAggressive, Perceptron, Winnow
+from mistakebound.engine import loop
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
 from mistakebound.learners.registry import RECIPES, make_learner
@@ -99,6 +101,7 @@ def test_an_undeclared_label_is_named_and_changes_nothing():
     ("model", "X"),
     [
         (Perceptron(), [[1e200], [1e200]]),
+        (PassiveAggressive(), [[1e160], [1e160]]),
         (Perceptron(eta0=1e308), [[0.0], [10.0]]),
         (Perceptron(eta0=1e308, max_iter=1, shuffle=False, fit_intercept=False), [[0.0], [10.0]]),
         (Perceptron(), np.float32([[1e30], [1e30]])),
@@ -134,6 +137,8 @@ def test_too_many_weights_are_refused():
         (Perceptron(), [1, 1, 1], "one class"),
         (Perceptron(), [0.5, 1, 0], "continuous"),
         (Perceptron(), ["a", None, "b"], "None"),
+        (Perceptron(), ["a", np.nan, "b"], "nan"),
+        (Perceptron(class_weight={0: 0, 1: 0}), [0, 1, 0], "nothing to learn"),
         (Perceptron(), [0, 1], "3 rows and 2 labels"),
         (Winnow(), [0, 1, 2], "Only binary"),
     ],
@@ -141,6 +146,66 @@ def test_too_many_weights_are_refused():
 def test_a_mistaken_call_is_explained(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(np.eye(3), y)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category"])
+def test_pandas_labels_keep_their_type(dtype):
+    y = pd.Series([True, False] if dtype == "boolean" else [2**60, 2**60 + 1], dtype=dtype)
+    assert Perceptron().fit(np.eye(2), y).predict(np.eye(2)).tolist() == y.tolist()
+
+
+def test_a_refused_batch_declares_nothing():
+    model = Perceptron().partial_fit(np.eye(2), [0, 1])
+    with pytest.raises(InputError, match="Label 2"):
+        model.partial_fit(np.eye(2), [0, 2], classes=[0, 1])
+    assert model.partial_fit(np.eye(2), [0, 2]).classes_.tolist() == [0, 1, 2]
+
+
+def test_a_later_overflow_leaves_no_infinite_model():
+    model = Perceptron(eta0=1e300).partial_fit(np.zeros((2, 2)), [0, 1])
+    with pytest.raises(InputError, match="overflowed"):
+        model.partial_fit([[1e10, -1e10]], [0])
+    assert not hasattr(model, "coef_")
+
+
+def interrupt_after_learning(monkeypatch):
+    def learn_and_interrupt(*arguments, learn=loop.learn):
+        counts = learn(*arguments)
+        signal.raise_signal(signal.SIGINT)
+        return counts
+
+    monkeypatch.setattr(loop, "learn", learn_and_interrupt)
+
+
+@pytest.mark.parametrize("name", ["decay-example", "voted"])
+def test_ctrl_c_leaves_a_whole_model(name, monkeypatch):
+    X, y = noisy_rows(7)
+    model, before, after = make(name).fit(X, y), make(name).fit(X, y), make(name).fit(X, y).partial_fit(X, y)
+    interrupt_after_learning(monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(np.hstack([X, X]), y)
+    assert_identical(model, before, X)
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(X, y)
+    assert_identical(model, after, X)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_a_few_sparse_rows_meet_the_same_average(n_classes):
+    X, y = noisy_rows(n_classes)
+    X = sparse.hstack([sparse.csr_array((len(y), 3000)), sparse.csr_array(X)], format="csr")
+    model = Perceptron(average=True).fit(X, y)
+    np.testing.assert_array_equal(model.decision_function(X[:2]), model.decision_function(X)[:2])
+
+
+def test_the_kernel_warns_of_rows_that_mislead_it(caplog):
+    X, y = noisy_rows(2)
+    KernelPerceptron().fit(np.float32(X), y)
+    assert not caplog.text
+    KernelPerceptron().fit(np.float32(X + 2000), y)
+    assert "Centre the features" in caplog.text
+    KernelPerceptron().partial_fit(X[:1], y[:1])
+    assert "first batch of 1" in caplog.text
 
 
 def test_a_parameter_set_later_is_checked():

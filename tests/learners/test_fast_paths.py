@@ -47,7 +47,7 @@ def test_the_largest_sums_do_not_wrap_around(n_classes, n_features):
 
 def test_overflow_passes_the_screen():
     with pytest.raises(InputError, match="overflowed"):
-        Perceptron(eta0=1e307).fit(np.full((4, 3), 200, np.uint8), [0, 1, 2, 1])
+        Perceptron(eta0=1e307).fit(np.full((20, 3), 200, np.uint8), [0, 1, 2, 1] * 5)
 
 
 @pytest.mark.parametrize("copies", [1, 2, 5])

@@ -16,7 +16,11 @@ from mistakebound.errors import InputError
 
 # Plain help, because Rich would double the time that it takes.
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for commands in (experiments, train, models, theory):
     app.add_typer(commands.app)

@@ -19,13 +19,13 @@ from mistakebound.data.block import Block
 from mistakebound.data.files import File
 from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
 from mistakebound.models.model import Model
 from mistakebound.progress import Progress
 from mistakebound.training.checkpoints import Checkpoints
 from mistakebound.training.epochs import end_epoch
 from mistakebound.training.finish import finish
-from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)

@@ -73,7 +73,9 @@ class _CompileNotice(event.Listener):
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("mistakebound") and not self.announced:
             self.announced = True
-            logging.getLogger(__name__).info("Compiling for this machine. Later runs reuse the result.")
+            logging.getLogger(__name__).info(
+                "Compiling what is new in this run. Later runs like it reuse the result."
+            )
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -12,7 +12,6 @@ from mistakebound.engine.vectors import CACHE_LINE, prefetch
 # The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
 INTERCEPT = -1
 # The processor cannot guess a shuffled order, so rows are asked for this long before they are due.
-
 _BYTES_AHEAD, _SPARSE_ROWS_AHEAD = 16_000, 12
 
 

@@ -156,13 +156,13 @@ class WinnowRule(NamedTuple):
 
 @helper
 def _multiply(j: int, x: float, w: np.ndarray, theta: np.ndarray, factor: float, shift: float) -> bool:
-    """Returns whether the exponent was or is large enough to bear on the shift."""
+    """Returns whether the exponent rose above the span that the shift serves, or fell below it."""
     if x == 0:
         return False
     before = theta[j]
     theta[j] += factor * x
     w[j] = _balance(theta[j], shift)
-    return max(abs(before), abs(theta[j])) >= max(shift, _SPAN)
+    return abs(theta[j]) >= shift + _SPAN or abs(theta[j]) < shift <= abs(before)
 
 
 @lean_kernel

@@ -18,6 +18,8 @@ from mistakebound.engine.vectors import SPARE
 
 # In wider rows, the units that keep a 32-bit sum from overflowing would be too coarse to rule out much.
 _MAX_FEATURES = 2**16
+# Fewer rows do not repay the copy.
+_MIN_ROWS = 12
 # Covers the rounding of the sums: a conversion to float32 and five additions, on up to 2¹⁵ units.
 _SLACK = 1.02
 _CLASS_SLOTS = (0,) * 2 * TILE_CLASSES
@@ -78,8 +80,13 @@ class ScreenedClasses(NamedTuple):
         _copy_moved(self.coarse, work.weights, moves)
 
 
-def can_screen(X: np.ndarray, weights: np.ndarray) -> bool:
-    return X.itemsize == 1 and weights.itemsize == 8 and weights.shape[1] <= _MAX_FEATURES
+def can_screen(X: np.ndarray, weights: np.ndarray, n_rows: int) -> bool:
+    return (
+        X.itemsize == 1
+        and weights.itemsize == 8
+        and weights.shape[1] <= _MAX_FEATURES
+        and n_rows >= _MIN_ROWS
+    )
 
 
 def new_screen(weights: np.ndarray) -> tuple:

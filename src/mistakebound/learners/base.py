@@ -1,6 +1,7 @@
 """The scikit-learn estimator that every learner is."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,16 +9,27 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from mistakebound.errors import InputError
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners import parameters
 from mistakebound.learners.epochs import begin_fit, run_epochs, validate_epochs, winners
-from mistakebound.learners.inputs import check_rows, check_sample_weight, check_values, without_repeats
-from mistakebound.learners.labels import check_labels, distinct, spelled
+from mistakebound.learners.inputs import (
+    Overflow,
+    check_rows,
+    check_sample_weight,
+    check_values,
+    without_repeats,
+)
+from mistakebound.learners.labels import check_labels, check_weighted_labels, distinct, spelled
 from mistakebound.learners.run import Run
 from mistakebound.learners.state import State
+
+_AT_ONCE = nullcontext()
 
 
 class OnlineClassifier(ClassifierMixin, BaseEstimator):
     _state_type: ClassVar[type[State]]
+    # Then a repeated column does no harm, and any bad value shows in a score, so fit checks for neither.
+    _step_is_linear: ClassVar[bool] = False
     _run: Run
     class_weight: Any
 
@@ -30,7 +42,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
         return self._fit(X, y, sample_weight, X_val, y_val)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, set_up: Callable[[], object] = tuple
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, set_up: Callable | None = None
     ) -> Self:
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
@@ -39,13 +51,14 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
             X, examples = begin_fit(self, X, y, sample_weight)
             if len(self.classes_) < 2:
                 raise InputError(f"y holds one class, {spelled(self.classes_)}. A classifier needs two.")
-            set_up()
+            if set_up:
+                set_up()
             epochs = run_epochs(self, X, examples)
             if X_val is not None:
                 validate_epochs(self, epochs, X_val, y_val)
             else:
                 list(epochs)
-        except Exception:
+        except BaseException:  # Ctrl-C too
             self.__dict__ = before
             raise
         return self
@@ -67,19 +80,32 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
                 "Give a dict of weights, or call fit first."
             )
         if classes is not None:
-            classes = distinct(np.asarray(classes))
-            if run is not None and not np.array_equal(classes, run.classes):
-                raise InputError(
-                    f"classes={spelled(classes)} differs from the earlier {spelled(run.classes)}."
-                )
+            classes = self._declared(classes, run)
+        elif run is None and sample_weight is not None and not sample_weight.any():
+            return self
         if run is None:
-            present = y if sample_weight is None or not sample_weight.any() else y[sample_weight > 0]
+            present = y if sample_weight is None else y[sample_weight > 0]
             run = Run.new(self, distinct(present) if classes is None else classes, n_features, X.dtype)
-        run.declared |= classes is not None
-        labels = run.admit(y, sample_weight, n_features)
-        run.learn(self, X, run.examples(self.class_weight, labels, sample_weight, np.arange(n_rows)))
-        self._run = run
+        labels = run.admit(y, sample_weight, n_features, declare=classes is not None)
+        examples = run.examples(self.class_weight, labels, sample_weight, np.arange(n_rows))
+        try:
+            # Ctrl-C must not part the weights from their count of examples. A few rows cannot do much harm.
+            with interrupts_deferred() if n_rows > 32 and run.state.learns_in_place else _AT_ONCE:
+                run.learn(self, X, examples)
+        except Overflow:
+            if run.state.learns_in_place:
+                self.__dict__.pop("_run", None)
+            raise
+        self.__dict__["_run"] = run
         return self
+
+    def _declared(self, classes: Any, run: Run | None) -> np.ndarray:
+        classes = distinct(np.asarray(classes))
+        if run is None:
+            check_weighted_labels(self.class_weight, classes)
+        elif not np.array_equal(classes, run.classes):
+            raise InputError(f"classes={spelled(classes)} differs from the earlier {spelled(run.classes)}.")
+        return classes
 
     def decision_function(self, X: Any) -> np.ndarray:
         """One score a row for two classes, positive for `classes_[1]`. For more, a score for each class."""
@@ -119,8 +145,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
         return self._run
 
     def _adapt_rows(self, X: Any) -> Any:
-        """Checked rows, as this learner's rule needs them."""
-        return without_repeats(X)
+        return X if self._step_is_linear else without_repeats(X)
 
     def _check_parameters(self) -> None:
         # Checking takes longer than learning a row, so it is repeated only when a parameter has been set.

@@ -8,8 +8,8 @@ import numpy as np
 
 from mistakebound.engine.loop import Examples
 from mistakebound.errors import InputError
-from mistakebound.learners.inputs import check_rows, check_sample_weight
-from mistakebound.learners.labels import check_labels, class_indices, distinct, spelled
+from mistakebound.learners.inputs import check_rows, check_sample_weight, check_values
+from mistakebound.learners.labels import check_labels, check_weighted_labels, class_indices, distinct, spelled
 from mistakebound.learners.run import Run
 
 
@@ -21,6 +21,8 @@ def begin_fit(
     goes_on = learner.warm_start and learner.__sklearn_is_fitted__()
     X = learner._adapt_rows(check_rows(learner, X, reset=not goes_on))
     y, sample_weight = check_labels(y, X.shape[0]), check_sample_weight(sample_weight, X.shape[0])
+    if not learner._step_is_linear:
+        check_values(X)
     rows = np.arange(len(y)) if rows is None else check_order(rows, len(y))
     if sample_weight is not None and not len(rows := rows[sample_weight[rows] > 0]):
         raise InputError("Every sample weight is zero, so there is nothing to learn from.")
@@ -35,17 +37,9 @@ def begin_fit(
     if learner.class_weight == "balanced":
         weights = None if sample_weight is None else sample_weight[used]
         run.class_counts = np.bincount(labels[used], weights, len(run.classes)).astype(float).tolist()
-    elif learner.class_weight:
-        _check_weighted_labels(set(learner.class_weight), set(run.classes.tolist()))
+    check_weighted_labels(learner.class_weight, run.classes)
     learner._run = run
     return X, run.examples(learner.class_weight, labels, sample_weight, rows)
-
-
-def _check_weighted_labels(weighted: set, classes: set) -> None:
-    # A fold may lack a weighted class. But a stray name beside an unweighted class is a misspelling.
-    if weighted - classes and classes - weighted:
-        stray, known = spelled(weighted - classes), spelled(sorted(classes))
-        raise InputError(f"class_weight names {stray}, but the classes are {known}.")
 
 
 def check_order(order: Any, n_rows: int) -> np.ndarray:

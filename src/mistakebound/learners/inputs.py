@@ -17,6 +17,10 @@ _LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
 _FORM = {"accept_sparse": "csr", "dtype": _READ_IN_PLACE, "order": "C", "ensure_all_finite": False}
 
 
+class Overflow(InputError):
+    """Met in mid-pass, when weights may already have changed."""
+
+
 def check_rows(learner: Any, X: Any, *, reset: bool) -> Any:
     """`X` as a C-ordered array or CSR matrix, whose columns `learner` records or must know."""
     is_plain = _is_ready(X) and "feature_names_in_" not in vars(learner)  # Then spare scikit-learn's 100 µs.
@@ -88,7 +92,7 @@ def check_values(X: Any, dtype: np.dtype | None = None) -> None:
 def overflow_error(X: Any) -> InputError:
     """The explanation of a score that is not finite. A bad value in `X` is raised as the cause."""
     check_values(X)
-    return InputError("The weights or scores overflowed. Scale the features, or take smaller steps.")
+    return Overflow("The weights or scores overflowed. Scale the features, or take smaller steps.")
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:

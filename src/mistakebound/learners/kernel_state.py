@@ -1,5 +1,6 @@
 """What a kernel perceptron has learnt."""
 
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,14 @@ from mistakebound.learners import support
 from mistakebound.learners.inputs import check_values, without_repeats
 from mistakebound.learners.kernel_block import BlockPass
 from mistakebound.learners.kernels import ROWS_AT_ONCE, Expansion, Kernel, scale_gamma, squared_norms
-from mistakebound.learners.state import Counts, State, n_scores, regrouped
+from mistakebound.learners.state import Counts, State, check_floats, n_scores, regrouped
+
+logger = logging.getLogger(__name__)
 
 
 class KernelState(State):
+    learns_in_place = False
+
     def __init__(self, kernel: Kernel, rows: Any, alpha: np.ndarray, bias: np.ndarray, averaged: int) -> None:
         """`alpha` and `bias` each hold the current values and then their lag."""
         norms, keys = squared_norms(rows), list(support.row_keys(rows))
@@ -29,6 +34,7 @@ class KernelState(State):
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         kernel = Kernel(float(arrays["gamma"][0]), int(arrays["degree"][0]))
         rows = support.rows_from_arrays(arrays)
+        check_floats(arrays["alpha"], arrays["bias"], arrays.get("support", arrays["gamma"]))
         return cls(kernel, rows, arrays["alpha"], arrays["bias"], int(arrays["averaged"][0]))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -66,8 +72,8 @@ class KernelState(State):
         if not learner.average:
             self.restart_average()
         now, counts = self.expansion, Counts()
-        if not now.kernel.gamma and len(examples.order):
-            now = now._replace(kernel=now.kernel._replace(gamma=scale_gamma(X, examples.order)))
+        if not now.keys and len(examples.order):
+            now = now._replace(kernel=self._kernel_for(X, examples.order))
         if learner.budget:
             now = now.without_oldest(len(now.keys) - learner.budget)
         for start in range(0, len(examples.order), ROWS_AT_ONCE):
@@ -77,6 +83,22 @@ class KernelState(State):
             counts = counts.plus(more)
         self.expansion = now
         return counts
+
+    def _kernel_for(self, X: Any, chosen: np.ndarray) -> Kernel:
+        """The kernel, as the first rows settle it."""
+        kernel = self.expansion.kernel
+        if not kernel.gamma:
+            kernel = kernel._replace(gamma=scale_gamma(X, chosen))
+            if len(chosen) < 10:
+                logger.warning(
+                    "gamma='scale' is now fixed from a first batch of %d. Give a number.", len(chosen)
+                )
+        norms = squared_norms(self._like_support(X[chosen[:ROWS_AT_ONCE]]))
+        if not kernel.degree and kernel.gamma * norms.max() * np.finfo(norms.dtype).eps > 1e-3:
+            logger.warning(
+                "The rows are too far from 0 to measure their distances well. Centre the features."
+            )
+        return kernel
 
     def add_classes(self, places: np.ndarray, n_classes: int) -> None:
         now = self.expansion

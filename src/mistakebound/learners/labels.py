@@ -1,6 +1,6 @@
 """Labels of any type, as indices into the sorted classes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,17 @@ from mistakebound.errors import InputError
 
 UNKNOWN = -1
 _FEW = 32
+_COMPARABLE = [{"b"}, {"i"}, {"u"}, {"f"}, {"U"}, {"i", "u"}]
 
 
 def check_labels(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")
-    if type(y) is list:
-        y = np.asarray(y)
-    if type(y) is not np.ndarray or y.ndim != 1:
+    if type(y) is not np.ndarray:
+        given, y = y, np.asarray(y)
+        if y.dtype.kind == "U" and y.ndim == 1 and not all(isinstance(label, str) for label in given):
+            y = np.array(given, object)  # NumPy would spell a stray number or NaN as text.
+    if y.ndim != 1:
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} labels.")
@@ -48,7 +51,7 @@ def distinct(y: np.ndarray) -> np.ndarray:
 
 def class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's place in `classes`, or `UNKNOWN`."""
-    if len(y) > _FEW and y.dtype.kind == classes.dtype.kind != "O":
+    if len(y) > _FEW and {y.dtype.kind, classes.dtype.kind} in _COMPARABLE:
         places = np.searchsorted(classes[:-1], y).astype(np.int32)
         places[classes.take(places) != y] = UNKNOWN
         return places
@@ -56,6 +59,17 @@ def class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return np.array([known.index(label)], np.int32)
     place_of = {label: place for place, label in enumerate(classes.tolist())}
     return np.array([place_of.get(label, UNKNOWN) for label in y.tolist()], np.int32)
+
+
+def check_weighted_labels(class_weight: Any, classes: np.ndarray) -> None:
+    if not isinstance(class_weight, Mapping):
+        return
+    known = classes.tolist()
+    # A fold may lack a weighted class. But a stray name beside an unweighted class is a misspelling.
+    if (strays := class_weight.keys() - known) and set(known) - class_weight.keys():
+        raise InputError(f"class_weight names {spelled(strays)}, but the classes are {spelled(known)}.")
+    if not any(class_weight.get(label, 1) for label in known):
+        raise InputError("Every class weight is zero, so there is nothing to learn from.")
 
 
 def merged(classes: np.ndarray, new: np.ndarray) -> np.ndarray:

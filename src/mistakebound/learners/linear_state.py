@@ -13,8 +13,10 @@ from mistakebound.engine.rules import Clock, Weights
 from mistakebound.engine.scorers import new_scorer
 from mistakebound.engine.screen import can_screen, new_screen
 from mistakebound.engine.tables import Order, copy_table, from_table, new_table, to_table
+from mistakebound.engine.vectors import SPARE
+from mistakebound.errors import InputError
 from mistakebound.learners.inputs import in_precision, overflow_error
-from mistakebound.learners.state import Counts, State, n_scores, regrouped
+from mistakebound.learners.state import Counts, State, check_floats, n_scores, regrouped
 
 # Ctrl-C waits for a kernel, so one call does about this many multiplications.
 _WORK_PER_CALL = 2**29
@@ -49,7 +51,8 @@ class LinearState(State):
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         names = ["weights", *cls.rule_tables, *({"lag"} & arrays.keys())]
-        tables = {name: to_table(arrays[name]) for name in names}
+        tables = {name: to_table(arrays[name], fill=cls.rule_tables.get(name, 0.0)) for name in names}
+        check_floats(*tables.values())
         if len({arrays[name].shape for name in names}) > 1:
             raise ValueError("the tables differ in shape")
         return cls(tables, arrays["weights"].shape[1] - 1, int(arrays["averaged"][0]))
@@ -81,6 +84,8 @@ class LinearState(State):
         return self._predictors[order]
 
     def scores(self, X: Any) -> np.ndarray:
+        if self._is_small(X) and self.averaged and "lag" in self.tables and not self._predictors:
+            return self._scores_by_own_columns(X)
         weights = self.predictor(_order_for(X))
         X = in_precision(X, weights.dtype)
         scorer, rows = new_scorer(weights, _order_for(X) == "F"), rows_of(X)
@@ -91,6 +96,19 @@ class LinearState(State):
         if not np.isfinite(result).all():
             raise overflow_error(X)
         return result
+
+    def _is_small(self, X: Any) -> bool:
+        return not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features
+
+    def _scores_by_own_columns(self, X: Any) -> np.ndarray:
+        """Average only the weights that `X` meets, so that predicting between steps stays cheap."""
+        columns, n = np.append(X.indices[: X.nnz].astype(np.intp), INTERCEPT), X.nnz
+        mean = mean_weights(self.tables["weights"][:, columns], self.tables["lag"][:, columns], self.averaged)
+        renumbered = type(X)((X.data[:n], np.arange(n), X.indptr), (X.shape[0], n + 1))
+        try:
+            return LinearState({"weights": to_table(mean, n + 1)}, n + 1).scores(renumbered)
+        except InputError:
+            raise overflow_error(X) from None  # With the columns as the caller knows them.
 
     def learn(
         self,
@@ -110,7 +128,7 @@ class LinearState(State):
                 some = examples._replace(order=examples.order[part])
                 counts = counts.plus(self.learn(learner, X, some, before.plus(counts), epoch, rivals[part]))
             return counts
-        is_screened = order == "C" and can_screen(X, weights)
+        is_screened = order == "C" and can_screen(X, weights, n_rows)
         counts = Counts._make(
             loop.learn(
                 learner._rule(self),
@@ -131,7 +149,7 @@ class LinearState(State):
     def _is_finite(self, X: Any) -> bool:
         """Whether the weights that `X` can have changed are finite, in no more time than learning took."""
         for table in self.tables.values():
-            if not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features:
+            if self._is_small(X):
                 table = table[:, np.append(X.indices[: X.nnz].astype(np.intp), INTERCEPT)]
             if not all_within(table.ravel("K"), _LARGEST[table.itemsize]):
                 return False
@@ -154,12 +172,15 @@ class LinearState(State):
         return regrouped(self.tables[name], places, n_classes)
 
     def widen(self, n_features: int) -> None:
-        tables = {
-            name: to_table(from_table(table, self.n_features), n_features, self.rule_tables.get(name, 0.0))
-            for name, table in self.tables.items()
-        }
+        room = self.tables["weights"].shape[1] - SPARE
+        if n_features > room:  # Take more than is asked, as a stream will ask again.
+            room, fills = max(n_features, room * 9 // 8), self.rule_tables
+            tables = {
+                name: to_table(from_table(table, self.n_features), room, fills.get(name, 0.0))
+                for name, table in self.tables.items()
+            }
+            self._replace(tables)
         self.n_features = n_features
-        self._replace(tables)
 
     def restart_average(self) -> None:
         self.averaged = 0

@@ -36,6 +36,8 @@ class Perceptron(LinearClassifier):
     ['yes', 'no']
     """
 
+    _step_is_linear = True
+
     def __init__(
         self,
         eta0: float = 1.0,
@@ -68,6 +70,3 @@ class Perceptron(LinearClassifier):
     def _rule(self, state: Any) -> PerceptronRule:
         eta0, margin, decay = float(self.eta0), float(self.margin), self.decay
         return PerceptronRule(eta0, margin, decay == "update", decay == "example", decay == "epoch")
-
-    def _adapt_rows(self, X: Any) -> Any:
-        return X  # The step is linear in the row, so a repeated column does no harm.

@@ -14,6 +14,8 @@ from mistakebound.errors import InputError
 from mistakebound.learners.labels import UNKNOWN, class_indices, distinct, merged, spelled
 from mistakebound.learners.state import Counts, State, check_size
 
+logger = logging.getLogger(__name__)
+
 _ALL_ONES = np.zeros(0)
 
 
@@ -46,24 +48,24 @@ class Run:
     def epochs(self) -> int:
         return len(self.history["mistakes"])
 
-    def admit(self, y: np.ndarray, sample_weight: np.ndarray | None, n_features: int) -> np.ndarray:
+    def admit(
+        self, y: np.ndarray, sample_weight: np.ndarray | None, n_features: int, *, declare: bool = False
+    ) -> np.ndarray:
         """The class index of each label, after making room for new ones. A row of weight 0 brings none."""
         labels = class_indices(y, self.classes)
-        if (labels.min() if len(labels) > 1 else labels[0]) != UNKNOWN:
-            return labels
-        is_new = labels == UNKNOWN if sample_weight is None else (labels == UNKNOWN) & (sample_weight > 0)
-        if is_new.any():
-            self.add_classes(new := distinct(y[is_new]), n_features)
-            logging.getLogger(__name__).warning(
-                "New label %s: there are now %d classes.", spelled(new), len(self.classes)
-            )
-        return class_indices(y, self.classes).clip(0)
+        if (labels.min() if len(labels) > 1 else labels[0]) == UNKNOWN:
+            is_new = (labels == UNKNOWN) & (True if sample_weight is None else sample_weight > 0)
+            if len(new := distinct(y[is_new])):
+                if self.declared or declare:
+                    known = spelled(self.classes)
+                    raise InputError(f"Label {spelled(new)} is not among the declared classes {known}.")
+                self.add_classes(new, n_features)
+                logger.warning("New label %s: there are now %d classes.", spelled(new), len(self.classes))
+            labels = class_indices(y, self.classes).clip(0)
+        self.declared |= declare
+        return labels
 
     def add_classes(self, new: np.ndarray, n_features: int) -> None:
-        if self.declared:
-            raise InputError(
-                f"Label {spelled(new)} is not among the declared classes {spelled(self.classes)}."
-            )
         classes = merged(self.classes, new)
         check_size(len(classes), n_features)
         # A lone class was learnt against an unnamed second one, whose place the first newcomer takes.

@@ -1,7 +1,7 @@
 """What a learner has learnt: the interface that linear, voted and kernel learners each fill in."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Counts(NamedTuple):
 
 class State(ABC):
     """With one class or two there is one score, positive for the second class. With more, one for each."""
+
+    # If not, `learn` changes nothing until it has finished.
+    learns_in_place: ClassVar[bool] = True
 
     @classmethod
     @abstractmethod
@@ -72,6 +75,12 @@ def check_size(n_classes: int, n_features: int) -> None:
             f"{n_features:,} features and {n_classes:,} classes need more than the limit of "
             f"{MAX_WEIGHTS:,} weights. Hash the features into fewer columns."
         )
+
+
+def check_floats(*arrays: np.ndarray) -> None:
+    """For what a file held."""
+    if not all(array.dtype in (np.float32, np.float64) and np.isfinite(array).all() for array in arrays):
+        raise ValueError("the weights are not finite floats")
 
 
 def regrouped(rows: np.ndarray, places: np.ndarray, n_classes: int) -> np.ndarray:

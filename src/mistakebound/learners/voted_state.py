@@ -6,6 +6,7 @@ import numpy as np
 
 from mistakebound.engine.dual import count_votes
 from mistakebound.engine.loop import Examples
+from mistakebound.errors import InputError
 from mistakebound.learners import support
 from mistakebound.learners.inputs import check_values
 from mistakebound.learners.linear_state import LinearState
@@ -26,7 +27,8 @@ class VotedState(State):
         self.linear, self.has_intercept = linear, has_intercept
         self.voting = voting  # The examples after each of which the current weights gained a vote.
         self._pages = [journal]  # Joined only when they are read, as a stream adds many.
-        self._slots: dict[bytes, int] | None = None
+        self._slots: dict[bytes, int] = {}
+        self._n_kept = journal.rows.shape[0]
 
     @classmethod
     def new(cls, learner: Any, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
@@ -65,6 +67,8 @@ class VotedState(State):
         return self._pages[0]
 
     def learn(self, learner: Any, X: Any, examples: Examples, before: Counts, epoch: int) -> Counts:
+        if learner.fit_intercept != self.has_intercept:
+            raise InputError("The voted perceptron cannot change fit_intercept in mid-training.")
         rivals = np.full(len(examples.order), -1, np.int32)
         counts = self.linear.learn(learner, X, examples, before, epoch, rivals)
         if counts.updates:
@@ -76,12 +80,13 @@ class VotedState(State):
             )
             steps = examples.weights[chosen] if examples.weights.size else np.ones(len(chosen))
             self._pages.append(Journal(rows, updates, steps / 2 if self._n_scores == 1 else steps))
+            self._n_kept += rows.shape[0]
         self.voting = range(self.voting.start, self.voting.stop + counts.examples)
         return counts
 
     def _keep(self, rows: Any) -> tuple[Any, np.ndarray]:
         """Those of `rows` that are new, and the slot of each row among all that are kept."""
-        if self._slots is None:
+        if len(self._slots) != self._n_kept:  # After loading, or an interruption.
             self._slots = {key: slot for slot, key in enumerate(support.row_keys(self.journal().rows))}
         known = len(self._slots)
         slots = np.array([self._slots.setdefault(key, len(self._slots)) for key in support.row_keys(rows)])

@@ -11,6 +11,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import listed
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import check_threshold
@@ -18,7 +19,6 @@ from mistakebound.models.encoding import Encoding
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import validation
 from mistakebound.training.calibrating import held_out
-from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Position, Run
 from mistakebound.training.settings import Settings
 from mistakebound.training.watch import FirstEpoch

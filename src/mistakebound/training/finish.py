@@ -7,10 +7,10 @@ import numpy as np
 
 from mistakebound.data.block import Block
 from mistakebound.errors import listed, quoted
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.model import Model
 from mistakebound.training.calibrating import calibrated, held_out_rows
 from mistakebound.training.checkpoints import Checkpoints
-from mistakebound.training.interrupts import interrupts_deferred
 from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)
