@@ -1,8 +1,8 @@
-"""Each learner's accuracy and time on real data, and the kernel learner against an RBF support-vector machine.
+"""Each learner's accuracy and time on real data, and the kernel learner against scikit-learn's SVC.
 
     python benchmarks/accuracy.py learners   # a few minutes
-    python benchmarks/accuracy.py tune       # ten minutes: how KERNEL_SETTINGS were chosen
-    python benchmarks/accuracy.py svc        # ten minutes, nearly all of them SVC's
+    python benchmarks/accuracy.py tune       # a quarter of an hour: the evidence for KERNEL_SETTINGS
+    python benchmarks/accuracy.py svc        # ten minutes, most of them SVC's
 
 Settings and epochs are chosen on the last sixth of the training rows, never on the test rows.
 """
@@ -18,7 +18,15 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 from streams import MEGABYTE
 
-from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow, load_libsvm
+from mistakebound import (
+    AROW,
+    KernelPerceptron,
+    PassiveAggressive,
+    Perceptron,
+    VotedPerceptron,
+    Winnow,
+    load_libsvm,
+)
 
 LEARNERS = {
     "Perceptron": (Perceptron(), {}),
@@ -29,13 +37,19 @@ LEARNERS = {
     "VotedPerceptron": (VotedPerceptron(), {}),
 }
 KERNEL_GRID = [{"gamma": [0.01, 0.02, 0.04], "margin": [1]}, {"gamma": [0.02], "margin": [0, 0.3]}]
-KERNEL_SETTINGS = {"pixels / 255": {}, "√(pixels / 255)": {}}
+PLAIN, ROOTS = "pixels / 255", "√(pixels / 255)"
+# From `tune`: the best on each form of the pixels, and the cheapest that passes 0.90 there.
+KERNEL_SETTINGS = [
+    (PLAIN, {"gamma": 0.02, "margin": 0.3, "max_iter": 5}),
+    (ROOTS, {"gamma": 0.04, "margin": 1, "max_iter": 5}),
+    (ROOTS, {"gamma": 0.02, "margin": 0, "max_iter": 4}),
+]
 
 
-def scaled_pixels(form="pixels / 255"):
+def scaled_pixels(form=PLAIN):
     X, y, X_test, y_test = fashion_mnist()
     X, X_test = (images / np.float32(255) for images in (X, X_test))
-    return (np.sqrt(X), y, np.sqrt(X_test), y_test) if "√" in form else (X, y, X_test, y_test)
+    return (np.sqrt(X), y, np.sqrt(X_test), y_test) if form == ROOTS else (X, y, X_test, y_test)
 
 
 def phishing():
@@ -76,24 +90,30 @@ def measure(name, model, settings, X, y, X_test, y_test):
 def learners():
     kernel = {"KernelPerceptron": (KernelPerceptron(), {"margin": [0, 0.5, 1.5]})}
     on_pixels = {name: entry for name, entry in LEARNERS.items() if name != "Winnow"}
-    for title, data, table in [("Phishing", phishing(), LEARNERS | kernel), ("Fashion-MNIST", scaled_pixels(), on_pixels)]:
+    for title, data, table in [
+        ("Phishing", phishing(), LEARNERS | kernel),
+        ("Fashion-MNIST", scaled_pixels(), on_pixels),
+    ]:
         print(title)
         for name, (model, grid) in table.items():
             measure(name, model, choose(model, grid, *data[:2]), *data)
 
 
 def tune():
-    for form in KERNEL_SETTINGS:
+    for form in (PLAIN, ROOTS):
         print(form)
-        print("  chosen:", choose(KernelPerceptron(max_iter=5), KERNEL_GRID, *scaled_pixels(form)[:2], show=True))
+        print(
+            "  chosen:",
+            choose(KernelPerceptron(max_iter=5), KERNEL_GRID, *scaled_pixels(form)[:2], show=True),
+        )
 
 
 def svc():
-    for form, settings in KERNEL_SETTINGS.items():
-        print(form)
-        ours = measure("KernelPerceptron", KernelPerceptron(), settings, *scaled_pixels(form))
-        theirs = measure("SVC", SVC(), {"C": 10, "cache_size": 4000}, *scaled_pixels(form))
-        print(f"  {theirs / ours:.1f} times as fast")
+    print("Our matrix products use every core. SVC uses one, and has no setting for more.")
+    theirs = measure(f"SVC, {ROOTS}", SVC(), {"C": 10, "cache_size": 4000}, *scaled_pixels(ROOTS))
+    for form, settings in KERNEL_SETTINGS:
+        ours = measure(f"Kernel, {form}", KernelPerceptron(), settings, *scaled_pixels(form))
+        print(f"    {theirs / ours:.1f} times as fast")
 
 
 if __name__ == "__main__":

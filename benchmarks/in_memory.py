@@ -1,4 +1,4 @@
-"""Fits on rows that are already in memory. With more than two classes, scikit-learn trains one-vs-rest."""
+"""Fits on rows that are already in memory."""
 
 import time
 from functools import partial
@@ -20,6 +20,7 @@ from mistakebound.experiments.grid_search import cross_validate
 from mistakebound.experiments.pool import Pool
 
 EPOCHS = 10
+MANY_CLASSES = "scikit-learn trains one-vs-rest on two cores. The others train all classes as one, on one."
 SGD = partial(linear_model.SGDClassifier, penalty=None, tol=None, max_iter=EPOCHS, n_jobs=2, random_state=0)
 THEIR_PERCEPTRON = partial(SGD, loss="perceptron", learning_rate="constant", eta0=1)
 
@@ -57,7 +58,12 @@ def dense(rounds):
     for task, dtype in product(["even/odd", "ten classes"], ["uint8", "float32", "float64"]):
         data = pixels(task, dtype)
         others = [with_mlpack(*data)] if dtype == "float64" else []  # It would convert the other types.
-        race(f"Fashion-MNIST {task}, {dtype}", [*in_file_order(data), *others, reading(data[0])], rounds)
+        race(
+            f"Fashion-MNIST {task}, {dtype}",
+            [*in_file_order(data), *others, reading(data[0])],
+            rounds,
+            note=MANY_CLASSES * (task == "ten classes"),
+        )
 
 
 def wide_and_sparse(rounds):
@@ -82,7 +88,7 @@ def variants(rounds):
         data = make_data()
         for name, (ours, theirs) in pairs.items():
             entries = [fitting("mistakebound", ours, *data), fitting("scikit-learn", theirs, *data)]
-            race(f"Shuffled {name}: {title}", entries, min(rounds, 3))
+            race(f"Shuffled {name}: {title}", entries, min(rounds, 3), note=MANY_CLASSES * ("ten" in title))
 
 
 def phishing():
@@ -127,7 +133,7 @@ def _fit_and_score(rate, X, y, X_held_out, y_held_out):
 
 
 def grid(rounds):
-    """scikit-learn lacks some of the five learners, so it fits its cheapest, the perceptron, as often."""
+    """Times the cross-validation within `compare`, which has no public call of its own."""
     X, y = phishing()
     fold_of, names = (
         np.arange(len(y)) * 5 // len(y),
@@ -151,15 +157,18 @@ def grid(rounds):
         Entry("scikit-learn, threads", partial(theirs, "threading"), float),
         Entry("scikit-learn, processes already started", partial(theirs, "loky"), float),
     ]
-    race("105 fits on phishing (best CV accuracy)", entries, rounds)
+    race(
+        "105 fits on phishing (best CV accuracy)",
+        entries,
+        rounds,
+        note="scikit-learn lacks some of the five learners, so it fits its cheapest, the perceptron, as often.",
+    )
 
 
 def growth(rounds):
     """Cost against work. The sizes start beyond the processor's cache, and labels are mostly mistaken."""
     for make_rows, base in [(dense_rows, (50_000, 256, 10)), (sparse_rows, (50_000, 2**14, 10))]:
-        print(
-            f"\n{make_rows.__name__ + ', 3 epochs':24}{'rows':>9}{'features':>10}{'classes':>9}{'ms':>10}{'ratio':>8}"
-        )
+        print(f"\n{make_rows.__name__:14}3 epochs       rows  features  classes        ms   ratio")
         first = None
         for factors in [(1, 1, 1), (10, 1, 1), (1, 10, 1), (1, 1, 10), (1, 1, 100)]:
             sizes = [size * factor for size, factor in zip(base, factors, strict=True)]

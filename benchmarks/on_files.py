@@ -49,11 +49,15 @@ def reading(rounds):
         ]
         for title, text in [("the phishing file repeated", short), ("17-digit values", long)]:
             write(path, "", [text.encode()], 100 * MEGABYTE)
-            race(f"Reading 100 MB of LIBSVM: {title}", entries, min(rounds, 3))
+            race(
+                f"Reading 100 MB of LIBSVM: {title}",
+                entries,
+                rounds,
+                note="We use both cores, and the others one.",
+            )
 
 
 def file_to_model(rounds):
-    """Each reads the same rows in its own text format. Ours also scales, shuffles and averages."""
     random = np.random.default_rng(0)
     lines = [f"{2 * label - 1:+} {row}\n" for label in (0, 1) for row in libsvm_rows(random, label)]
     lines = [lines[i] for i in random.permutation(len(lines))]
@@ -90,7 +94,12 @@ def file_to_model(rounds):
             ),
             just_reading(folder / "train.libsvm"),
         ]
-        race("1 GB of text to a saved model, one pass", entries, min(rounds, 3))
+        race(
+            "1 GB of text to a saved model, one pass",
+            entries,
+            min(rounds, 3),
+            note="The same rows in each one's format, on two cores. Ours also scales, shuffles and averages.",
+        )
 
 
 def start_up(rounds):

@@ -25,7 +25,9 @@ def process(name, *arguments, accuracy=None):
     command = [sys.executable, *map(str, arguments)]
 
     def peak():
-        return int(subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True).stdout)
+        return int(
+            subprocess.check_output([sys.executable, "-c", MEASURE, *command], stderr=subprocess.DEVNULL)
+        )
 
     return Entry(name, lambda: subprocess.run(command, check=True, capture_output=True), accuracy, peak)
 
@@ -41,7 +43,7 @@ def added_memory(run):
     return _status("VmHWM") - before, result
 
 
-def race(title, entries, rounds, unit=("ms", 1e3)):
+def race(title, entries, rounds, unit=("ms", 1e3), note=""):
     """Print each entry's median time, and its ratio to the first entry's with the range over the rounds."""
     figures = []
     for entry in entries:
@@ -63,4 +65,4 @@ def race(title, entries, rounds, unit=("ms", 1e3)):
         )
         ratio, spread = median / statistics.median(times[0]), f"{min(ratios):.1f}-{max(ratios):.1f}"
         print(f"  {entry.name:50}{median * unit[1]:10.1f}{ratio:8.2f}{spread:>14}{peak:9.0f}{accuracy:>10}")
-    sys.stdout.flush()
+    print(f"  ({note})\n" if note else "", end="", flush=True)

@@ -4,7 +4,7 @@
     python benchmarks/speed.py                  # everything: about ten minutes, and 2 GB of temporary files
     python benchmarks/speed.py dense sparse
 
-Times are of public calls, validation included. A ratio above 1 means that the first entry is faster. Peak
+Times include validation of the input. A ratio above 1 means that the first entry is faster. Peak
 memory is what a call adds to this process, or that of a whole process. It needs Linux and an idle machine.
 """
 
