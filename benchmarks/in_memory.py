@@ -161,7 +161,7 @@ def grid(rounds):
         "105 fits on phishing (best CV accuracy)",
         entries,
         rounds,
-        note="scikit-learn lacks some of the five learners, so it fits its cheapest, the perceptron, as often.",
+        note="scikit-learn lacks some of the five learners, so it fits its perceptron as often.",
     )
 
 
