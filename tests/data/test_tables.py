@@ -32,6 +32,7 @@ FORMS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "title": "Survey of 2024\n\n" + CLEAN,
+    "comment": "# Oslo, Köln, 2024\n" + CLEAN,
     "padded title": "Survey,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n,,\n  \n"),
@@ -321,3 +322,14 @@ def test_money_and_percentages_are_the_numbers_that_the_spreadsheet_holds(write,
 def test_dates_draw_a_warning(write, caplog, date):
     read(write(column(map(date.format, range(1, 30)))))
     assert ["holds dates" in message for message in caplog.messages] == [True]
+
+
+def test_one_column_does_not_stand_for_two_of_like_names(write):
+    schema = open_source(write("a b,a_b,y\n1,2,x\n", "train.csv")).schema
+    with pytest.raises(InputError, match="lacks the training column 'a_b'"):
+        read(write("a b,y\n1,x\n"), schema=schema)
+
+
+def test_a_column_that_only_a_later_training_file_has_draws_a_warning(write, caplog):
+    read([write(CLEAN, "first"), write("Body Mass,town,age,y\n1,Oslo,7,no\n")])
+    assert caplog.text.rstrip().endswith("left out: 'age'.")

@@ -54,6 +54,7 @@ def test_the_encoding_stays_and_grows(ok):
         "--class-weight balanced",
         "--target a",
         "--drop a",
+        "--id a",
         "--kind a=category",
         "--weight a",
         "--positive 1",

@@ -125,3 +125,8 @@ def test_a_model_that_keeps_growing_is_copied_only_now_and_then(monkeypatch):
     model = train(compressed(Path("d")), learner="perceptron", fit_intercept=False, epochs=1)
     assert np.count_nonzero(model.estimator.coef_) == 200_000
     assert len(widths) < 16
+
+
+def test_a_late_label_is_said_to_miss_the_balancing(ok):
+    Path("d").write_text("1 1:1\n" * 16_000 + "2 2:1\n")
+    assert "count once" in ok("train", compressed(Path("d")), "--model m --class-weight balanced").err

@@ -230,3 +230,8 @@ def test_a_stray_label_is_not_a_class_to_balance(ok):
     said = ok("train d.csv --model m").err
     assert "'N' occurs only once" in said
     assert "balanced" not in said
+
+
+def test_dev_rows_may_be_skipped_too(ok, write_blobs):
+    Path("dev").write_text(write_blobs("d").read_text() + "oops\n")
+    assert "Skipped 1 bad row of dev" in ok("train d --model m --dev dev --skip-bad 1").err

@@ -35,6 +35,12 @@ def open_source(
     return Source(inputs, schema, options.skip_bad, training=False)
 
 
+def open_like(data: Any, options: ReadOptions, schema: Schema) -> "Source":
+    """More rows with the training input's columns. The schema has settled the options that are left out."""
+    kept = {name: getattr(options, name) for name in ("format", "header", "labels", "encoding", "decimal")}
+    return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
+
+
 class Source:
     def __init__(self, inputs: Inputs, schema: Schema, skip_bad: int, *, training: bool) -> None:
         self.name, self.size, self.paths = inputs.name, inputs.size, inputs.paths

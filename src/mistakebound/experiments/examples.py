@@ -10,7 +10,7 @@ import numpy as np
 from mistakebound.data.block import Block, Table
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.data.source import Source, open_source
+from mistakebound.data.source import Source, open_like, open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.splits import hold_out
 from mistakebound.models.encoding import Encoding, learn_encoding
@@ -105,12 +105,6 @@ def load_data(
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),
     )
-
-
-def open_like(data: Any, options: ReadOptions, schema: Schema) -> Source:
-    """More rows with the training input's columns. The schema has settled the options that are left out."""
-    kept = {name: getattr(options, name) for name in ("format", "header", "labels", "encoding", "decimal")}
-    return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
 
 
 def as_examples(block: Block, classes: Classes, schema: Schema) -> Examples:

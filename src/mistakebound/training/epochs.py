@@ -66,6 +66,8 @@ def make_room(run: Run, classes: Classes, encoding: Encoding, index_zero: bool) 
         check_threshold(run.settings.threshold, max(len(classes), 2))
     if new := classes.names[len(old.classes) :]:
         log.warning("New label%s from %s: %s.", "s" * (len(new) > 1), run.feed.source.name, listed(new))
+        if run.settings.class_weight == "balanced":
+            log.warning("Balanced weights are fixed before training, so a new label's rows count once.")
     if schema.first_index and index_zero:
         schema = replace(schema, first_index=0)
     with interrupts_deferred():

@@ -131,8 +131,9 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
     if given.positive and set(map(identity, given.positive)) != set(map(identity, schema.positive)):
         raise _conflict("--positive", list(given.positive), list(schema.positive), owner)
     for column, kind in schema.kinds.items():
-        if any(agree(column, name) for name in given.drop):
-            raise InputError(f"--drop {column} conflicts with {owner}, in which that column is a feature.")
+        for option, unused in [("--id", given.id), *(("--drop", name) for name in given.drop)]:
+            if unused is not None and agree(column, unused):
+                raise InputError(f"{option} {column} conflicts with {owner}, in which it is a feature.")
         for name, asked in given.kinds.items():
             if agree(column, name) and asked != kind:
                 raise _conflict(f"--kind {column}", asked, kind, owner)

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.options import ReadOptions
+from mistakebound.data.source import open_like
 from mistakebound.errors import InputError
 from mistakebound.learners import stepwise
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.run import Run
 
-_SHARED = ("format", "header", "encoding", "decimal")  # how the dev rows are read too
-
 
 def attach_dev(run: Run, dev: Any, *, resumed: bool) -> None:
     if dev is not None:
-        shared = {name: value for name, value in run.reading.items() if name in _SHARED}
-        source = run.bundle.open(dev, ReadOptions(**shared))
+        source = open_like(dev, replace(ReadOptions(**run.reading), labels=None), run.bundle.schema)
         if not source.repeatable:
             raise InputError(f"--dev is read after every epoch, so it cannot be {source.name}.")
         run.dev = Feed(source, shuffle=False)

@@ -67,11 +67,12 @@ def _agreement(head: bytes, separator: str, quotes: bool) -> tuple[float, int, n
 
 
 def find_header(rows: list[list[str]], options: ReadOptions, schema: Schema | None) -> int | None:
-    """Which of the first rows names the columns. A title above it fills at most half of its cells."""
+    """Which of the first rows names the columns. A title above it is a comment, or at least half empty."""
     if options.header is False or not rows:
         return None
-    full = next((i for i, row in enumerate(rows[:30]) if 2 * sum(map(bool, row)) > len(row)), 0)
-    for index in dict.fromkeys([full, 0]):
+    full = [i for i, row in enumerate(rows[:30]) if 2 * sum(map(bool, row)) > len(row)]
+    uncommented = [i for i in full if not rows[i][0].startswith("# ")]
+    for index in dict.fromkeys([*uncommented[:1], *full[:1], 0]):
         if _is_header(rows[index], rows[index + 1 :], options, schema):
             return index
     return 0 if options.header else None

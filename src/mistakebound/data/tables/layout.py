@@ -124,7 +124,9 @@ def locate(cells: Cells, schema: Schema, options: ReadOptions, labelled: bool) -
     by_name = cells.header is not None and (schema.header or set(schema.kinds) <= set(names))
     find = _Finder(names if by_name else _names_by_position(cells, schema), cells.name)
     features = {name: index for name in schema.kinds if (index := find.get(name)) is not None}
-    if lacking := [name for name in schema.kinds if name not in features]:
+    owners = {index: name for name, index in features.items()}
+    owners |= {index: name for index, name in enumerate(names) if by_name and name in features}
+    if lacking := [name for name in schema.kinds if owners.get(features.get(name, -1)) != name]:
         raise InputError(
             f"{cells.name} lacks the training column{'s' * (len(lacking) > 1)} {listed(lacking)}. "
             f"It has {listed(names, 20)}."
@@ -139,6 +141,16 @@ def locate(cells: Cells, schema: Schema, options: ReadOptions, labelled: bool) -
         raise InputError(f"{cells.name} lacks {column}. Name it with --target.")
     weight = find.get(schema.weight) if options.weight is None else own.named(options.weight, "--weight")
     return Layout(features, target, weight, identifier)
+
+
+def warn_of_extra_columns(cells: Cells, schema: Schema) -> None:
+    """The first training file decides the columns."""
+    find = _Finder(schema.columns, cells.name)
+    extra = [name for name in cells.header or () if name.strip() and find.get(name.strip()) is None]
+    if extra and schema.header:
+        logger.warning(
+            "%s has columns that the first file lacks, which are left out: %s.", cells.name, listed(extra)
+        )
 
 
 def _names_by_position(cells: Cells, schema: Schema) -> Sequence[str]:

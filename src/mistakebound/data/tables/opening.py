@@ -20,7 +20,7 @@ from mistakebound.data.tables.batch import Cells
 from mistakebound.data.tables.cells import UNSURE, text_sql
 from mistakebound.data.tables.delimited import DelimitedCells
 from mistakebound.data.tables.kinds import decide_decimal, decide_kind, points_may_group, warn_of_total
-from mistakebound.data.tables.layout import Layout, locate, training_roles
+from mistakebound.data.tables.layout import Layout, locate, training_roles, warn_of_extra_columns
 from mistakebound.data.tables.reader import TableReader
 from mistakebound.data.tables.stored import FrameCells, ParquetCells
 
@@ -67,6 +67,8 @@ def _readers(
         schema = training_roles(tables[0], options, empty, labelled, width)
         options = replace(options, target=None, weight=None)
         warn_of_total(tables[0].name, samples[0].counts[0])
+        for cells in tables[1:]:
+            warn_of_extra_columns(cells, schema)
     layouts = [locate(cells, schema, options, labelled) for cells in tables]
     sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
     kinds = {name: kind or _kind(name, sampled) for name, kind in schema.kinds.items()}
