@@ -64,7 +64,7 @@ def test_the_hinge_bound_holds_in_random_and_adversarial_orders(seed, intercept,
     if cruel:
         order = [*cruel_order(signed(X, y, intercept), 60), 0, -2]
         X, y = X[order], y[order]
-    found = mistake_bound(sparse.csr_array(X), y, max_iter=epochs, fit_intercept=intercept)
+    found = mistake_bound(sparse.csr_array(X), y, epochs=epochs, fit_intercept=intercept)
     loss = epochs * np.maximum(0, 1 - y * (X @ found.weights + found.bias)).sum()
     reach = found.radius * math.hypot(*found.weights, found.bias)
     assert (found.separable, found.margin, found.epochs) == (False, None, epochs)
@@ -102,7 +102,7 @@ def test_separability_without_an_intercept_is_through_the_origin():
 
 
 def test_a_run_that_is_cut_short_says_so():
-    found = mistake_bound([[100], [101]], [-1, 1], max_iter=3)
+    found = mistake_bound([[100], [101]], [-1, 1], epochs=3)
     assert (found.separable, found.epochs, found.converged) == (True, 3, False)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 from pypdf import PdfReader
 
-from mistakebound.experiments.theory import study_theory
-from mistakebound.report.theory import describe
+from mistakebound.experiments.theory.study import study_theory
+from mistakebound.report.theory.study import describe
 
 
 @pytest.fixture(scope="module")

@@ -35,15 +35,15 @@ def separable(
     as_json: options.Json = False,
 ) -> None:
     """Decide whether a Boolean formula or a data file is linearly separable, with a checked proof."""
-    from mistakebound.report import theory_text
+    from mistakebound.report.theory import answers
 
     if _means_file(subject):
         from mistakebound.data.options import ReadOptions
-        from mistakebound.experiments.theory_files import separate_file
+        from mistakebound.experiments.theory.files import separate_file
 
-        _show(separate_file(subject, ReadOptions(**reading)), theory_text.print_separation, as_json)
+        _show(separate_file(subject, ReadOptions(**reading)), answers.print_separation, as_json)
         return
-    from mistakebound.experiments.theory_formulas import answer_formula
+    from mistakebound.experiments.theory.formulas import answer_formula
 
     if reading:
         raise InputError(f"The input options are for files, but there is no file named {subject[:80]!r}.")
@@ -52,7 +52,7 @@ def separable(
         logging.getLogger(__name__).warning(
             "There is no file named %r, so it was read as a formula.", subject
         )
-    _show(answer, theory_text.print_formula, as_json)
+    _show(answer, answers.print_formula, as_json)
 
 
 @app.command()
@@ -70,19 +70,19 @@ def bound(
 ) -> None:
     """Bound the perceptron's mistakes on a data file, and count those that it really makes."""
     from mistakebound.data.options import ReadOptions
-    from mistakebound.experiments.theory_files import bound_file
-    from mistakebound.report.theory_text import print_bound
+    from mistakebound.experiments.theory.files import bound_file
+    from mistakebound.report.theory.answers import print_bound
 
     answer = bound_file(
-        file, ReadOptions(**reading), scale=scale, max_iter=epochs, fit_intercept=not no_intercept
+        file, ReadOptions(**reading), scale=scale, epochs=epochs, fit_intercept=not no_intercept
     )
     _show(answer, print_bound, as_json)
 
 
 def run_study(folder: Path, seed: int) -> None:
     from mistakebound.experiments.json_form import write_json
-    from mistakebound.experiments.theory import study_theory
-    from mistakebound.report.theory import describe, print_summary
+    from mistakebound.experiments.theory.study import study_theory
+    from mistakebound.report.theory.study import describe, print_summary
     from mistakebound.report.write import write_document
 
     folder.mkdir(parents=True, exist_ok=True)

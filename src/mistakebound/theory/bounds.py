@@ -41,19 +41,19 @@ class MistakeBound:
     bias: float
 
 
-def mistake_bound(X: Any, y: Any, *, max_iter: int | None = None, fit_intercept: bool = True) -> MistakeBound:
+def mistake_bound(X: Any, y: Any, *, epochs: int | None = None, fit_intercept: bool = True) -> MistakeBound:
     """Bound the perceptron's mistakes on two-class data, and count them under the bound's conditions.
 
     The perceptron starts at zero, takes steps of 1 and meets the rows in order. The intercept is a
     feature of value 1, so it counts in the radius R and the margin γ. It stops after an epoch with no
-    mistake or after `max_iter` epochs: by default 1,000 on separable data, and otherwise 1.
+    mistake or after `epochs`: by default 1,000 on separable data, and otherwise 1.
 
     >>> result = mistake_bound([[1, 0], [0, 1]], [1, -1], fit_intercept=False)
     >>> result.radius, round(result.margin, 4), round(result.bound, 4), result.mistakes
     (1.0, 0.7071, 2.0, 2)
     """
-    if max_iter is not None:
-        check_count("max_iter", max_iter, 10**9)
+    if epochs is not None:
+        check_count("epochs", epochs, 10**9)
     examples = as_examples(X, y)
     Z = signed_rows(examples.X, examples.signs, intercept=fit_intercept)
     radius = math.sqrt(Z.power(2).sum(axis=1).max())
@@ -63,10 +63,10 @@ def mistake_bound(X: Any, y: Any, *, max_iter: int | None = None, fit_intercept:
     margin = loss = None
     if u is not None and _margin(Z, u) > 1e-150 * radius:
         u, margin = u / linalg.norm(u), _margin(Z, u)
-        history = _perceptron_mistakes(Z, max_iter or SEPARABLE_EPOCHS)
+        history = _perceptron_mistakes(Z, epochs or SEPARABLE_EPOCHS)
         bound = (radius / margin) ** 2
     else:
-        history = _perceptron_mistakes(Z, max_iter or 1)
+        history = _perceptron_mistakes(Z, epochs or 1)
         u = _best_competitor(Z, radius, len(history))
         loss = len(history) * float(np.maximum(0, 1 - Z @ u + rounding_error(Z, u)).sum())
         bound = hinge_bound(radius * linalg.norm(u), loss)
@@ -131,7 +131,7 @@ def _best_competitor(Z: sparse.csr_array, radius: float, epochs: int) -> np.ndar
     return u if found < epochs * Z.shape[0] else np.zeros_like(u)
 
 
-def _perceptron_mistakes(Z: sparse.csr_array, max_iter: int) -> list[int]:
+def _perceptron_mistakes(Z: sparse.csr_array, epochs: int) -> list[int]:
     """Mistakes in each epoch. The perceptron treats (x, y) just as it treats (y·x, +1)."""
     from mistakebound.learners.perceptron import Perceptron
     from mistakebound.learners.stepwise import learn_block, start
@@ -139,7 +139,7 @@ def _perceptron_mistakes(Z: sparse.csr_array, max_iter: int) -> list[int]:
     model = Perceptron(fit_intercept=False)
     start(model, np.array([-1, 1]), Z.shape[1])
     labels, history = np.ones(Z.shape[0], int), []
-    for _ in range(max_iter):
+    for _ in range(epochs):
         history.append(int(learn_block(model, Z, labels).mistakes))
         if not history[-1]:
             break

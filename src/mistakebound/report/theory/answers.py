@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from mistakebound.experiments.theory_results import FileAnswer, FileBound, FileSeparation, FormulaAnswer
+from mistakebound.experiments.theory.results import FileAnswer, FileBound, FileSeparation, FormulaAnswer
 from mistakebound.report.console import print_line, print_paragraph, print_table
 from mistakebound.report.text import counted
 

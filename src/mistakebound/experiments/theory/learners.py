@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound import theory
-from mistakebound.experiments import theory_results as results
+from mistakebound.experiments.theory import results
 from mistakebound.learners.passive_aggressive import PassiveAggressive
 from mistakebound.learners.perceptron import Perceptron
 from mistakebound.learners.voted import VotedPerceptron

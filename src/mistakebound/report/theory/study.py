@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from mistakebound.experiments.theory_results import TheoryStudy
-from mistakebound.report import theory_games, theory_geometry, theory_rules
+from mistakebound.experiments.theory.results import TheoryStudy
 from mistakebound.report.console import print_table
 from mistakebound.report.document import Block, Callout, Document, Paragraph, Table, prose
 from mistakebound.report.reproduction import reproduction
-from mistakebound.report.theory_text import evidence
+from mistakebound.report.theory import games, geometry, rules
+from mistakebound.report.theory.answers import evidence
 
 _HEADER = ("Learner", "Mistakes", "Bound", "Sequence")
 
@@ -15,15 +15,15 @@ _HEADER = ("Learner", "Mistakes", "Bound", "Sequence")
 def describe(study: TheoryStudy) -> Document:
     blocks = [
         *_overview(study),
-        *theory_geometry.separability(study.formulas, study.census),
-        *theory_geometry.perceptron(study.perceptron),
-        *theory_geometry.winnow(study.disjunctions),
-        *theory_games.halving(study.halving),
-        *theory_games.weighted_majority(study.weighted_majority),
-        *theory_games.squares(study.squares),
-        *theory_rules.voting(study.boundaries),
-        *theory_rules.passive_aggressive(study.passive_aggressive),
-        *theory_rules.weighting(study.importance, study.imbalance),
+        *geometry.separability(study.formulas, study.census),
+        *geometry.perceptron(study.perceptron),
+        *geometry.winnow(study.disjunctions),
+        *games.halving(study.halving),
+        *games.weighted_majority(study.weighted_majority),
+        *games.squares(study.squares),
+        *rules.voting(study.boundaries),
+        *rules.passive_aggressive(study.passive_aggressive),
+        *rules.weighting(study.importance, study.imbalance),
         *reproduction([f"mistakebound study theory --seed {study.seed}"], [study.seed], study.versions),
     ]
     return Document("Mistake bounds", "Statements, derivations and computed demonstrations", blocks)

@@ -4,7 +4,7 @@ import re
 
 from matplotlib.axes import Axes
 
-from mistakebound.experiments.theory_results import BoundRun, Census, Disjunctions, FormulaAnswer
+from mistakebound.experiments.theory.results import BoundRun, Census, Disjunctions, FormulaAnswer
 from mistakebound.report.canvas import legend_below, picture
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import (
@@ -18,7 +18,7 @@ from mistakebound.report.document import (
     Table,
     prose,
 )
-from mistakebound.report.theory_text import evidence
+from mistakebound.report.theory.answers import evidence
 
 
 def separability(answers: list[FormulaAnswer], census: Census) -> list[Block]:

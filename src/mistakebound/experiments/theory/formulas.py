@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mistakebound.experiments.theory_results import Census, FormulaAnswer, Sides, WeightedPoint
+from mistakebound.experiments.theory.results import Census, FormulaAnswer, Sides, WeightedPoint
 from mistakebound.theory.formula import TruthTable, truth_table
 from mistakebound.theory.threshold import separate_table
 

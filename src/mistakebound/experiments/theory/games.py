@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.experiments.theory_results import HalvingRun, MajorityRun, SquareRun
+from mistakebound.experiments.theory.results import HalvingRun, MajorityRun, SquareRun
 from mistakebound.theory import Halving, SquareLearner, WeightedMajority
 
 

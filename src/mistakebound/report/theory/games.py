@@ -1,6 +1,6 @@
 """The theory report's sections on finite classes: experts and squares."""
 
-from mistakebound.experiments.theory_results import HalvingRun, MajorityRun, SquareRun
+from mistakebound.experiments.theory.results import HalvingRun, MajorityRun, SquareRun
 from mistakebound.report.document import (
     Block,
     Callout,

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from mistakebound.experiments.theory_results import Boundaries, Regions, Step, WeightingRun
+from mistakebound.experiments.theory.results import Boundaries, Regions, Step, WeightingRun
 from mistakebound.report.canvas import legend_below, picture
 from mistakebound.report.colours import COLOURS, INK
 from mistakebound.report.document import (

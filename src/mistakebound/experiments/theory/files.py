@@ -10,7 +10,7 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError, listed
-from mistakebound.experiments.theory_results import FileBound, FileSeparation, Sides, WeightedRow
+from mistakebound.experiments.theory.results import FileBound, FileSeparation, Sides, WeightedRow
 from mistakebound.models.encoding import learn_encoding
 from mistakebound.theory import mistake_bound, separate
 
@@ -32,11 +32,11 @@ def separate_file(data: Any, options: ReadOptions) -> FileSeparation:
 
 
 def bound_file(
-    data: Any, options: ReadOptions, *, scale: str | None, max_iter: int | None, fit_intercept: bool
+    data: Any, options: ReadOptions, *, scale: str | None, epochs: int | None, fit_intercept: bool
 ) -> FileBound:
     """As in `compare`, only tables are scaled unless `scale` says otherwise."""
     task = _read(data, options, scale)
-    found = mistake_bound(task.X, task.y, max_iter=max_iter, fit_intercept=fit_intercept)
+    found = mistake_bound(task.X, task.y, epochs=epochs, fit_intercept=fit_intercept)
     return FileBound(**vars(found) | task.summary(found.weights))
 
 

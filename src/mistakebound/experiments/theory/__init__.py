@@ -1,0 +1,1 @@
+"""What `separable`, `bound` and `study theory` compute, as plain data."""

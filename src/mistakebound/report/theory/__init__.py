@@ -1,0 +1,1 @@
+"""The answers of `separable` and `bound` in words, and the report of `study theory`."""
