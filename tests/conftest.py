@@ -1,5 +1,6 @@
 """Fixtures that the whole suite shares: the command line, and real data where it is on the machine."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,14 @@ class Outcome:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True)
+def _logger_as_in_a_library():
+    """A command turns on notices, which a later test would else find among its warnings."""
+    logger = logging.getLogger("mistakebound")
+    logger.setLevel(logging.NOTSET)
+    logger.handlers = []
 
 
 @pytest.fixture
