@@ -115,11 +115,13 @@ def test_wide_sparse_data():
     verify(X, y, answer)
 
 
-def test_a_problem_past_the_limit_is_refused(monkeypatch):
+def test_a_problem_past_the_limit_is_refused(monkeypatch, caplog):
+    caplog.set_level("INFO", "mistakebound")
     monkeypatch.setattr(margins, "MAX_SUPPORT", 5)
     rng = np.random.default_rng(0)
     with pytest.raises(InputError, match="more than 5 rows"):
         separate(rng.normal(size=(100, 10)), rng.random(100) < 0.5)
+    assert "may take a minute and end undecided" in caplog.text
 
 
 def test_unscaled_breast_cancer_data_is_separable():

@@ -1,5 +1,6 @@
 """Is a two-class data set linearly separable? Either answer comes with evidence that has been checked."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,11 @@ def decide(X: sparse.csr_array, signs: np.ndarray) -> Separation:
         if found := _separator(X, signs, direction[:-1] / scale, direction[-1]):
             return found
         working = margins.lowest(Z @ direction)
+    if min(X.shape) > margins.MAX_SUPPORT:
+        logging.getLogger(__name__).info(
+            "With more than %s rows and features, the search may take a minute and end undecided.",
+            f"{margins.MAX_SUPPORT:,}",
+        )
     with np.errstate(all="ignore"):  # A proposal that overflows fails its check.
         return _search(X, signs, working)
 
