@@ -65,7 +65,7 @@ def bare_machine(tmp_path, monkeypatch):
     for name, listing in named.DATASETS.items():
         monkeypatch.setitem(named.DATASETS, name, replace(listing, system_folder=None))
     monkeypatch.setattr(named, "download", lambda *arguments: pytest.fail("Nobody asked for a download."))
-    monkeypatch.setattr("mistakebound.cli.theory.run_study", lambda folder, seed: folder.mkdir(parents=True))
+    monkeypatch.setattr("mistakebound.cli.experiments._study_theory", lambda out, _: out.mkdir(parents=True))
 
 
 @pytest.fixture

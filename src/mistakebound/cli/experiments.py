@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from mistakebound.cli import options, theory
+from mistakebound.cli import options
 from mistakebound.cli.console import progress_bar
 from mistakebound.cli.reading import reading_flags
 from mistakebound.errors import InputError, quoted
@@ -65,7 +65,7 @@ def study(
     # Those with data go first, so that neither a question nor a failed download holds them up.
     for each in sorted(names, key=lambda each: each in found and not found[each]):
         if each == "theory":
-            theory.run_study(out / each, seed)
+            _study_theory(out / each, seed)
         elif each == "digits":
             _run(partial(studies.digits, out / each / "data", **settings), out / each)
         elif dataset := found[each] or _fetch(each, download, required=bool(name)):
@@ -125,14 +125,7 @@ def curves(
     train: Train,
     test: Test = None,
     learners: options.Learners = "perceptron, pa-on-mistakes, averaged",
-    params: Annotated[
-        list[str] | None,
-        Option(
-            "--param",
-            metavar="NAME=VALUE",
-            help="A parameter, as in eta0=0.1 or, for one learner, arow.r=10.",
-        ),
-    ] = None,
+    params: options.Params = None,
     mistake_epochs: Annotated[
         int, Option(metavar="N", min=1, help="Passes in which mistakes are counted.")
     ] = 50,
@@ -153,8 +146,7 @@ def curves(
 ) -> None:
     """Show how learners improve with more epochs and with more rows."""
     arguments = _as_in_python(locals())
-    given = options.pairs("--param", params or [], "PARAMETER=VALUE")
-    arguments["params"] = {name: options.parameter_value(value) for name, value in given.items()}
+    arguments["params"] = options.parameters(params)
     from mistakebound.experiments.curves import curves
 
     _run(partial(curves, **arguments), out)
@@ -169,9 +161,26 @@ def _as_in_python(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(experiment: Callable[..., Any], folder: Path) -> None:
-    from mistakebound.models.atomic import check_writable
     from mistakebound.report.terminal import print_result
     from mistakebound.report.write import write_reports
+
+    _run_and_report(experiment, write_reports, print_result, folder)
+
+
+def _study_theory(folder: Path, seed: int) -> None:
+    from mistakebound.experiments.theory.study import study_theory
+    from mistakebound.report.theory.study import print_summary, write_study
+
+    _run_and_report(partial(study_theory, seed=seed), write_study, print_summary, folder)
+
+
+def _run_and_report(
+    experiment: Callable[..., Any],
+    write: Callable[[Any, Path], None],
+    show: Callable[[Any], None],
+    folder: Path,
+) -> None:
+    from mistakebound.models.atomic import check_writable
 
     if folder.is_file():
         raise InputError(f"--out needs a folder, but {folder} is a file.")
@@ -180,8 +189,8 @@ def _run(experiment: Callable[..., Any], folder: Path) -> None:
     with progress_bar() as progress:
         result = experiment(progress=progress)
         progress("Writing the reports", 0, None)
-        write_reports(result, folder)
-    print_result(result)
+        write(result, folder)
+    show(result)
     logger.info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
 
 
@@ -194,7 +203,9 @@ def _fetch(name: str, allowed: bool, required: bool) -> "Dataset | None":
     if allowed or (_at_a_terminal() and typer.confirm(question, err=True)):
         with progress_bar() as progress:
             return download(name, progress)
-    advice = f"{absent} To get it, run:\n  mistakebound study {name} --download"
+    advice = (
+        f"{absent} Name its folder with --data, or run:\n  mistakebound study {name} --download"
+    )
     if required:
         raise InputError(advice)
     logger.info(advice)

@@ -36,6 +36,10 @@ Labels = Annotated[
     Path | None,
     Option("--labels", metavar="FILE", help="The labels of IDX images. Found by name for MNIST-style pairs."),
 ]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="NAME=VALUE", help="A learner's parameter, such as C=0.1 or average=true."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -59,6 +63,11 @@ def parameter_value(text: str) -> Any:
             return float(text)
         except ValueError:
             return text
+
+
+def parameters(items: list[str] | None) -> dict[str, Any]:
+    """The values of --param, as Python takes them."""
+    return {name: parameter_value(text) for name, text in pairs("--param", items or [], "NAME=VALUE").items()}
 
 
 def class_weights(text: str | None) -> str | dict[str, Any] | None:

@@ -1,17 +1,15 @@
-"""The commands `separable` and `bound`, and `study theory`."""
+"""The commands `separable` and `bound`."""
 
 import json
 import logging
 import os.path
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from mistakebound.cli import options
-from mistakebound.cli.console import progress_bar
 from mistakebound.cli.reading import ANY_FILE, reading_flags
 from mistakebound.errors import InputError
 
@@ -77,22 +75,6 @@ def bound(
         file, ReadOptions(**reading), scale=scale, epochs=epochs, fit_intercept=not no_intercept
     )
     _show(answer, print_bound, as_json)
-
-
-def run_study(folder: Path, seed: int) -> None:
-    from mistakebound.experiments.json_form import write_json
-    from mistakebound.experiments.theory.study import study_theory
-    from mistakebound.report.theory.study import describe, print_summary
-    from mistakebound.report.write import write_document
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with progress_bar() as progress:
-        study = study_theory(seed=seed, progress=progress)
-        progress("Writing the reports", 0, None)
-        write_json(study, folder)
-        write_document(describe(study), folder)
-    print_summary(study)
-    logging.getLogger(__name__).info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
 
 
 def _means_file(subject: str) -> bool:

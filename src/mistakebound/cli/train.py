@@ -21,12 +21,6 @@ LEARNERS = (
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Labelled rows; - is standard input.")]
 ModelOut = Annotated[Path, Option("--model", metavar="MODEL", help="Where to save the model.")]
 Learner = Annotated[str | None, Option(metavar="NAME", help=f"One of {LEARNERS}.", show_default="averaged")]
-Params = Annotated[
-    list[str] | None,
-    Option(
-        "--param", metavar="NAME=VALUE", help="A parameter of the learner, such as C=0.1 or average=true."
-    ),
-]
 Dev = Annotated[
     list[str] | None,
     Option(metavar="FILE", help="Rows to score after each epoch; --param n_iter_no_change=N stops on them."),
@@ -64,7 +58,7 @@ def train(
     files: Files,
     model: ModelOut,
     learner: Learner = None,
-    params: Params = None,
+    params: options.Params = None,
     epochs: options.EpochsOrDefault = None,
     seed: options.SeedOrDefault = None,
     no_shuffle: options.NoShuffle = False,
@@ -87,14 +81,13 @@ def train(
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
 
-    typed = options.pairs("--param", params or [], "NAME=VALUE")
     with _kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(
             files,
             dev=dev or None,
             model=model,
             learner=learner,
-            params={name: options.parameter_value(text) for name, text in typed.items()},
+            params=options.parameters(params),
             epochs=epochs,
             seed=seed,
             shuffle=False if no_shuffle else None,

@@ -1,13 +1,16 @@
 """The report of `study theory`: for each topic a statement, its derivation and a computed demonstration."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from mistakebound.experiments.json_form import write_json
 from mistakebound.experiments.theory.results import TheoryStudy
 from mistakebound.report.console import print_table
 from mistakebound.report.document import Block, Callout, Document, Paragraph, Table, prose
 from mistakebound.report.reproduction import reproduction
 from mistakebound.report.theory import games, geometry, rules
 from mistakebound.report.theory.answers import evidence
+from mistakebound.report.write import write_document
 
 _HEADER = ("Learner", "Mistakes", "Bound", "Sequence")
 
@@ -29,9 +32,14 @@ def describe(study: TheoryStudy) -> Document:
     return Document("Mistake bounds", "Statements, derivations and computed demonstrations", blocks)
 
 
+def write_study(study: TheoryStudy, folder: Path) -> None:
+    write_json(study, folder)
+    write_document(describe(study), folder)
+
+
 def print_summary(study: TheoryStudy) -> None:
     answers = [(answer.formula, evidence(answer)) for answer in study.formulas]
-    print_table(("Formula", "Threshold unit, or witness"), answers, align="ll")
+    print_table(("Formula", "Threshold unit, or witness"), answers, title="Mistake bounds", align="ll")
     print_table(_HEADER, _headline_rows(study), align="lrrl")
 
 
