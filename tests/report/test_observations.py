@@ -140,10 +140,18 @@ def test_weights():
 @pytest.mark.parametrize(
     ("difference", "p_value", "expected"),
     [
-        (0.02, 0.0001, "2.00 points above the runner-up, pa-on-mistakes. That lead is beyond noise"),
+        (
+            0.02,
+            0.0001,
+            "above pa-on-mistakes, the runner-up on the dev rows. That lead is beyond",
+        ),
         (0.02, 0.3, "That lead is within noise at the 5% level (t, p = 0.300)"),
-        (-0.02, 0.01, "2.00 points below the runner-up, pa-on-mistakes. That deficit is beyond noise"),
-        (0.0, 1.0, "level with the runner-up, pa-on-mistakes (t, p = 1.000)."),
+        (
+            -0.02,
+            0.01,
+            "below pa-on-mistakes, the runner-up on the dev rows. That deficit is beyond",
+        ),
+        (0.0, 1.0, "level with pa-on-mistakes, the runner-up on the dev rows (t, p = 1.000)."),
     ],
 )
 def test_the_finding_reports_the_paired_test(difference, p_value, expected):
@@ -172,3 +180,28 @@ def test_every_figure_has_observations_that_change_with_the_results(make):
     assert len(before) >= 4
     for old, new in zip(before, after, strict=True):
         assert "" != old != new != ""
+
+
+def test_what_two_learners_share_is_not_said_of_a_third():
+    said = words(say.mistakes({"a": [(3, 0)], "b": [(4, 0)], "c": [(5, 5)]}))
+    assert said.endswith("without a mistake is number 2 for a and b.")
+
+
+def test_weights_are_set_against_their_average_only_if_it_is_theirs():
+    def captions(**changes):
+        result = curves_result()
+        plain_one = result.learners["perceptron"]
+        result.learners["perceptron"] = replace(plain_one, params=plain_one.params | changes)
+        return words(block.caption for block in describe(result).blocks if isinstance(block, Figure))
+
+    assert "against their average" in captions()
+    assert "against their average" not in captions(margin=5)
+    assert "against their average" not in captions(average=True)
+
+
+def test_an_f1_of_0_is_not_passed_off_as_the_best_that_a_constant_can_do():
+    result = compare_result(metric="f1", classes="ab")
+    test = replace(result.data.splits["test"], examples=100, class_counts=(75, 25))
+    data = replace(result.data, splits=result.data.splits | {"test": test})
+    result = replace(result, data=data, baseline=replace(result.baseline, label="a", test_score=0.0))
+    assert "Always answering “b” would score 0.4000." in words(finding(result))

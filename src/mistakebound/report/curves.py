@@ -9,24 +9,32 @@ from mistakebound.report.measures import ACCURACY
 from mistakebound.report.plots import BANDS, Line, line_chart
 
 Learners = Mapping[str, LearnerCurves]
+_SAME_MISTAKES = " The averaged perceptron makes the plain one's mistakes, and is in the next figure."
 
 
 def curves_blocks(result: CurvesResult, prefix: str) -> list[Block]:
     learners, bands = result.learners, BANDS if len(result.settings.seeds) > 1 else ""
     # Beside the perceptron, its average has a panel of its own and stays out of the first figure.
-    pair = {name: learner for name, learner in learners.items() if name in ("perceptron", "averaged")}
-    pair = pair if len(pair) == 2 else {}
+    pair = _plain_and_averaged(learners)
     rivals = {name: learner for name, learner in learners.items() if not (pair and name == "averaged")}
     finals = {name: [run.test_accuracy[-1] for run in learner.runs] for name, learner in learners.items()}
     return [
         tables.curves_table(result),
         Items(list(observations.seed_spread(finals, ACCURACY))),
-        _learning_figure(rivals, prefix, bands),
+        _learning_figure(rivals, prefix, bands + (_SAME_MISTAKES if pair else "")),
         _size_figure(learners, pair, prefix, bands),
     ]
 
 
-def _learning_figure(learners: Learners, prefix: str, bands: str) -> Figure:
+def _plain_and_averaged(learners: Learners) -> Learners:
+    """The two perceptrons, if they differ in averaging alone."""
+    plain, averaged = learners.get("perceptron"), learners.get("averaged")
+    if plain and averaged and plain.params != averaged.params == plain.params | {"average": True}:
+        return {"perceptron": plain, "averaged": averaged}
+    return {}
+
+
+def _learning_figure(learners: Learners, prefix: str, note: str) -> Figure:
     lines = [Line(name, name, [run.mistakes for run in learner.runs]) for name, learner in learners.items()]
     panels = [
         line_chart(f"{prefix}mistakes", "Mistakes while learning", lines, y_label="Mistakes", measure=None)
@@ -40,7 +48,7 @@ def _learning_figure(learners: Learners, prefix: str, bands: str) -> Figure:
     finals = {name: learner.test_accuracy[-1] for name, learner in learners.items()}
     return Figure(
         panels,
-        f"Mistakes made during each epoch, and accuracy measured after it.{bands}",
+        f"Mistakes made during each epoch, and accuracy measured after it.{note}",
         [
             *observations.mistakes({line.learner: line.runs for line in lines}),
             *observations.lead(finals, "these learners' final test accuracy", ACCURACY),

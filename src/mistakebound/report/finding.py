@@ -1,7 +1,7 @@
 """What a report says first: who did best, by how much, and whether that is more than noise."""
 
 from mistakebound.experiments.results import PairedTest
-from mistakebound.report.document import Text, prose
+from mistakebound.report.document import Span, Text, prose
 from mistakebound.report.measures import MEASURES, TIE, Measure
 from mistakebound.report.parts import Part, deciding_scores, outcomes
 from mistakebound.report.text import listed, quoted
@@ -9,13 +9,13 @@ from mistakebound.report.text import listed, quoted
 
 def finding(result: Part) -> list[Text]:
     measure, found = MEASURES[result.settings.metric], result.finding
-    paragraphs = [_winner(result, measure)]
+    paragraphs: list[Text] = [(*_winner(result, measure), *_fairer_baseline(result, measure))]
     if found.runner_up and found.paired_test:
-        paragraphs.append(_lead(found.runner_up, found.paired_test, measure))
+        paragraphs.append(_lead(found.runner_up, found.chosen_on, found.paired_test, measure))
     return paragraphs
 
 
-def _winner(result: Part, measure: Measure) -> Text:
+def _winner(result: Part, measure: Measure) -> tuple[Span, ...]:
     best, scores = result.finding.best, deciding_scores(result)
     outcome, seeds = outcomes(result)[best], len(result.settings.seeds)
     tied = [name for name in scores if name != best and abs(scores[name] - scores[best]) <= TIE]
@@ -41,9 +41,19 @@ def _winner(result: Part, measure: Measure) -> Text:
     )
 
 
-def _lead(runner_up: str, test: PairedTest, measure: Measure) -> Text:
+def _fairer_baseline(result: Part, measure: Measure) -> tuple[Span, ...]:
+    """Always answering the negative class has an F1 of 0, which flatters any learner."""
+    classes, test = result.data.classes, result.data.splits["test"]
+    if result.settings.metric != "f1" or len(classes) != 2 or result.baseline.label == classes[1]:
+        return ()
+    score = 2 * test.class_counts[1] / (test.class_counts[1] + test.examples)
+    return (f" Always answering {quoted(classes[1])} would score {measure.value(score)}.",)
+
+
+def _lead(runner_up: str, chosen_on: str, test: PairedTest, measure: Measure) -> Text:
     opening = prose(
-        "On the test rows it is {versus} the runner-up, `{name}`",
+        "On the test rows it is {versus} `{name}`, the runner-up{where}",
+        where=" on the dev rows" if chosen_on == "dev" else "",
         versus=measure.versus(test.difference),
         name=runner_up,
     )

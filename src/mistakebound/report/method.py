@@ -11,7 +11,10 @@ from mistakebound.report.text import counted, listed, quoted
 
 _SCALINGS = {
     "none": "Features are not scaled.",
-    "standard": "Numbers are standardised, using the training rows alone.",
+    "standard": (
+        "Numbers are standardised, using the training rows alone. "
+        "In sparse rows, a feature that is mostly 0 is scaled but not centred."
+    ),
     "maxabs": "Each numeric feature is divided by its largest absolute value in the training rows.",
 }
 
@@ -108,7 +111,8 @@ def _class_weights(weights: str | dict[str, float]) -> str:
 
 
 def _noise(settings: Settings) -> str:
-    intervals = "Wilson's" if settings.metric == "accuracy" else "by the jackknife"
+    jackknife = "by the jackknife (Wilson's, where it finds no spread)"
+    intervals = "Wilson's" if settings.metric == "accuracy" else jackknife
     seeds = (
         "The paired test also counts the spread between seeds."
         if len(settings.seeds) > 1

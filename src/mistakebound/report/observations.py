@@ -171,7 +171,7 @@ def _each(values: Mapping[str, float], written: Callable[[float], str]) -> tuple
     order = sorted(values, key=values.__getitem__)
     phrases = [prose("{value} for `{name}`", value=written(values[name]), name=name) for name in order]
     if len(order) > 1 and written(values[order[0]]) == written(values[order[-1]]):
-        return (f"{written(values[order[0]])} for each learner",)
+        return (f"{written(values[order[0]])} for ", *names(list(values)))
     if len(order) <= 3:
         return series(phrases)
     return (*phrases[0], " (lowest) and ", *phrases[-1], " (highest)")

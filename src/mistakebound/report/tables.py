@@ -89,7 +89,8 @@ def curves_table(result: CurvesResult) -> Table:
     for name, learner in result.learners.items():
         row = {
             "Learner": _learner(name, result),
-            "Mistakes": f"{learner.mistakes[0]:,.0f} to {learner.mistakes[-1]:,.0f}",
+            "Mistakes, first": f"{learner.mistakes[0]:,.0f}",
+            "Last": f"{learner.mistakes[-1]:,.0f}",
             "Training": ACCURACY.value(learner.train_accuracy[-1]),
             "Test": ACCURACY.value(learner.test_accuracy[-1]),
             "95% interval": ACCURACY.span(*learner.final.test_accuracy_interval),

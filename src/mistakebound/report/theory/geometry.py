@@ -71,7 +71,7 @@ def perceptron(runs: list[BoundRun]) -> list[Block]:
     steps = Equation(r"norm(w + y x)^2 &<= norm(w)^2 + R^2 \ u dot (w + y x) &>= u dot w + gamma")
     conclusion = prose(
         "After $M$ mistakes, $M gamma <= u dot w <= norm(w) <= R sqrt(M)$, which is Novikoff's bound. For "
-        "any other $u$, a mistake gains at least 1 less that example's hinge loss, so "
+        "any other $u$, a mistake gains at least 1 minus that example's hinge loss, so "
         "$M - L <= u dot w <= R norm(u) sqrt(M)$. The table solves this for $M$."
     )
     rows = [

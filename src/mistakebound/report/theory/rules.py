@@ -77,8 +77,8 @@ def _regions(name: str, regions: Regions, result: Boundaries) -> Picture:
 
 def passive_aggressive(steps: list[Step]) -> list[Block]:
     statement = prose(
-        "The smallest change of weights that gives an example the gap $M$ is $w' = w + tau y x$, with "
-        "$tau = max(0, M - g) slash q$, where $g$ is its gap now and $q = norm(x)^2$."
+        "The smallest change of weights that gives an example a gap of at least $M$ is "
+        "$w' = w + tau y x$, with $tau = max(0, M - g) slash q$, where $g$ is its gap now and $q = norm(x)^2$."
     )
     problem = prose(
         "We minimise $1/2 norm(w' - w)^2$ subject to $y w' dot x >= M$. If $g >= M$, nothing need change. "
@@ -132,8 +132,8 @@ def weighting(importance: dict[str, WeightingRun], imbalance: dict[str, Weightin
     rare = prose(
         "With 90% of one class, always predicting it is 90% accurate and never finds the other. To make the "
         "classes count alike, give each of the $n_c$ examples of class $c$ the weight $h = n slash (2 n_c)$: "
-        "5 for the rare class and $5 slash 9$ for the common one. The weighted error is then 1 less the mean "
-        "of the two recalls. The matching reduction, *oversampling*, shows each rare example 9 times."
+        "5 for the rare class and $5 slash 9$ for the common one. The weighted error is then 1 minus the "
+        "mean of the two recalls. The matching reduction, *oversampling*, shows each rare example 9 times."
     )
     return [
         Heading("Importance weights and rare classes"),
