@@ -150,6 +150,7 @@ def test_a_dataframe_equals_its_file(files):
         ({"metric": "recall"}, "Unknown metric 'recall'"),
         ({"grid": {"rate": [1]}}, "cannot set 'rate'.*eta0"),
         ({"grid": {"max_iter": [1]}}, "cannot set 'max_iter'"),
+        ({"grid": {"fit_intercept": [False]}}, "cannot set 'fit_intercept'.*--no-intercept"),
         ({"grid": {"arow.r": [1]}}, "names 'arow'"),
         ({"grid": {"eta0": []}}, "no value for 'eta0'"),
         ({"grid": {"eta0": [-1]}}, "eta0"),
@@ -177,3 +178,13 @@ def test_auc_refuses_a_fold_of_one_class(splits):
     held_out = (X, y == 0)
     with pytest.raises(InputError, match=r"the rows of fold \d all have the label 'False'"):
         compare(X, np.arange(240) < 3, dev=held_out, test=held_out, metric="auc")
+
+
+def test_a_rare_class_is_pointed_out_until_it_is_weighted(splits, caplog):
+    X, y = splits["train"]
+    caplog.set_level("INFO", "mistakebound")
+    compare(X, y == 0, **QUICK)
+    compare(X, np.arange(240) < 20, class_weight="balanced", **QUICK)
+    assert "--class-weight" not in caplog.text
+    compare(X, np.arange(240) < 20, **QUICK)
+    assert "are 'True'. To find more of them, add --class-weight balanced and --metric" in caplog.text

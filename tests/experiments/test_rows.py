@@ -58,14 +58,14 @@ def test_unscaled_pixels_are_not_copied():
     assert np.shares_memory(examples.rows, X)
 
 
-def test_rows_split_off_for_testing_leave_the_given_folds(files, caplog):
+def test_rows_split_off_for_testing_leave_the_given_folds(files):
     data = load("train")
     folds = make_folds("folds", data, ReadOptions(), seed=0)
     assert (folds.examples.rows != data.train.rows).nnz == 0
     assert len(folds) == 3
     (files / "folds" / "fold2").unlink()
-    make_folds("folds", data, ReadOptions(), seed=0)
-    assert "may hold rows that were split off" in caplog.text
+    with pytest.raises(InputError, match="may hold rows that were split off"):
+        make_folds("folds", data, ReadOptions(), seed=0)
 
 
 def test_wide_ranges_earn_a_warning_unless_a_scale_is_chosen(splits, caplog):
@@ -112,3 +112,14 @@ def test_respelled_test_labels_stop_the_run():
 def test_rows_that_allow_no_experiment_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         compare(np.ones((len(labels), 2)), list(labels))
+
+
+def test_a_third_label_in_the_test_rows_cannot_change_what_f1_means():
+    train = (np.tile([[1.0], [-1.0]], (20, 1)), ["a", "b"] * 20)
+    with pytest.raises(InputError, match=r"F1 is that of one of two classes.*'c'"):
+        compare(train, test=([[1], [-1], [1]], ["a", "b", "c"]), metric="f1", **QUICK)
+
+
+def test_a_forgotten_test_flag_is_pointed_out(cli, files, without_reports):
+    assert "2 files were read as one training set" in cli("curves", "train", "test", "--epochs", 1).err
+    assert "one training set" not in cli("curves", "train", "dev", "--test", "test", "--epochs", 1).err

@@ -6,8 +6,10 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from mistakebound.data.options import ReadOptions
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments import summary
 from mistakebound.experiments.command import command
 from mistakebound.experiments.entrants import Entrant, grids, learner_names
@@ -15,13 +17,11 @@ from mistakebound.experiments.examples import Data, load_data
 from mistakebound.experiments.folds import Folds, make_folds
 from mistakebound.experiments.grid_search import cross_validate
 from mistakebound.experiments.pool import Pool
-from mistakebound.experiments.results import (
-    CompareResult,
-    CompareSettings,
-)
+from mistakebound.experiments.results import CompareResult, CompareSettings
 from mistakebound.experiments.settings import ClassWeight, check_counts, seeds_from, shared_params, spelled
 from mistakebound.experiments.trials import comparison, train_and_test
 from mistakebound.progress import Progress, quiet
+from mistakebound.training.class_weights import RARE
 from mistakebound.training.metrics import METRICS
 
 logger = logging.getLogger(__name__)
@@ -83,6 +83,8 @@ def compare(
     )
     folded = make_folds(folds, data, options, seed)
     _check_metric(metric, data, folded)
+    if class_weight is None:
+        _point_out_rare_class(metric, data)
     settings = CompareSettings(
         epochs=epochs,
         seeds=seeds,
@@ -123,7 +125,23 @@ def compare(
     )
 
 
+def _point_out_rare_class(metric: str, data: Data) -> None:
+    counts = np.bincount(data.train.y)
+    if counts.min() < RARE * counts.mean():
+        logger.info(
+            "Only %.2g%% of the training rows are %s. To find more of them, add --class-weight balanced%s.",
+            100 * counts.min() / counts.sum(),
+            quoted(summary.class_names(data)[counts.argmin()]),
+            " and --metric balanced-accuracy, f1 or auc" if metric == "accuracy" else "",
+        )
+
+
 def _check_metric(metric: str, data: Data, folds: Folds) -> None:
+    if metric == "f1" and data.train.n_classes == 2 < len(data.classes):
+        raise InputError(
+            "F1 is that of one of two classes, but the dev or test rows add "
+            f"{listed(data.classes.names[2:])}. Name the class with --positive, or choose another --metric."
+        )
     if metric == "f1" and len(data.classes) == 2 and not data.schema.positive:
         logger.info(
             "F1 is that of the class %s. Name another with --positive.", quoted(data.classes.names[1])

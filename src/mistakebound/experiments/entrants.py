@@ -11,6 +11,13 @@ from mistakebound.learners.registry import RECIPES, make_learner
 
 # The protocol decides how long a learner trains, and from what.
 _RESERVED = {"max_iter", "random_state", "warm_start", "n_iter_no_change"}
+# A report states these once for all learners, so only their own flags set them.
+_FLAGS = {
+    "shuffle": "--no-shuffle",
+    "fit_intercept": "--no-intercept",
+    "init_scale": "--init-scale",
+    "class_weight": "--class-weight",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +71,9 @@ def assigned(names: Sequence[str], values: Mapping[str, Any], flag: str) -> dict
 
 def _owners(parameter: str, names: Sequence[str], flag: str) -> list[str]:
     """Those that tune the parameter, else all that have it: `margin` leaves the plain perceptron plain."""
-    known = {name: make_learner(name).get_params().keys() - _RESERVED for name in names}
+    if parameter in _FLAGS:
+        raise InputError(f"{flag} cannot set {quoted(parameter)}: all learners share {_FLAGS[parameter]}.")
+    known = {name: make_learner(name).get_params().keys() - _RESERVED - _FLAGS.keys() for name in names}
     tuning = [name for name in names if parameter in RECIPES[name].grid]
     if owners := tuning or [name for name in names if parameter in known[name]]:
         return owners

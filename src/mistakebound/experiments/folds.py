@@ -1,6 +1,5 @@
 """The folds of a cross-validation: the files of a folder, or a split of the training rows."""
 
-import logging
 import os
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -17,8 +16,6 @@ from mistakebound.errors import InputError, listed
 from mistakebound.experiments.examples import SPLIT_OFF, Data, Examples, as_examples
 from mistakebound.experiments.splits import fold_numbers
 from mistakebound.models.encoding import learn_encoding
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +76,7 @@ def _rows_to_tune_on(folds: Examples, data: Data, folder: Path) -> np.ndarray | 
     """Dev and test rows that were split off the training input must leave the folds too."""
     if isinstance(data.training_rows, slice) or np.array_equal(folds.y, data.whole.y):
         return data.training_rows
-    logger.warning(
-        "The folds in %s are not the training rows in order, so they may hold rows that were split off for "
-        "testing. Give --dev and --test to rule that out.",
-        folder,
+    raise InputError(
+        f"The folds in {folder} are not the training rows in order, so they may hold rows that were split "
+        "off for testing. Give --dev and --test, or a number of folds."
     )
-    return slice(None)

@@ -41,7 +41,7 @@ def cross_validate(
     metric: str = "accuracy",
     pool: Pool,
 ) -> list[GridScores]:
-    """Each entrant's scores. Candidates that can are fitted in lockstep, and each other is a job of its own."""
+    """Each entrant's scores. Candidates are fitted in lockstep where they can be, and else one by one."""
     candidates = [(entrant, params) for entrant in entrants for params in entrant.candidates]
     prototypes = [entrant.make(params, epochs, 0) for entrant, params in candidates]
     split = lru_cache(maxsize=2)(folds.split)  # Jobs come fold by fold, and a fold's encoding may be large.

@@ -27,7 +27,7 @@ def summarise(data: Data) -> DataSummary:
     }
     return DataSummary(
         name=data.name,
-        classes=_class_names(data),
+        classes=class_names(data),
         features=data.encoding.n_features,
         storage=f"{'sparse' if sparse.issparse(rows) else 'dense'} {rows.dtype}",
         splits=splits,
@@ -37,7 +37,7 @@ def summarise(data: Data) -> DataSummary:
 
 
 def baseline(data: Data, metric: str) -> Baseline:
-    names, commonest = _class_names(data), int(np.bincount(data.train.y).argmax())
+    names, commonest = class_names(data), int(np.bincount(data.train.y).argmax())
     answer = np.arange(len(names)) == commonest
     row = np.float64(commonest) if len(names) == 2 else answer.astype(float)
     figures: dict[str, float] = {}
@@ -88,7 +88,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in packages} | {"Python": platform.python_version()}
 
 
-def _class_names(data: Data) -> tuple[str, ...]:
+def class_names(data: Data) -> tuple[str, ...]:
     positive = ", ".join(map(str, data.schema.positive))
     return ("the rest", positive) if positive else tuple(map(str, data.classes.names))
 
