@@ -203,9 +203,7 @@ def _fetch(name: str, allowed: bool, required: bool) -> "Dataset | None":
     if allowed or (_at_a_terminal() and typer.confirm(question, err=True)):
         with progress_bar() as progress:
             return download(name, progress)
-    advice = (
-        f"{absent} Name its folder with --data, or run:\n  mistakebound study {name} --download"
-    )
+    advice = f"{absent} Name its folder with --data, or run:\n  mistakebound study {name} --download"
     if required:
         raise InputError(advice)
     logger.info(advice)

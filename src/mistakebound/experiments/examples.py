@@ -90,9 +90,7 @@ def load_data(
         notes.append(f"A stratified fifth of the rows was split off for {' and a fifth for '.join(missing)}.")
         logger.info("%s: %s", sources["train"], notes[-1])
     if "test" in missing and len(source.paths) > 1:
-        logger.info(
-            "%d files were read as one training set. Test rows go after --test.", len(source.paths)
-        )
+        logger.info("%d files were read as one training set. Test rows go after --test.", len(source.paths))
     if whole.weights is not None:
         notes.append("Rows are weighted in training, and count alike in every score.")
 

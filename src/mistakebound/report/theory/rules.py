@@ -78,7 +78,8 @@ def _regions(name: str, regions: Regions, result: Boundaries) -> Picture:
 def passive_aggressive(steps: list[Step]) -> list[Block]:
     statement = prose(
         "The smallest change of weights that gives an example a gap of at least $M$ is "
-        "$w' = w + tau y x$, with $tau = max(0, M - g) slash q$, where $g$ is its gap now and $q = norm(x)^2$."
+        "$w' = w + tau y x$, with $tau = max(0, M - g) slash q$, "
+        "where $g$ is its gap now and $q = norm(x)^2$."
     )
     problem = prose(
         "We minimise $1/2 norm(w' - w)^2$ subject to $y w' dot x >= M$. If $g >= M$, nothing need change. "
