@@ -28,9 +28,7 @@ REPORTS = Path("reports")
 Train = Annotated[list[str], Argument(metavar="TRAIN", help="The training files, or - for standard input.")]
 Dev = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to choose the epoch on. Else split off.")]
 Test = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to test on. Else split off.")]
-HeldOutLabels = Annotated[
-    Path | None, Option(metavar="FILE", help="Like --labels, for those rows.", rich_help_panel="Input")
-]
+HeldOutLabels = Annotated[Path | None, Option(metavar="FILE", help="Like --labels, for those rows.")]
 InitScale = Annotated[float, Option(metavar="S", min=0, help="Draw the first weights from (-S, S).")]
 Repeats = Annotated[
     int, Option(metavar="N", min=1, help="Run this many seeds, and show their mean and spread.")
