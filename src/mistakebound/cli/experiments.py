@@ -105,7 +105,7 @@ def compare(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Tune several learners by cross-validation, test each once, and report which did best."""
+    """Find the best learner. Each is tuned by cross-validation and tested once."""
     arguments = _as_in_python(locals())
     arguments["folds"] = int(folds) if folds.isdecimal() else folds
     arguments["grid"] = {

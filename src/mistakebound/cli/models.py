@@ -43,7 +43,7 @@ def predict(
 def evaluate(
     model: ModelFile, files: Files, as_json: options.Json = False, *, reading: dict[str, Any]
 ) -> None:
-    """Score a model on labelled rows: accuracy, AUC, precision, recall and the confusion matrix."""
+    """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the confusion matrix."""
     from mistakebound.report.models import print_evaluation
     from mistakebound.training.evaluate import evaluate as evaluate_model
 
@@ -58,7 +58,7 @@ def inspect(
     top: Annotated[int, Option(metavar="N", min=0, help="How many features to name for each class.")] = 10,
     as_json: options.Json = False,
 ) -> None:
-    """Show a model's settings, its history and the strongest features of each class."""
+    """Show a model's settings, history and strongest features."""
     from mistakebound.report.models import print_inspection
     from mistakebound.training.inspect import inspect as inspect_model
 

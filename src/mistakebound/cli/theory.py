@@ -32,7 +32,7 @@ def separable(
     reading: dict[str, Any],
     as_json: options.Json = False,
 ) -> None:
-    """Decide whether a Boolean formula or a data file is linearly separable, with a checked proof."""
+    """Decide if a formula or a data file is linearly separable. The answer has a checked proof."""
     from mistakebound.report.theory import answers
 
     if _means_file(subject):
@@ -66,7 +66,7 @@ def bound(
     no_intercept: options.NoIntercept = False,
     as_json: options.Json = False,
 ) -> None:
-    """Bound the perceptron's mistakes on a data file, and count those that it really makes."""
+    """Bound the perceptron's mistakes on a file, and count them."""
     from mistakebound.data.options import ReadOptions
     from mistakebound.experiments.theory.files import bound_file
     from mistakebound.report.theory.answers import print_bound

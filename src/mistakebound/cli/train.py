@@ -77,7 +77,7 @@ def train(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Train a model on files of any size: by default, 10 shuffled epochs of the averaged perceptron."""
+    """Train a model on files of any size. The default is 10 shuffled epochs of the averaged perceptron."""
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
 
