@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from mistakebound.progress import Progress
+from mistakebound.progress import Progress, quiet
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -36,6 +36,9 @@ def show_notices() -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A callback that draws one bar at a terminal and clears it at the end."""
+    if not sys.stderr.isatty():
+        yield quiet
+        return
     from rich import progress as bars
     from rich.console import Console
 
@@ -47,10 +50,7 @@ def progress_bar() -> Iterator[Progress]:
         bars.TimeElapsedColumn(),
         bars.TextColumn("{task.fields[note]}", markup=False),
     )
-    shown = console.is_terminal
-    with bars.Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not shown
-    ) as bar:
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None, note="")
 
         def update(stage: str, done: float, total: float | None, note: str = "") -> None:

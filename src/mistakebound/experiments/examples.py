@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.block import Block, Table
+from mistakebound.data.inputs import paths_in
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_like, open_source
@@ -89,8 +90,8 @@ def load_data(
     if missing:
         notes.append(f"A stratified fifth of the rows was split off for {' and a fifth for '.join(missing)}.")
         logger.info("%s: %s", sources["train"], notes[-1])
-    if "test" in missing and len(source.paths) > 1:
-        logger.info("%d files were read as one training set. Test rows go after --test.", len(source.paths))
+    if "test" in missing and (n_files := len(paths_in(train))) > 1:
+        logger.info("%d files were read as one training set. Test rows go after --test.", n_files)
     if whole.weights is not None:
         notes.append("Rows are weighted in training, and count alike in every score.")
 
