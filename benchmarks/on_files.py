@@ -1,5 +1,7 @@
 """Reading files, and whole processes."""
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -49,27 +51,25 @@ def reading(rounds):
         ]
         for title, text in [("the phishing file repeated", short), ("17-digit values", long)]:
             write(path, "", [text.encode()], 100 * MEGABYTE)
-            race(
-                f"Reading 100 MB of LIBSVM: {title}",
-                entries,
-                rounds,
-                note="We use both cores, and the others one.",
-            )
+            note = "We use both cores, and the others one."
+            race(f"Reading 100 MB of LIBSVM: {title}", entries, min(rounds, 3), note=note, warm=True)
 
 
 def file_to_model(rounds):
-    random = np.random.default_rng(0)
+    files, random = study_files("phishing"), np.random.default_rng(0)
+    _file_to_model("phishing rows", files.train.read_text(), files.test.read_text(), rounds)
     lines = [f"{2 * label - 1:+} {row}\n" for label in (0, 1) for row in libsvm_rows(random, label)]
     lines = [lines[i] for i in random.permutation(len(lines))]
-    train, test = "".join(lines[5000:]), "".join(lines[:5000])
+    _file_to_model("100,000 features", "".join(lines[5000:]), "".join(lines[:5000]), rounds)
+
+
+def _file_to_model(title, train, test, rounds):
     with scratch() as folder:
         for name, text, copies in [("train", train, 1000 * MEGABYTE // len(train)), ("test", test, 1)]:
-            for suffix, its_text in [
-                ("libsvm", text),
-                ("vw", text.replace("+1 ", "1 | ").replace("-1 ", "-1 | ")),
-            ]:
+            for suffix, its_text in [("libsvm", text), ("vw", re.sub(r"(?m)^\+?(\S+)", r"\1 |", text))]:
                 with (folder / f"{name}.{suffix}").open("wb") as file:
                     file.writelines([its_text.encode()] * copies)
+        os.sync()  # Else the first rounds share the machine with the writing of these files.
         ours, theirs, wabbit = (
             folder / "ours.model",
             folder / "theirs.model",
@@ -79,7 +79,7 @@ def file_to_model(rounds):
         def wabbits_accuracy(_):
             testing = ["-t", "-i", theirs, "-d", folder / "test.vw", "--binary", "-p", folder / "labels"]
             subprocess.run([sys.executable, *wabbit, *testing], check=True)
-            return np.mean(np.loadtxt(folder / "labels") == [int(line[:2]) for line in lines[:5000]])
+            return np.mean(np.loadtxt(folder / "labels") == load_libsvm(folder / "test.libsvm")[1])
 
         entries = [
             process(
@@ -94,12 +94,8 @@ def file_to_model(rounds):
             ),
             just_reading(folder / "train.libsvm"),
         ]
-        race(
-            "1 GB of text to a saved model, one pass",
-            entries,
-            min(rounds, 3),
-            note="The same rows in each one's format, on two cores. Ours also scales, shuffles and averages.",
-        )
+        note = "The same rows in each one's format, on two cores. Ours also scales, shuffles and averages."
+        race(f"1 GB of text to a model: {title}", entries, min(rounds, 3), note=note)
 
 
 def start_up(rounds):

@@ -43,8 +43,12 @@ def added_memory(run):
     return _status("VmHWM") - before, result
 
 
-def race(title, entries, rounds, unit=("ms", 1e3), note=""):
-    """Print each entry's median time, and its ratio to the first entry's with the range over the rounds."""
+def race(title, entries, rounds, unit=("ms", 1e3), note="", warm=False):
+    """Print each entry's median time, and its ratio to the first entry's with the range over the rounds.
+
+    With `warm`, each timed run follows an untimed one of its own. A virtual machine is slow to get back memory
+    that it has left idle, which would else penalise whoever follows the slowest entry.
+    """
     figures = []
     for entry in entries:
         entry.run()  # Fills the compiler's and the disk's caches.
@@ -54,6 +58,8 @@ def race(title, entries, rounds, unit=("ms", 1e3), note=""):
     times = [[] for _ in entries]
     for _ in range(rounds):
         for entry, its_times in zip(entries, times, strict=True):
+            if warm:
+                entry.run()
             start = time.perf_counter()
             entry.run()
             its_times.append(time.perf_counter() - start)

@@ -25,7 +25,7 @@ def score_row(scorer: Any, work: Pass, position: int) -> Any:
 
 @method
 def judge(scorer: Any, work: Pass, position: int, label: int, threshold: float) -> Any:
-    """The verdict on the row at `position`. A gap above `threshold` need not be exact."""
+    """The verdict on the row at `position`. Its gap is exact wherever that can change the step."""
 
 
 @method

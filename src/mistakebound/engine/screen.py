@@ -1,8 +1,9 @@
 """Scorers for rows of bytes that rule out most steps with 16-bit arithmetic, and change no result.
 
-Each weight is kept a second time as a whole number of `unit`s, less than one unit off. A score from that
-copy is then within `unit · Σx` of the real one. Where even so the gap is surely above the threshold, no
-step is due. Anywhere else the scores that can decide the gap are worked out in float64.
+Each weight is kept a second time as a whole number of `unit`s, at most half a unit off. A score from that
+copy is then within `unit · Σx / 2` of the real one. Where even so the gap is surely above the threshold, no
+step is due. Where it is surely a mistake, against a sure rival, the perceptron needs to know no more.
+Anywhere else the scores that can decide the gap are worked out in float64.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from mistakebound.engine.dense_products import TILE_CLASSES, dots, put_scores, run_of
 from mistakebound.engine.jit import helper
 from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, rows_ahead
+from mistakebound.engine.rules import PerceptronRule
 from mistakebound.engine.scorers import Moves, Verdict, against_rival, against_zero
 from mistakebound.engine.tables import new_table
 from mistakebound.engine.vectors import SPARE
@@ -20,15 +22,19 @@ from mistakebound.engine.vectors import SPARE
 _MAX_FEATURES = 2**16
 # Fewer rows do not repay the copy.
 _MIN_ROWS = 12
-# Covers the rounding of the sums: a conversion to float32 and five additions, on up to 2¹⁵ units.
-_SLACK = 1.02
+# Half a unit, and the rounding of the sums: a conversion to float32 and five additions, on up to 2¹⁵ units.
+_ERROR = 0.52
+# Adding this rounds a float to a whole number, and leaves that in its lowest bits.
+_ROUNDER = 2.0**52
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _CLASS_SLOTS = (0,) * 2 * TILE_CLASSES
 
 
 class Coarse(NamedTuple):
     units: np.ndarray
     unit: np.ndarray  # The unit and its inverse, which the compiler would turn back into a division.
-    most_units: float
+    most_units: int  # A power of two.
+    step_needs_gap: bool
 
 
 class ScreenedTwoClasses(NamedTuple):
@@ -41,7 +47,8 @@ class ScreenedTwoClasses(NamedTuple):
         units, total = dots(work.rows.values, row, self.coarse.units, (0,), upcoming, ())[0]
         unit, intercept = self.coarse.unit[0], work.weights[0, INTERCEPT]
         verdict = against_zero(unit * units + intercept, label)
-        if verdict[0] - _SLACK * unit * (total + 1) > threshold:
+        gap, doubt = verdict[0], _ERROR * unit * (total + 1)
+        if gap - doubt > threshold or (gap + doubt < 0 and not self.coarse.step_needs_gap):
             return verdict
         return against_zero(dot(work.rows, work, position) + intercept, label)
 
@@ -65,11 +72,15 @@ class ScreenedClasses(NamedTuple):
         scores, unit = self.scores[0], self.coarse.unit[0]
         for k in range(n_classes):
             scores[k] = unit * scores[k] + weights[k, INTERCEPT]
-        doubt = 2 * _SLACK * unit * (products[0][-1] + 1)
+        doubt = 2 * _ERROR * unit * (products[0][-1] + 1)
         verdict = against_rival(scores, label)
         if verdict[0] - doubt > threshold:
             return verdict
-        beaten = scores[verdict[1]] - doubt
+        beaten, n_rivals = scores[verdict[1]] - doubt, 0
+        for k in range(n_classes):
+            n_rivals += k != label and not scores[k] < beaten
+        if n_rivals == 1 and verdict[0] + doubt < 0 and not self.coarse.step_needs_gap:
+            return verdict
         for k in range(n_classes):
             if k != label and not scores[k] < beaten:
                 own, other = dots(X, row, weights, (label, k), (), ())[0]
@@ -89,11 +100,12 @@ def can_screen(X: np.ndarray, weights: np.ndarray, n_rows: int) -> bool:
     )
 
 
-def new_screen(weights: np.ndarray) -> tuple:
+def new_screen(weights: np.ndarray, rule: tuple) -> tuple:
     n_scores, width = weights.shape
     units = new_table(n_scores, width - SPARE, np.int16)
     # A lane sums at most an eighth of a row.
-    coarse = Coarse(units, np.zeros(2), float(min(2**15 - 1, 2**31 // (255 * width // 8))))
+    most_units = min(2**15, 2 ** (31 - (255 * width // 8).bit_length()))
+    coarse = Coarse(units, np.zeros(2), most_units, not isinstance(rule, PerceptronRule))
     return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, n_scores)))
 
 
@@ -120,8 +132,10 @@ def _copy_all(coarse: Coarse, weights: np.ndarray) -> None:
 @helper
 def _copy(coarse: Coarse, weights: np.ndarray, k: int) -> bool:
     """Whether the weights of class `k` fit."""
-    units, w, per_unit, fits = coarse.units[k], weights[k], coarse.unit[1], True
+    units, w, per_unit, half = coarse.units[k], weights[k], coarse.unit[1], coarse.most_units
+    offset, stray_bits = _ROUNDER + half, 0
     for j in range(len(w)):
-        fits &= abs(w[j] * per_unit) <= coarse.most_units
-        units[j] = np.int32(w[j] * per_unit)
-    return fits
+        shifted = np.float64(w[j] * per_unit + offset).view(np.int64) ^ _ROUNDER_BITS
+        stray_bits |= shifted
+        units[j] = shifted - half
+    return 0 <= stray_bits < 2 * half

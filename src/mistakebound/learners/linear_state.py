@@ -131,8 +131,8 @@ class LinearState(State):
         is_screened = order == "C" and can_screen(X, weights, n_rows)
         counts = Counts._make(
             loop.learn(
-                learner._rule(self),
-                new_screen(weights) if is_screened else new_scorer(weights, order == "F"),
+                rule := learner._rule(self),
+                new_screen(weights, rule) if is_screened else new_scorer(weights, order == "F"),
                 Weights(weights, self.tables.get("lag", _NO_LAG)),
                 bool(learner.fit_intercept),
                 rows_of(X),
