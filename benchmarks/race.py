@@ -46,8 +46,8 @@ def added_memory(run):
 def race(title, entries, rounds, unit=("ms", 1e3), note="", warm=False):
     """Print each entry's median time, and its ratio to the first entry's with the range over the rounds.
 
-    With `warm`, each timed run follows an untimed one of its own. A virtual machine is slow to get back memory
-    that it has left idle, which would else penalise whoever follows the slowest entry.
+    With `warm`, each timed run follows an untimed one of its own. A virtual machine is slow to get back
+    memory that it has left idle, which would else penalise whoever follows the slowest entry.
     """
     figures = []
     for entry in entries:

@@ -69,7 +69,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
         Once `classes` are declared, any other label is an error. Until then, a new label adds a class.
         """
         self._check_parameters()
-        run = vars(self).get("_run")
+        run = self.__dict__.get("_run")
         X = self._adapt_rows(check_rows(self, X, reset=run is None))
         n_rows, n_features = X.shape
         y, sample_weight = check_labels(y, n_rows), check_sample_weight(sample_weight, n_rows)
@@ -149,7 +149,7 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         # Checking takes longer than learning a row, so it is repeated only when a parameter has been set.
-        if not vars(self).get("_checked"):
+        if "_checked" not in self.__dict__:
             parameters.check_parameters(self)
             self._checked = True
 

@@ -34,9 +34,10 @@ class LinearState(State):
         self.tables, self.n_features, self.averaged = tables, n_features, averaged
         self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
         self._predictors: dict[Order, np.ndarray] = {}
+        self._scorer: tuple = ()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_order": None, "_predictors": {}}
+        return vars(self) | {"_order": None, "_predictors": {}, "_scorer": ()}
 
     @classmethod
     def new(cls, learner: Any, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
@@ -122,7 +123,7 @@ class LinearState(State):
         self._prepare(order := _order_for(X), getattr(learner, "average", False))
         weights = self.tables["weights"]
         X, n_rows = in_precision(X, weights.dtype), len(examples.order)
-        if n_rows > (size := _rows_per_call(X, len(weights))):
+        if n_rows > 1 and n_rows > (size := _rows_per_call(X, len(weights))):
             counts = Counts()
             for part in _parts(n_rows, size):
                 some = examples._replace(order=examples.order[part])
@@ -132,7 +133,7 @@ class LinearState(State):
         counts = Counts._make(
             loop.learn(
                 rule := learner._rule(self),
-                new_screen(weights, rule) if is_screened else new_scorer(weights, order == "F"),
+                new_screen(weights, rule) if is_screened else self._scorer,
                 Weights(weights, self.tables.get("lag", _NO_LAG)),
                 bool(learner.fit_intercept),
                 rows_of(X),
@@ -163,7 +164,7 @@ class LinearState(State):
             self.averaged, self._order = 0, None
         if order != self._order:
             self.tables = {name: copy_table(table, order) for name, table in self.tables.items()}
-            self._order = order
+            self._order, self._scorer = order, new_scorer(self.tables["weights"], order == "F")
 
     def add_classes(self, places: np.ndarray, n_classes: int) -> None:
         self._replace({name: self._regroup(name, places, n_classes) for name in self.tables})
