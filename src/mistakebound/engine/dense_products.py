@@ -6,7 +6,6 @@ Rows that are due later are fetched a little at a time, so that reading overlaps
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
@@ -27,11 +26,10 @@ def _row_starts(builder: Any, matrix: Any, rows: Any) -> list[Any]:
 def dots(typing: Any, X: Any, rows: Any, weights: Any, classes: Any, upcoming: Any, share: Any) -> Any:
     """`result[r][c] = X[rows[r]] · weights[classes[c]]`, for weights in C order with `SPARE` more columns.
 
-    With 16-bit weights, each row of the result has one more item: the sum of that row of `X`.
     It fetches the `upcoming` rows: whole, or part `share[0]` of `share[1]` if several calls share the work.
     """
     is_whole = weights.dtype == types.int16
-    per_row = types.UniTuple(types.float32 if is_whole else weights.dtype, len(classes) + is_whole)
+    per_row = types.UniTuple(types.float32 if is_whole else weights.dtype, len(classes))
     result = types.UniTuple(per_row, len(rows))
     # A lone row's product is split into several sums, so that each addition need not wait for the last.
     parts = 1 if len(rows) > 1 or len(classes) > 2 else 2 if is_whole else 4
@@ -54,8 +52,8 @@ def dots(typing: Any, X: Any, rows: Any, weights: Any, classes: Any, upcoming: A
 
         def add_products(j: Any, part: int, mask: Any = None) -> None:
             x_vectors = [vectors.load(x, j, mask) for x in xs]
-            for c in range(len(per_row)):
-                w_vector = vectors.load(ws[c], j) if c < len(ws) else vectors.repeat(ir.IntType(16)(1))
+            for c, w in enumerate(ws):
+                w_vector = vectors.load(w, j)
                 for r, x_vector in enumerate(x_vectors):
                     vectors.add_product(sums[r][c][part], x_vector, w_vector)
 

@@ -88,7 +88,7 @@ def rows_of(X: Any) -> Rows:
 def read_only(array: np.ndarray) -> np.ndarray:
     """One compilation then serves both writable and read-only input."""
     view = np.ascontiguousarray(array).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

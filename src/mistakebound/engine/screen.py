@@ -27,11 +27,11 @@ _ERROR = 0.52
 # Adding this rounds a float to a whole number, and leaves that in its lowest bits.
 _ROUNDER = 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
-_CLASS_SLOTS = (0,) * 2 * TILE_CLASSES
+_CLASS_SLOTS = (0,) * (2 * TILE_CLASSES + 1)
 
 
 class Coarse(NamedTuple):
-    units: np.ndarray
+    units: np.ndarray  # Its last row is all ones, and so scores Σx.
     unit: np.ndarray  # The unit and its inverse, which the compiler would turn back into a division.
     most_units: int  # A power of two.
     step_needs_gap: bool
@@ -44,7 +44,7 @@ class ScreenedTwoClasses(NamedTuple):
         if position == 0:
             _copy_all(self.coarse, work.weights)
         row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
-        units, total = dots(work.rows.values, row, self.coarse.units, (0,), upcoming, ())[0]
+        units, total = dots(work.rows.values, row, self.coarse.units, (0, 1), upcoming, ())[0]
         unit, intercept = self.coarse.unit[0], work.weights[0, INTERCEPT]
         verdict = against_zero(unit * units + intercept, label)
         gap, doubt = verdict[0], _ERROR * unit * (total + 1)
@@ -65,11 +65,11 @@ class ScreenedClasses(NamedTuple):
         if position == 0:
             _copy_all(self.coarse, weights)
         row, upcoming = (work.order[position],), (ahead(work, position + rows_ahead(work.rows)),)
-        for first in range(0, n_classes, len(_CLASS_SLOTS)):
-            classes = run_of(first, n_classes - 1, _CLASS_SLOTS)
+        for first in range(0, n_classes + 1, len(_CLASS_SLOTS)):
+            classes = run_of(first, n_classes, _CLASS_SLOTS)
             products = dots(X, row, self.coarse.units, classes, upcoming, ())
             put_scores(self.scores, classes, products)
-        scores, unit = self.scores[0], self.coarse.unit[0]
+        scores, unit = self.scores[0, :n_classes], self.coarse.unit[0]
         for k in range(n_classes):
             scores[k] = unit * scores[k] + weights[k, INTERCEPT]
         doubt = 2 * _ERROR * unit * (products[0][-1] + 1)
@@ -102,11 +102,11 @@ def can_screen(X: np.ndarray, weights: np.ndarray, n_rows: int) -> bool:
 
 def new_screen(weights: np.ndarray, rule: tuple) -> tuple:
     n_scores, width = weights.shape
-    units = new_table(n_scores, width - SPARE, np.int16)
+    units = new_table(n_scores + 1, width - SPARE, np.int16, fill=1)
     # A lane sums at most an eighth of a row.
     most_units = min(2**15, 2 ** (31 - (255 * width // 8).bit_length()))
     coarse = Coarse(units, np.zeros(2), most_units, not isinstance(rule, PerceptronRule))
-    return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, n_scores)))
+    return ScreenedTwoClasses(coarse) if n_scores == 1 else ScreenedClasses(coarse, np.empty((1, len(units))))
 
 
 @helper
@@ -133,9 +133,9 @@ def _copy_all(coarse: Coarse, weights: np.ndarray) -> None:
 def _copy(coarse: Coarse, weights: np.ndarray, k: int) -> bool:
     """Whether the weights of class `k` fit."""
     units, w, per_unit, half = coarse.units[k], weights[k], coarse.unit[1], coarse.most_units
-    offset, stray_bits = _ROUNDER + half, 0
+    offset, stray_bits = _ROUNDER + half, np.int64(0)
     for j in range(len(w)):
         shifted = np.float64(w[j] * per_unit + offset).view(np.int64) ^ _ROUNDER_BITS
         stray_bits |= shifted
         units[j] = shifted - half
-    return 0 <= stray_bits < 2 * half
+    return bool(0 <= stray_bits < 2 * half)

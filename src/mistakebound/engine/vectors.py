@@ -122,9 +122,9 @@ class Vectors:
         return self.lanes_of(vector)[0]
 
     def prefetch(self, start: Any, offset: Any) -> None:
-        """Start to fetch an item into the cache. Any offset is safe."""
+        """Start to fetch an item into the level-2 cache, leaving level 1 to weights. Any offset is safe."""
         address = self.builder.bitcast(self.builder.gep(start, [offset]), cgutils.voidptr_t)
-        self.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        self.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
 
 
 class WholeVectors(Vectors):
