@@ -98,7 +98,7 @@ def phishing():
 
 def one_row(rounds, n_rows=2000):
     X, y = phishing()
-    X = X.toarray()
+    X = np.sign(X.toarray())  # With whole numbers, no library's rounding can break a tie its own way.
     rows = [(X[i : i + 1], y[i : i + 1]) for i in range(n_rows)]
     dicts = [{j: x for j, x in enumerate(row.tolist()) if x} for row in X]
 
