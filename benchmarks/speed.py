@@ -1,7 +1,7 @@
 """Runs mistakebound beside scikit-learn, mlpack, Vowpal Wabbit, River and svmloader, on the same data.
 
     pip install --group bench
-    python benchmarks/speed.py                  # everything: about twenty minutes, and 2 GB of temporary files
+    python benchmarks/speed.py                  # everything: twenty minutes, and 2 GB of temporary files
     python benchmarks/speed.py dense sparse
 
 Times include validation of the input. A ratio above 1 means that the first entry is faster. Peak
