@@ -19,7 +19,7 @@ WHOLE_MEMORY_BYTES = 200 << 20
 BLOCK_BYTES = 8 << 20
 BLOCK_MEMORY_BYTES = 24 << 20
 # The places in the file that a block draws on. Each costs a seek and, in Parquet, part of a row group.
-FEWEST_PIECES, PIECES, MOST_PIECES = 16, 64, 256
+FEWEST_PIECES, MOST_PIECES = 16, 256
 
 
 class Feed:
