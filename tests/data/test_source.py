@@ -11,9 +11,10 @@ import pytest
 from scipy import sparse
 
 from mistakebound import evaluate, train
-from mistakebound.data.block import Table, concatenate
+from mistakebound.data.block import concatenate
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import open_source
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError
 
 ROWS = list(range(1, 601))

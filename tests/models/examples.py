@@ -8,9 +8,9 @@ import pandas as pd
 from mistakebound import Model, Perceptron
 from mistakebound.data.labels import Classes
 from mistakebound.data.source import open_source
+from mistakebound.features.encoding import learn_encoding
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import fit_calibration
-from mistakebound.models.encoding import learn_encoding
 from mistakebound.models.model import bundle_of
 
 

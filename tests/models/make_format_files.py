@@ -13,8 +13,8 @@ from scipy import sparse
 
 from mistakebound import save
 from mistakebound.data.options import ReadOptions
+from mistakebound.features import hashing
 from mistakebound.learners.registry import RECIPES, make_learner
-from mistakebound.models import hashing
 from mistakebound.models.container import FORMAT_VERSION
 
 

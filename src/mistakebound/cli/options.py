@@ -1,13 +1,11 @@
 """The options that several commands share, defined once."""
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from mistakebound.errors import InputError, quoted
+from mistakebound.options import pairs, parameter_value
 
 Learners = Annotated[str | None, Option("--learners", metavar="A,B", help="The learners to run, by name.")]
 _EPOCHS = Option("--epochs", min=1, help="Passes over the training rows.")
@@ -41,28 +39,6 @@ Params = Annotated[
     Option("--param", metavar="NAME=VALUE", help="A learner's parameter, such as C=0.1 or average=true."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-
-
-def pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
-    """`NAME=VALUE` items as a dict. The name may hold an equals sign, as the label `<=50K` does."""
-    found = {}
-    for item in items:
-        name, _, value = item.rpartition("=")
-        if not name.strip() or not value.strip():
-            raise InputError(f"{flag} takes {form}, not {quoted(item)}.")
-        found[name.strip()] = value.strip()
-    return found
-
-
-def parameter_value(text: str) -> Any:
-    """A learner's parameter as typed: a number, true, false, none, or else a word."""
-    try:
-        return json.loads({"none": "null", "inf": "Infinity"}.get(text.lower(), text.lower()))
-    except ValueError:
-        try:
-            return float(text)
-        except ValueError:
-            return text
 
 
 def parameters(items: list[str] | None) -> dict[str, Any]:

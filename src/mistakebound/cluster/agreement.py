@@ -2,18 +2,15 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from mistakebound.cluster.holding import Holding
-from mistakebound.data.block import Table
 from mistakebound.data.labels import Classes, Labels
+from mistakebound.features.encoding import Encoding, merged
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle
-from mistakebound.models.encoding import Encoding
-from mistakebound.models.table_encoding import TableEncoding
 from mistakebound.training.epochs import make_room
 from mistakebound.training.run import Run
 from mistakebound.training.watch import FirstEpoch, count_changes, count_correct
@@ -50,7 +47,7 @@ def survey(holding: Holding, encoding: Encoding, old: Bundle | None) -> Survey:
 
 def joined(first: Survey, second: Survey) -> Survey:
     return Survey(
-        _union(first.encoding, second.encoding),
+        merged(first.encoding, second.encoding),
         first.labels + second.labels,
         first.index_zero or second.index_zero,
         first.tallies + second.tallies,
@@ -63,7 +60,7 @@ def agree(run: Run, found: Survey) -> None:
     names = list(dict.fromkeys(name for labels in found.labels for name in labels))
     classes = run.bundle.classes.extended(np.fromiter(names, object, len(names)))
     check_size(len(classes), found.encoding.n_features)
-    make_room(run, classes, _union(run.bundle.encoding, found.encoding), found.index_zero)
+    make_room(run, classes, merged(run.bundle.encoding, found.encoding), found.index_zero)
 
     counts = np.array([_by_class(labels, classes) for labels in found.labels])
     watch = FirstEpoch(run)
@@ -74,29 +71,6 @@ def agree(run: Run, found: Survey) -> None:
             "The shards hold very different shares of the labels, which slows learning. "
             "Spread each label over the files or chunks, or give plain text files."
         )
-
-
-def _union(first: Any, second: Any) -> Encoding:
-    """Two extensions of one encoding as one. A scale that both chose is the larger of the two."""
-    if first.scaling:
-        spreads = first.scaling.spread, second.scaling.spread
-        width = max(map(len, spreads))
-        spread = np.maximum(*(np.pad(spread, (0, width - len(spread))) for spread in spreads))
-        first = replace(first, scaling=replace(first.scaling, spread=spread))
-    if isinstance(first, TableEncoding):
-        return first.extended(_every_value(second))
-    return replace(first, n_features=max(first.n_features, second.n_features))
-
-
-def _every_value(encoding: TableEncoding) -> Table:
-    """Columns that hold each category and gap that `encoding` has an indicator for, and no other number."""
-    columns = {
-        name: np.array([np.nan if values else 0.0])
-        if name in encoding.numbers
-        else np.array([*values], object)
-        for name, values in encoding.places.items()
-    }
-    return Table(columns, encoding.kinds)
 
 
 def _by_class(labels: Counter, classes: Classes) -> np.ndarray:

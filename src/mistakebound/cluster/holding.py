@@ -13,9 +13,9 @@ from distributed import get_worker
 from mistakebound.cluster.shards import Numbered, Shard, check_same_files
 from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
+from mistakebound.features.encoding import Encoding
 from mistakebound.learners import stepwise
 from mistakebound.learners.mixing import Share, share_of
-from mistakebound.models.encoding import Encoding
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, held_out_rows
 from mistakebound.training.epochs import row_order
 from mistakebound.training.settings import Settings

@@ -8,26 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.labels import Labels
+from mistakebound.data.table import Table
 
 _PER_ROW = ("rows", "labels", "weights", "ids")
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Named feature columns: numbers as float64 with NaN for a gap, the others as `str` objects with ""."""
-
-    columns: dict[str, np.ndarray]
-    kinds: dict[str, str]
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def __getitem__(self, rows: Any) -> "Table":
-        return Table({name: column[rows] for name, column in self.columns.items()}, self.kinds)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self), len(self.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +57,8 @@ def _join(pieces: list[Any]) -> Any:
     first = pieces[0]
     if first is None:
         return None
-    if isinstance(first, Labels):
-        return Labels.joined(pieces)
-    if isinstance(first, Table):
-        columns = {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in first.columns}
-        return Table(columns, first.kinds)
+    if isinstance(first, Labels | Table):
+        return first.joined(pieces)
     if sparse.issparse(first):
         width = max(piece.shape[1] for piece in pieces)
         return sparse.vstack([with_width(piece, width) for piece in pieces], format="csr")

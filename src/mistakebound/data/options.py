@@ -4,32 +4,66 @@ import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from mistakebound.data.limits import MAX_HASH_BITS
 from mistakebound.errors import InputError
+from mistakebound.options import Flag, option, pairs
 
 FORMATS = ("libsvm", "idx", "csv", "tsv", "parquet")
 KINDS = ("number", "category", "text")
+
+
+def _labels(text: str) -> list[str]:
+    return [label.strip() for label in text.split(",")]
+
+
+def _kinds(items: list[str]) -> dict[str, str]:
+    return pairs("--kind", items, "COLUMN=KIND")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """The user's choices. What is None is found from the input."""
 
-    format: str | None = None
-    header: bool | None = None
-    target: str | None = None
-    labels: str | PathLike[str] | None = None
-    weight: str | None = None
-    id: str | None = None
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    drop: Sequence[str] = ()
-    positive: Sequence[Any] = ()
-    skip_bad: int = 0
-    hash_bits: int | None = None
-    encoding: str | None = None
-    decimal: str | None = None
+    target: str | None = option(
+        None, Flag("--target", "COLUMN", "A table's label column. By default, the last.")
+    )
+    positive: Sequence[Any] = option(
+        (), Flag("--positive", "A,B", "Learn these labels against all the others.", parse=_labels)
+    )
+    labels: str | PathLike[str] | None = option(
+        None, Flag("--labels", "FILE", "The labels of IDX images. Found by name for MNIST-style pairs.", Path)
+    )
+    format: str | None = option(
+        None, Flag("--format", "FORMAT", f"{', '.join(FORMATS)}. By default, detected.")
+    )
+    header: bool | None = option(
+        None, Flag("--header/--no-header", None, "Whether a table's first row names its columns.", bool)
+    )
+    kinds: Mapping[str, str] = option(
+        {}, Flag("--kind", "COLUMN=KIND", f"Read a column as {' or '.join(KINDS)}.", list[str], _kinds)
+    )
+    drop: Sequence[str] = option(
+        (), Flag("--drop", "COLUMN", "Leave out a column. Repeat it for more.", list[str])
+    )
+    weight: str | None = option(
+        None, Flag("--weight", "COLUMN", "The column that says how much each row counts.")
+    )
+    id: str | None = option(
+        None, Flag("--id", "COLUMN", "A column that names the rows. It is no feature; predict copies it.")
+    )
+    hash_bits: int | None = option(
+        None, Flag("--hash-bits", "B", "Hash LIBSVM indices, however large, into 2^B features.", int)
+    )
+    skip_bad: int = option(0, Flag("--skip-bad", "N", "Skip up to N bad rows, and count them.", int))
+    encoding: str | None = option(
+        None, Flag("--encoding", "NAME", "The text's encoding, such as cp1252. By default, UTF-8.")
+    )
+    decimal: str | None = option(
+        None, Flag("--decimal", ".|,", "A table's decimal mark. By default, detected.")
+    )
 
     def __post_init__(self) -> None:
         for name in ("drop", "positive"):  # One name is not a list of its letters.

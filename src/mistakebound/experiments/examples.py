@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import Block, Table
+from mistakebound.data.block import Block
 from mistakebound.data.inputs import paths_in
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_like, open_source
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.splits import hold_out
-from mistakebound.models.encoding import Encoding, learn_encoding
-from mistakebound.models.scaling import learn_scaling
+from mistakebound.features.encoding import Encoding, learn_encoding
+from mistakebound.features.scaling import learn_scaling
 
 logger = logging.getLogger(__name__)
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import Table, concatenate
+from mistakebound.data.block import concatenate
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_like
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.examples import SPLIT_OFF, Data, Examples, as_examples
 from mistakebound.experiments.splits import fold_numbers
-from mistakebound.models.encoding import learn_encoding
+from mistakebound.features.encoding import learn_encoding
 
 
 @dataclass(frozen=True, eq=False)

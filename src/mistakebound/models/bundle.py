@@ -10,10 +10,10 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError
+from mistakebound.features.encoding import Encoding
+from mistakebound.features.table_encoding import TableEncoding
 from mistakebound.learners.epochs import winners
 from mistakebound.models.calibration import Calibration
-from mistakebound.models.encoding import Encoding
-from mistakebound.models.table_encoding import TableEncoding
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ import numpy as np
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
+from mistakebound.features.encoding import export_encoding, import_encoding
 from mistakebound.learners.stepwise import export_state, import_state
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.container import read_container, write_container
-from mistakebound.models.encoding_state import export_encoding, import_encoding
 from mistakebound.models.model import Model, bundle_of
 
 

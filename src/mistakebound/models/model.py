@@ -7,10 +7,10 @@ import numpy as np
 
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
+from mistakebound.features.matrix_encoding import MatrixEncoding
+from mistakebound.features.table_encoding import TableEncoding
 from mistakebound.learners.base import OnlineClassifier
 from mistakebound.models.bundle import Bundle
-from mistakebound.models.matrix_encoding import MatrixEncoding
-from mistakebound.models.table_encoding import TableEncoding
 
 
 class Model:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from mistakebound.data.block import Table
+from mistakebound.data.table import Table
 from mistakebound.errors import listed, quoted
 from mistakebound.models.bundle import Bundle
 

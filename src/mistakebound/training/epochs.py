@@ -11,11 +11,11 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import listed
+from mistakebound.features.encoding import Encoding
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import check_threshold
-from mistakebound.models.encoding import Encoding
 from mistakebound.progress import Progress, quiet
 from mistakebound.training import validation
 from mistakebound.training.calibrating import held_out

@@ -6,11 +6,12 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.block import Block, Table, concatenate
+from mistakebound.data.block import Block, concatenate
 from mistakebound.data.labels import Labels
 from mistakebound.data.limits import UNCUT
 from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
+from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
@@ -131,6 +132,5 @@ def _memory(block: Block) -> int:
     """About how many bytes the rows take once encoded."""
     rows = block.rows
     if isinstance(rows, Table):
-        text = sum(sum(map(len, rows.columns[name])) for name, kind in rows.kinds.items() if kind == "text")
-        return 32 * len(rows) * len(rows.columns) + 8 * text
+        return rows.encoded_bytes
     return 12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)

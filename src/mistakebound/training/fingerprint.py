@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.block import Block, Table
+from mistakebound.data.block import Block
 from mistakebound.data.labels import Labels
+from mistakebound.data.table import Table
 from mistakebound.training.feed import Feed
 
 # Hashing all of a huge file would take about as long as training on it.

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import Table
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
+from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners import stepwise
 from mistakebound.learners.state import check_size
 from mistakebound.models.bundle import Bundle, check_threshold
-from mistakebound.models.encoding import learn_encoding
 from mistakebound.training.arguments import is_finished
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
 from mistakebound.training.class_weights import suggest_balancing, weights_by_code

@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from mistakebound.data.block import Block, Table
+from mistakebound.data.block import Block
 from mistakebound.data.labels import Labels
 from mistakebound.data.options import Schema
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row
+from mistakebound.data.table import Table
 from mistakebound.data.tables.batch import Batch, Cells
 from mistakebound.data.tables.cells import (
     as_category,

@@ -11,7 +11,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.theory.results import FileBound, FileSeparation, Sides, WeightedRow
-from mistakebound.models.encoding import learn_encoding
+from mistakebound.features.encoding import learn_encoding
 from mistakebound.theory import mistake_bound, separate
 
 

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from mistakebound.data.block import Table
-from mistakebound.models import hashing, table_encoding
-from mistakebound.models.encoding import learn_encoding
+from mistakebound.data.table import Table
+from mistakebound.features import hashing, table_encoding
+from mistakebound.features.encoding import learn_encoding
 
 
 def table(**columns):

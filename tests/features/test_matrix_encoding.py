@@ -5,8 +5,8 @@ from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from mistakebound.errors import InputError
-from mistakebound.models import scaling
-from mistakebound.models.encoding import learn_encoding
+from mistakebound.features import scaling
+from mistakebound.features.encoding import learn_encoding
 
 
 @pytest.fixture

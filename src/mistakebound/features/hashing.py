@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mistakebound.models.tokens import GOLDEN, tokenise
+from mistakebound.features.tokens import GOLDEN, tokenise
 
 BITS = 18
 MAX_TEXT_NORM = 2.0  # a long text must not drown the numbers and categories beside it

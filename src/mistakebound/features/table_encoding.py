@@ -9,12 +9,12 @@ from itertools import repeat
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.block import Table
 from mistakebound.data.labels import respelling
+from mistakebound.data.table import Table
 from mistakebound.errors import listed
-from mistakebound.models.hashing import Hashing, feature_name, learn_hashing
-from mistakebound.models.matrix_encoding import SCALE_WORDS
-from mistakebound.models.scaling import Matrix, Scaling, learn_scaling
+from mistakebound.features.hashing import Hashing, feature_name, learn_hashing
+from mistakebound.features.matrix_encoding import SCALE_WORDS
+from mistakebound.features.scaling import Matrix, Scaling, learn_scaling
 
 log = logging.getLogger(__name__)
 

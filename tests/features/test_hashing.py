@@ -8,8 +8,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mistakebound.models import hashing
-from mistakebound.models.hashing import Hashing
+from mistakebound.features import hashing
+from mistakebound.features.hashing import Hashing
 
 GOLDEN = 0x9E3779B97F4A7C15
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.arrays import as_matrix
-from mistakebound.data.block import Table, with_width
+from mistakebound.data.block import with_width
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
+from mistakebound.features.scaling import Matrix, Scaling, choose_scale, learn_scaling
 from mistakebound.learners.state import check_size
-from mistakebound.models.scaling import Matrix, Scaling, choose_scale, learn_scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,9 @@ class MatrixEncoding:
         wider = self if width == self.n_features else replace(self, n_features=width)
         scaling = self.scaling.extended(wider._fitted_to_width(X)) if self.scaling else None
         return wider if scaling is self.scaling else replace(wider, scaling=scaling)
+
+    def misfits(self, rows: Matrix) -> tuple[tuple[str, str], ...]:
+        return ()
 
     def feature_name(self, index: int) -> str:
         return f"feature {index}"
