@@ -15,7 +15,7 @@ def table(**columns):
         for name, cells in columns.items()
     }
     arrays = {name: np.array(columns[name], float if kinds[name] == "number" else object) for name in kinds}
-    return Table(arrays, kinds)
+    return Table.of(arrays, kinds)
 
 
 def features(encoding, rows):

@@ -1,36 +1,127 @@
-"""A table's feature columns in memory."""
+"""A table's feature columns in memory, as arrays that compiled code can read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+FNV_START, FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
+_STORED_AS = {"number": "number", "date": "number", "category": "category", "text": "text"}
 
-@dataclass(frozen=True, eq=False)
+
+def _fnv(value: int, text: str) -> int:
+    for point in map(ord, text):
+        value = (value ^ point) * FNV_PRIME & 0xFFFFFFFFFFFFFFFF
+    return value
+
+
+@lru_cache(maxsize=1024)
+def column_seed(column: str) -> int:
+    """Where the hashes of a column's categories and words start. It is also the hash of a gap."""
+    return _fnv(FNV_START, column + "\0")
+
+
+def category_hash(column: str, spelling: str) -> int:
+    """FNV-1a over the code points of the column's name, U+0000 and the spelling. Saved models rely on it."""
+    return _fnv(column_seed(column), spelling)
+
+
+def names_in(kinds: Mapping[str, str], array: str) -> list[str]:
+    """The columns that a table keeps as "number" (dates too), "category" or "text", in their order there."""
+    return [name for name, kind in kinds.items() if _STORED_AS[kind] == array]
+
+
+@dataclass(eq=False)
 class Table:
-    """Named feature columns: numbers as float64 with NaN for a gap, the others as `str` objects with ""."""
+    """Every array is C-contiguous and writable, so that a kernel needs one signature."""
 
-    columns: dict[str, np.ndarray]
     kinds: dict[str, str]
+    numbers: np.ndarray  # float64, rows × number and date columns. NaN is a gap; a date is in Unix time.
+    categories: np.ndarray  # uint64, rows × category columns: each cell's `category_hash`.
+    spans: np.ndarray  # int64, rows × text columns × 2: each cell's start and stop in `text`.
+    text: np.ndarray  # uint8: UTF-8 in the form NFKC. A gap is empty. Other bytes may lie between cells.
+    spellings: Mapping[int, str]  # By hash, of these rows' categories and perhaps of others.
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Any], kinds: dict[str, str]) -> "Table":
+        """From clean cells: floats with NaN for a gap, and strings with ""."""
+        rows = len(next(iter(columns.values())))
+
+        def gathered(array: str, dtype: type, cells: Any) -> np.ndarray:
+            names = names_in(kinds, array)
+            return np.array([cells(name) for name in names], dtype).reshape(len(names), rows).T.copy()
+
+        def hashes(name: str) -> list[int]:
+            known = {cell: category_hash(name, cell) for cell in set(columns[name])}
+            spellings.update(zip(known.values(), known, strict=True))
+            return [known[cell] for cell in columns[name]]
+
+        spellings: dict[int, str] = {}
+        texts = [cell.encode() for cell in gathered("text", object, columns.get).ravel()]
+        bounds = np.cumsum([0, *map(len, texts)])
+        return cls(
+            kinds,
+            gathered("number", np.float64, columns.get),
+            gathered("category", np.uint64, hashes),
+            np.stack([bounds[:-1], bounds[1:]], axis=1).reshape(rows, len(names_in(kinds, "text")), 2),
+            np.frombuffer(bytearray().join(texts), np.uint8),
+            spellings,
+        )
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Table"]) -> "Table":
+        offsets = np.cumsum([0, *(len(piece.text) for piece in pieces)])
+        return cls(
+            pieces[0].kinds,
+            np.concatenate([piece.numbers for piece in pieces]),
+            np.concatenate([piece.categories for piece in pieces]),
+            np.concatenate([piece.spans + offset for piece, offset in zip(pieces, offsets, strict=False)]),
+            np.concatenate([piece.text for piece in pieces]),
+            {key: spelling for piece in pieces for key, spelling in piece.spellings.items()},
+        )
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Table":
-        return Table({name: column[rows] for name, column in self.columns.items()}, self.kinds)
+        numbers, categories, spans = (
+            np.ascontiguousarray(array[rows]) for array in (self.numbers, self.categories, self.spans)
+        )
+        return Table(self.kinds, numbers, categories, spans, self.text, self.spellings)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), len(self.columns)
+        return len(self), len(self.kinds)
 
     @property
     def encoded_bytes(self) -> int:
         """About how much memory the rows take once encoded."""
-        text = sum(sum(map(len, self.columns[name])) for name, kind in self.kinds.items() if kind == "text")
-        return 32 * len(self) * len(self.columns) + 8 * text
+        return 32 * len(self) * len(self.kinds) + 8 * int(np.diff(self.spans).sum())
 
-    @classmethod
-    def joined(cls, pieces: Sequence["Table"]) -> "Table":
-        kinds = pieces[0].kinds
-        return cls({name: np.concatenate([piece.columns[name] for piece in pieces]) for name in kinds}, kinds)
+    def spell(self, hashes: Iterable[int] | np.ndarray) -> list[str]:
+        """The spellings of some of `categories`."""
+        return [self.spellings[int(key)] for key in hashes]
+
+    def column(self, name: str) -> np.ndarray:
+        """One column spelled out, slowly: floats, or else `str` objects with "" for a gap."""
+        array = _STORED_AS[self.kinds[name]]
+        place = self._places[name]
+        if array == "number":
+            return self.numbers[:, place].copy()
+        if array == "category":
+            hashes, codes = np.unique(self.categories[:, place], return_inverse=True)
+            return np.array(self.spell(hashes), object)[codes]
+        text = self.text.data
+        return np.array([str(text[a:b], "utf-8") for a, b in self.spans[:, place].tolist()], object)
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """Every column spelled out, for tests and fingerprints."""
+        return {name: self.column(name) for name in self.kinds}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        arrays = (names_in(self.kinds, array) for array in ("number", "category", "text"))
+        return {name: place for names in arrays for place, name in enumerate(names)}

@@ -55,7 +55,9 @@ def _every_value(encoding: TableEncoding) -> Table:
         else np.array([*values], object)
         for name, values in encoding.places.items()
     }
-    return Table(columns, encoding.kinds)
+    rows = max(map(len, columns.values()), default=0)
+    padded = {name: np.resize(columns.get(name, np.array([""], object)), rows) for name in encoding.kinds}
+    return Table.of(padded, encoding.kinds)
 
 
 def export_encoding(encoding: Encoding) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

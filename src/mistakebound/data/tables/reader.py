@@ -71,7 +71,7 @@ class TableReader:
             faults[layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
         ids = None if layout.id is None else texts[layout.id]
 
-        block = Block(Table(columns, kinds), labels, weights, ids, size=batch.size)
+        block = Block(Table.of(columns, kinds), labels, weights, ids, size=batch.size)
         bad = np.logical_or.reduce([np.zeros(len(block), bool), *faults.values()])
         skipped = self._count_bad(batch, bad, faults)
         return replace(block.take(~bad) if bad.any() else block, skipped=skipped), ~bad
