@@ -107,7 +107,7 @@ def test_a_run_that_is_cut_short_says_so():
 
 
 def test_undecided_data_still_gets_a_true_bound(caplog):
-    found = mistake_bound([[0], [1], [np.nextafter(1, 2)], [2]], [0, 0, 1, 1])
+    found = mistake_bound([[0], [5e-324], [1e-323], [1]], [0, 0, 1, 1])
     assert found.separable is None
     assert found.mistakes <= found.bound
     assert "cannot decide" in caplog.text

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_svmlight_file
 from mistakebound.errors import InputError
 from mistakebound.theory import margins, separate
 from mistakebound.theory.certificates import exact_weights, means_agree, separates
+from mistakebound.theory.separability import UndecidedError
 
 
 def verify(X, positive, answer):
@@ -58,8 +60,18 @@ def test_classes_that_all_but_touch(X, y, separable):
 
 
 def test_says_so_when_floating_point_cannot_decide():
+    """The search never magnifies a gap this small, so no rounding can help it."""
     with pytest.raises(InputError, match="cannot decide"):
-        separate([[0], [1], [np.nextafter(1, 2)], [2]], [0, 0, 1, 1])
+        separate([[0], [5e-324], [1e-323], [1]], [0, 0, 1, 1])
+
+
+def test_neighbouring_floats_get_an_exact_separator_or_no_answer():
+    """Which of the two depends on how BLAS rounds."""
+    points, sides = [0, 1, np.nextafter(1, 2), 2], None
+    with suppress(UndecidedError):
+        answer = separate([[x] for x in points], [0, 0, 1, 1])
+        sides = [np.sign(Fraction(x) * Fraction(answer.weights[0]) + Fraction(answer.bias)) for x in points]
+    assert sides in ([-1, -1, 1, 1], None)
 
 
 def test_a_witness_that_holds_only_to_rounding_is_marked():
