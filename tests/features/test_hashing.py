@@ -1,59 +1,53 @@
-"""The compiled tokeniser against the slow, obvious one that docs/model-files.md describes."""
-
-import re
-import unicodedata
-from itertools import pairwise
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
-from hypothesis import given
+import pytest
+from features.plain_text import CELLS, bucket, fnv, format_1_words, with_pairs, words
+from features.tables import by_number, table
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mistakebound.features import hashing
-from mistakebound.features.hashing import Hashing
-
-GOLDEN = 0x9E3779B97F4A7C15
+from mistakebound.features import block
+from mistakebound.features.encoding import learn_encoding
 
 
-def fnv(text):
-    value = 0xCBF29CE484222325
-    for character in text:
-        value = (value ^ ord(character)) * 0x100000001B3 % 2**64
-    return value
+def plain_text_features(column, found, bits=18):
+    buckets = {bucket(value, bits) for value in with_pairs(column, found)}
+    return {j: min(1, 2 / len(buckets) ** 0.5) for j in buckets}
 
 
-def bucket(value):
-    return (value ^ value >> 32) * GOLDEN % 2**64 >> 46
+@settings(deadline=None)
+@given(st.text("aé好", max_size=2), CELLS)
+def test_words_equal_the_plain_ones_in_both_formats(name, cells):
+    column = f"text{name}"
+    rows = table(**{column: cells})
+    new = learn_encoding(rows)
+    old = replace(new, blocks=(replace(new.blocks[0], format_1_words=True),))
+    for encoding, split in ((new, words), (old, format_1_words)):
+        assert by_number(encoding, rows) == [
+            pytest.approx(plain_text_features(column, split(cell))) for cell in cells
+        ]
 
 
-def plain_buckets(column, cell):
-    text = unicodedata.normalize("NFKC", cell).casefold().replace("’", "'")
-    kept = "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
-    spaced = re.sub("([\u3040-\u9fff])", r" \1 ", kept)
-    words = [fnv(f"{column}\0{word}") for word in re.findall(r"[^ ']+(?:'[^ ']+)*", spaced)]
-    pairs = [first * GOLDEN % 2**64 ^ second for first, second in pairwise(words)]
-    return sorted({bucket(value) for value in words + pairs})
+def test_columns_that_meet_in_a_bucket_add_up(monkeypatch):
+    monkeypatch.setattr(block, "MAX_ONE_HOT", 1)
+    cells = {"text_a": ["a b c a b", ""], "user": ["é7", ""], "text_b": ["d e", "f"], "shop": ["x", "y"]}
+    rows = table(**cells)
+    for i, row in enumerate(by_number(learn_encoding(rows, hash_bits=3), rows)):
+        expected = Counter(bucket(fnv(f"{name}\0{cells[name][i]}"), 3) for name in ("user", "shop"))
+        for name in ("text_a", "text_b"):
+            expected.update(plain_text_features(name, words(cells[name][i]), 3))
+        assert row == pytest.approx(dict(expected))
 
 
-def buckets(column, kind, cells):
-    X = Hashing({column: kind}, 18, {}).transform({column: np.array(cells, object)})
-    return [row.tolist() for row in np.split(X.indices, X.indptr[1:-1])]
-
-
-@given(
-    st.text(max_size=3), st.lists(st.text("aB1 '’,\0ßé好の。कि\ud800") | st.text(), min_size=1, max_size=5)
-)
-def test_buckets_equal_the_plain_ones(column, cells):
-    assert buckets(column, "text", cells) == [plain_buckets(column, cell) for cell in cells]
-    assert buckets(column, "category", cells) == [[bucket(fnv(f"{column}\0{cell}"))] for cell in cells]
-
-
-def test_chunks_change_nothing(monkeypatch):
-    cells = ["one two three", "", "four", "five six"]
-    whole = buckets("text", "text", cells)
-    monkeypatch.setattr(hashing, "CHUNK_CHARACTERS", 3)
-    assert buckets("text", "text", cells) == whole
+def test_a_text_of_very_many_words_keeps_them_all():
+    cell = " ".join(f"w{n % 30_000}" for n in range(50_000))
+    rows = table(text=["short", cell])
+    assert by_number(learn_encoding(rows), rows)[1].keys() == plain_text_features("text", cell.split()).keys()
 
 
 def test_consecutive_ids_collide_no_more_than_random_ones():
-    used = {found for (found,) in buckets("id", "category", [str(n) for n in range(50_000)])}
+    rows = table(id=[str(n) for n in range(50_000)])
+    used = set(learn_encoding(rows).transform(rows).indices)
     assert len(used) > 0.99 * 2**18 * (1 - np.exp(-50_000 / 2**18))

@@ -1,28 +1,10 @@
 import numpy as np
 import pytest
+from features.tables import features, table
 from numpy.testing import assert_allclose
-from scipy import sparse
 
-from mistakebound.data.table import Table
-from mistakebound.features import hashing, table_encoding
+from mistakebound.features import hashing, indicators
 from mistakebound.features.encoding import learn_encoding
-
-
-def table(**columns):
-    """Columns named `text...` are text; the others are numbers or categories, by their cells."""
-    kinds = {
-        name: "text" if name.startswith("text") else "category" if isinstance(cells[0], str) else "number"
-        for name, cells in columns.items()
-    }
-    arrays = {name: np.array(columns[name], float if kinds[name] == "number" else object) for name in kinds}
-    return Table.of(arrays, kinds)
-
-
-def features(encoding, rows):
-    """For each row, its features that are not 0, by name."""
-    X = sparse.csr_matrix(encoding.transform(rows))
-    assert X.shape == (len(rows), encoding.n_features)
-    return [dict(zip(map(encoding.feature_name, row.indices), row.data, strict=True)) for row in X]
 
 
 def test_numbers_are_standardised_and_categories_one_hot():
@@ -46,7 +28,15 @@ def test_a_table_of_numbers_stays_dense():
 
 
 def test_the_mean_of_huge_numbers_does_not_overflow():
-    assert learn_encoding(table(a=[1e308, 1.5e308, np.nan])).fill == pytest.approx([1.25e308])
+    rows = table(a=[1e308, 1.5e308, np.nan])
+    assert learn_encoding(rows, scale="none").transform(rows)[2, 0] == pytest.approx(1.25e308)
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_the_largest_numbers_of_both_signs_are_standardised(as_table):
+    cells = [1.7e308, 1.7e308, 1.7e308, 1.7e308, -1.7e308]
+    rows = table(a=cells) if as_table else np.array([cells, cells]).T
+    assert_allclose(learn_encoding(rows).transform(rows)[:, 0], [0.5, 0.5, 0.5, 0.5, -2])
 
 
 def test_what_is_first_met_after_the_sample_is_added_at_the_end():
@@ -68,7 +58,7 @@ def test_a_rare_flag_is_not_scaled_like_the_large_numbers_beside_it():
 
 
 def test_a_column_stops_growing_at_its_limit_with_one_warning(monkeypatch, caplog):
-    monkeypatch.setattr(table_encoding, "MAX_CATEGORIES", 3)
+    monkeypatch.setattr(indicators, "MAX_CATEGORIES", 3)
     encoding = learn_encoding(table(day=["a"])).extended(table(day=list("bcd"))).extended(table(day=["e"]))
     assert features(encoding, table(day=list("cde"))) == [{"day=c": 1}, {}, {}]
     assert caplog.text.count("'day' has reached 3 categories") == 1
@@ -85,14 +75,18 @@ def test_very_many_categories_are_hashed_and_keep_their_names():
     [
         ("Not good, NOT good!", {"not", "good", "not good", "good not"}),
         ("I don’t", {"i", "don't", "i don't"}),
-        ("Cafe\u0301", {"café"}),
+        ("Straße", {"strasse"}),
+        ("ok👍❤\ufe0f", {"ok", "👍", "❤", "ok 👍", "👍 ❤"}),
+        ("$5", {"$", "5", "$ 5"}),
+        ("ดีมาก", {"ดี", "ม", "า", "ก", "ดี ม", "ม า", "า ก"}),
         ("很好", {"很", "好", "很 好"}),
         ("?!", set()),
     ],
 )
 def test_text_becomes_words_and_word_pairs(text, tokens):
     rows = table(text=[text])
-    assert features(learn_encoding(rows), rows) == [{f"text: {token}": 1 for token in tokens}]
+    expected = {f"text: {token}": min(1, 2 / len(tokens) ** 0.5) for token in tokens}
+    assert features(learn_encoding(rows), rows) == [pytest.approx(expected)]
 
 
 def test_one_word_in_two_columns_is_two_features():

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from mistakebound import save
 from mistakebound.data.options import ReadOptions
-from mistakebound.features import hashing
+from mistakebound.features import encoding
 from mistakebound.learners.registry import RECIPES, make_learner
 from mistakebound.models.container import FORMAT_VERSION
 
@@ -44,7 +44,7 @@ def models():
     model = model_of((sparse.csr_matrix(X * [1, 10, 100, 1000] + 5), y))
     yield "scaled", model, answers(model, X[:6].tolist())
 
-    hashing.BITS = 8  # keeps the file small
+    encoding.HASH_BITS = 8  # keeps the file small
     model = model_of(loans(notes=True), options=ReadOptions(kinds={"note": "text"}))
     model = calibrated(model, loans(seed=1, notes=True), threshold=0.3)
     rows = json.loads(loans(12, seed=2, notes=True).to_json(orient="records"))

@@ -137,6 +137,6 @@ def test_the_model_is_not_overwritten(export):
 
 def test_a_missing_extra_is_one_line(export, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    for name in ("export", "onnx_graph"):
-        monkeypatch.delitem(sys.modules, f"mistakebound.models.{name}", raising=False)
+    for name in ("models.export", "features.onnx_graph"):
+        monkeypatch.delitem(sys.modules, f"mistakebound.{name}", raising=False)
     assert_refused(export(Perceptron().fit(*points())), "pip install 'mistakebound[onnx]'")

@@ -1,79 +1,236 @@
 """Free text and very many categories, as a fixed number of features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from mistakebound.features.tokens import GOLDEN, tokenise
+from mistakebound.data.limits import MAX_HASH_BITS
+from mistakebound.data.table import Table, column_seed, names_in
+from mistakebound.engine.jit import helper, kernel
+from mistakebound.errors import InputError, listed
+from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
+from mistakebound.features.tokens import FORMAT_1_WORDS, WORDS, Tokens
 
-BITS = 18
+if TYPE_CHECKING:
+    from mistakebound.features.onnx_graph import Graph
+
 MAX_TEXT_NORM = 2.0  # a long text must not drown the numbers and categories beside it
-CHUNK_CHARACTERS = 500_000  # tokenising takes some 30 bytes for each
-SAMPLE_CHARACTERS, MAX_NAMES, MAX_NAME_LENGTH = 2_000_000, 50_000, 80
+SAMPLE_BYTES, MAX_NAMES, MAX_NAME_LENGTH = 2_000_000, 50_000, 80
+_BETWEEN_NAMES = b"\xff"  # no UTF-8 holds this byte
 
 
-@dataclass(frozen=True)
-class Hashing:
-    """The hashed columns share one range of buckets."""
+def packed_names(names: dict[int, str]) -> dict[str, np.ndarray]:
+    """The fields `named` and `names` of a block."""
+    text = _BETWEEN_NAMES.join(name.encode(errors="surrogatepass") for name in names.values())
+    return {"named": np.fromiter(names, np.int32), "names": np.frombuffer(text, np.uint8)}
 
-    kinds: dict[str, str]
+
+@dataclass(frozen=True, eq=False)
+class Buckets(FeatureBlock):
+    """Features that are found by a token's hash. Its columns share them."""
+
     bits: int
-    names: dict[str, str]  # by bucket number: its commonest token in the sample
+    named: np.ndarray  # the buckets that have a name: their commonest token in the sample
+    names: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.bits <= MAX_HASH_BITS:
+            raise ValueError(f"a hash cannot have {self.bits} bits")
+
+    def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
+        raise NotImplementedError
 
     @property
-    def buckets(self) -> int:
-        return 1 << self.bits
+    def stop(self) -> int:
+        return self.first + (1 << self.bits)
 
-    def transform(self, cells: dict[str, np.ndarray]) -> sparse.csr_array:
-        first, *others = (self._column(name, cells[name]) for name in self.kinds)
-        return sum(others, start=first)
+    def name(self, feature: int) -> str | None:
+        if not self.first <= feature < self.stop:
+            return None
+        found = self._names.get(feature - self.first)
+        return found.decode(errors="surrogatepass") if found else f"hashed #{feature - self.first}"
 
-    def name(self, bucket: int) -> str:
-        return self.names.get(str(bucket), f"hashed #{bucket}")
+    def with_names(self, rows: Table) -> Self:
+        """Names let `inspect` show words and not bucket numbers."""
+        names: dict[int, str] = {}
+        for column in self.columns:
+            hashes, spellings = self._commonest(rows, column, MAX_NAMES // len(self.columns))
+            for found, spelling in zip(bucket(hashes, self.bits).tolist(), spellings, strict=True):
+                if found not in names:
+                    names[found] = self.token_name(column, spelling[:MAX_NAME_LENGTH])
+        return replace(self, **packed_names(names))  # type: ignore[arg-type]
 
-    def _column(self, name: str, cells: np.ndarray) -> sparse.csr_array:
-        chunks = np.array_split(cells, 1 + _length(cells) // CHUNK_CHARACTERS)
-        return sparse.vstack([self._chunk(name, chunk) for chunk in chunks], format="csr")
+    def token_name(self, column: str, spelling: str) -> str:
+        return feature_name(column, self.kinds[column], spelling)
 
-    def _chunk(self, name: str, cells: np.ndarray) -> sparse.csr_array:
-        """A token counts once in its row, however often it is repeated."""
-        tokens = tokenise(name, self.kinds[name], cells)
-        places = (tokens.rows, _buckets(tokens.hashes, self.bits))
-        X = sparse.csr_array((np.ones(len(tokens.rows), bool), places), shape=(len(cells), self.buckets))
-        lengths = np.diff(X.indptr)
-        X.data = np.repeat(MAX_TEXT_NORM / np.maximum(MAX_TEXT_NORM, np.sqrt(lengths)), lengths)
-        return X
+    def _commonest(self, rows: Table, column: str, count: int) -> tuple[np.ndarray, list[str]]:
+        kind = self.kinds[column]
+        place = names_in(self.kinds, kind).index(column)
+        if kind == "category":
+            hashes = rows.categories[:, place]
+            hashes = hashes[_commonest_examples(hashes, count)]
+            return hashes, rows.spell(hashes)
+        # Cells from all over the column, so that the last class of a sorted file is not left out.
+        work = int(np.diff(rows.spans[:, place]).sum()) * self.room[1] // 2
+        tokens = self.tokens(rows[:: 1 + work // SAMPLE_BYTES], np.array([place]), _seeds([column]))
+        examples = _commonest_examples(tokens.hashes, count)
+        return tokens.hashes[examples], tokens.spell(examples)
+
+    @cached_property
+    def texts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The places and seeds of its text columns."""
+        places, names = self.places("text"), names_in(self.kinds, "text")
+        return places, _seeds([names[place] for place in places])
+
+    @cached_property
+    def _names(self) -> dict[int, bytes]:
+        return dict(zip(self.named.tolist(), self.names.tobytes().split(_BETWEEN_NAMES), strict=False))
 
 
-def learn_hashing(kinds: dict[str, str], cells: dict[str, np.ndarray]) -> Hashing:
-    """Nothing is learnt but the names, which let `inspect` show words and not bucket numbers."""
-    names: dict[str, str] = {}
-    for column, kind in kinds.items():
-        tokens = tokenise(column, kind, _sample(cells[column]))
-        hashes, examples, counts = np.unique(tokens.hashes, return_index=True, return_counts=True)
-        common = np.lexsort((examples, -counts))[: MAX_NAMES // len(kinds)]
-        for bucket, token in zip(_buckets(hashes[common], BITS), examples[common], strict=True):
-            names.setdefault(
-                str(bucket), feature_name(column, kind, tokens.spelling(token)[:MAX_NAME_LENGTH])
+@dataclass(frozen=True, eq=False)
+class Hashed(Buckets):
+    """Categories, words and pairs of words. A token counts once in its cell, however often it is there."""
+
+    format_1_words: bool = False  # which leave out symbols, and split no script but Chinese and Japanese
+
+    tag = "hashed"
+
+    @classmethod
+    def learn(cls, sample: Sample, first: int) -> Self | None:
+        chosen = {*sample.many_valued, *sample.columns("text")}
+        if not (columns := [name for name in sample.rows.kinds if name in chosen]):
+            return None
+        return cls(sample.rows.kinds, columns, first, sample.hash_bits, *NO_NAMES).with_names(sample.rows)
+
+    def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
+        return (FORMAT_1_WORDS if self.format_1_words else WORDS)(rows, places, seeds)
+
+    @property
+    def room(self) -> tuple[int, int]:
+        return len(self._categories), 2 if len(self.texts[0]) else 0
+
+    def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
+        hashes, bounds = self.tokens(rows, *self.texts)[:2] if len(self.texts[0]) else _NO_TOKENS
+        _write(
+            hashes, bounds, rows.categories, self._categories, self.first, self.bits, values, columns, ends
+        )
+
+    def describe(self) -> dict[str, str]:
+        phrases = {"text": "hashed words and word pairs", "category": "hashed"}
+        return {name: phrases[self.kinds[name]] for name in self.columns}
+
+    def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
+        raise InputError(
+            f"This model hashes {listed(self.columns)}, and ONNX has no hashing."
+            " To export, train with --drop for each hashed column."
+        )
+
+    @cached_property
+    def _categories(self) -> np.ndarray:
+        return self.places("category")
+
+
+NO_NAMES = np.empty(0, np.int32), np.empty(0, np.uint8)
+_NO_TOKENS = np.empty(0, np.uint64), np.zeros(1, np.int64)
+
+
+def _seeds(columns: list[str]) -> np.ndarray:
+    return np.array([column_seed(column) for column in columns], np.uint64)
+
+
+def _commonest_examples(hashes: np.ndarray, count: int) -> np.ndarray:
+    """Where each of the commonest hashes first is."""
+    order = np.argsort(hashes)  # `np.unique` would sort stably, which takes several times as long
+    ordered = hashes[order]
+    starts = np.flatnonzero(np.r_[len(hashes) > 0, ordered[1:] != ordered[:-1]])
+    examples, counts = np.minimum.reduceat(order, starts), np.diff(starts, append=len(hashes))
+    return examples[np.lexsort((examples, -counts))[:count]]
+
+
+@helper
+def bucket(hashed: np.ndarray, bits: int) -> np.ndarray:
+    return (hashed ^ hashed >> np.uint64(32)) * GOLDEN >> np.uint64(64 - bits)
+
+
+@helper
+def _slots_for(entries: int) -> int:
+    """A power of 2, with so many to spare that a search nearly always ends at its first slot."""
+    slots = 64
+    while slots < min(16 * entries, 2 * entries + 4096):
+        slots *= 2
+    return slots
+
+
+@helper
+def new_slots(bounds: np.ndarray, n_rows: int, more: int) -> np.ndarray:
+    """Working space for `add_up_repeats`, for any row's tokens and `more` entries."""
+    longest, cells = 0, (len(bounds) - 1) // max(n_rows, 1)
+    for i in range(n_rows):
+        longest = max(longest, bounds[(i + 1) * cells] - bounds[i * cells])
+    return np.empty(_slots_for(longest + more), np.uint32)
+
+
+@helper
+def add_up_repeats(values: np.ndarray, columns: np.ndarray, start: int, stop: int, slots: np.ndarray) -> Any:
+    """Leave each column from `start` to `stop` there once, with its values' sum. Returns the new stop."""
+    size = _slots_for(stop - start)
+    slots[:size] = 0
+    mask, kept = np.uint64(size - 1), np.uint64(start)
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        column, value = columns[entry], values[entry]
+        slot = np.uint64(column) & mask
+        while slots[slot] and columns[np.uint64(slots[slot] - 1)] != column:
+            slot = slot + np.uint64(1) & mask
+        if slots[slot]:
+            values[np.uint64(slots[slot] - 1)] += value
+        else:
+            values[kept], columns[kept] = value, column
+            kept += np.uint64(1)
+            slots[slot] = kept
+    return np.int64(kept)
+
+
+@helper
+def count_tokens(
+    hashes: np.ndarray,
+    first: int,
+    bits: int,
+    values: np.ndarray,
+    columns: np.ndarray,
+    start: int,
+    slots: np.ndarray,
+) -> int:
+    """From `start` on, write each bucket of `hashes` with how many fell in it. Returns the stop."""
+    for k in range(len(hashes)):
+        at = np.uint64(start + k)
+        values[at], columns[at] = 1, first + np.int64(bucket(hashes[k], bits))
+    return add_up_repeats(values, columns, start, start + len(hashes), slots)
+
+
+@kernel
+def _write(
+    hashes: np.ndarray,
+    bounds: np.ndarray,
+    categories: np.ndarray,
+    places: np.ndarray,
+    first: int,
+    bits: int,
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    slots, texts = new_slots(bounds, len(ends), len(places)), (len(bounds) - 1) // max(len(ends), 1)
+    for i in range(len(ends)):
+        at = np.int64(ends[i])
+        for cell in range(i * texts, (i + 1) * texts):
+            stop = count_tokens(
+                hashes[bounds[cell] : bounds[cell + 1]], first, bits, values, columns, at, slots
             )
-    return Hashing(kinds, BITS, names)
-
-
-def feature_name(column: str, kind: str, value: str) -> str:
-    if not value:
-        return f"{column} is missing"
-    return f"{column}: {value}" if kind == "text" else f"{column}={value}"
-
-
-def _sample(cells: np.ndarray) -> np.ndarray:
-    """Cells from all over the column, so that the last class of a sorted file is not left out."""
-    return cells[:: 1 + _length(cells) // SAMPLE_CHARACTERS]
-
-
-def _length(cells: np.ndarray) -> int:
-    return sum(map(len, cells))
-
-
-def _buckets(hashes: np.ndarray, bits: int) -> np.ndarray:
-    return ((hashes ^ hashes >> 32) * GOLDEN >> 64 - bits).astype(np.int32)
+            values[at:stop] = MAX_TEXT_NORM / max(MAX_TEXT_NORM, np.sqrt(stop - at))
+            at = stop
+        for place in places:
+            values[at], columns[at] = 1, first + np.int64(bucket(categories[i, place], bits))
+            at += 1
+        ends[i] = add_up_repeats(values, columns, ends[i], at, slots) if texts + len(places) > 1 else at

@@ -26,6 +26,7 @@ class Graph:
         self._constants: list[Any] = []
         self._taken: set[str] = set()
         self._numbers = count()
+        self.matrix = ""  # the rows as float64, for a model that takes a matrix
 
     def input(self, name: str, dtype: Any, *row_shape: int) -> str:
         self._inputs.append(_declared(name, dtype, row_shape))
@@ -46,6 +47,11 @@ class Graph:
 
     def cast(self, value: str, dtype: Any) -> str:
         return self.apply("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def look_up(self, strings: str, numbers: dict[str, int]) -> str:
+        """Each string's number, or 0 if it has none."""
+        table = {"keys_strings": list(numbers), "values_int64s": list(numbers.values())}
+        return self.apply("LabelEncoder", strings, domain="ai.onnx.ml", default_int64=0, **table)
 
     def serialised(self) -> bytes:
         graph = helper.make_graph(self._nodes, "model", self._inputs, self._outputs, self._constants)

@@ -1,8 +1,8 @@
 """Brings features to one range: `(x − centre) / spread`, for dense and sparse rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +10,14 @@ from scipy import sparse
 from mistakebound.data.block import sorted_csr
 from mistakebound.engine.jit import kernel
 from mistakebound.errors import InputError
+from mistakebound.features.block import FeatureBlock
+
+if TYPE_CHECKING:
+    from mistakebound.features.onnx_graph import Graph
 
 Matrix = Any  # a 2-D array or a CSR matrix
-SCALES = ("none", "standard", "maxabs")
+SCALE_WORDS = {"none": "not scaled", "standard": "standardised", "maxabs": "scaled by the largest value"}
+LARGEST = float(np.finfo(float).max)
 FEW_VALUES = 10  # so few values in a sample say little of a feature's range
 CHUNK_CELLS = 2**22
 
@@ -42,6 +47,8 @@ class Scaling:
         dtype = np.float32 if X.dtype in (np.uint8, np.float32) else np.float64
         if not sparse.issparse(X):
             centre, spread = self.for_every_feature()
+            if abs(self.centres).max(initial=0) > np.finfo(dtype).max * np.finfo(dtype).eps / 8:
+                X, centre, spread = X / 2, centre / 2, spread / 2  # The difference could overflow.
             scaled = np.subtract(X, centre.astype(dtype), dtype=dtype, order="C")
             return np.divide(scaled, spread.astype(dtype), out=scaled)
         values = np.empty(len(X.data), dtype)
@@ -76,6 +83,50 @@ class Scaling:
         return replace(self, spread=spread)
 
 
+@dataclass(frozen=True, eq=False)
+class Scaled(FeatureBlock):
+    """A block whose features are its input's numbers, scaled."""
+
+    scale: str
+    scaling: Scaling | None
+
+    def merged(self, other: Self, free: int) -> Self:
+        """A spread that both chose is the larger of the two."""
+        if not self.scaling or not other.scaling:
+            return self
+        spreads = self.scaling.spread, other.scaling.spread
+        width = max(map(len, spreads))
+        spread = np.maximum(*(np.pad(spread, (0, width - len(spread))) for spread in spreads))
+        return replace(self, scaling=replace(self.scaling, spread=spread))
+
+    def centres_and_spreads(self) -> tuple[np.ndarray, np.ndarray]:
+        width = self.stop - self.first
+        return self.scaling.for_every_feature() if self.scaling else (np.zeros(width), np.ones(width))
+
+    def onnx_product(self, graph: "Graph", X: str, weights: np.ndarray, limit: float = LARGEST) -> str:
+        if self.scaling:
+            centre, spread = self.scaling.for_every_feature()
+            X = graph.apply("Div", graph.apply("Sub", X, centre), spread)
+        if limit < LARGEST:
+            X = graph.apply("Clip", X, -limit, limit)
+        return graph.apply("MatMul", X, weights[self.first : self.stop])
+
+    def saved(self) -> dict[str, Any]:
+        saved = super().saved()
+        scaling = saved.pop("scaling")
+        return saved | {own.name: getattr(scaling, own.name) for own in fields(Scaling) if scaling}
+
+    @classmethod
+    def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
+        own = {own.name: saved.pop(own.name) for own in fields(Scaling) if saved["scale"] != "none"}
+        return super().restored(kinds, saved | {"scaling": Scaling(**own) if own else None})
+
+
+def check_scale(scale: str) -> None:
+    if scale not in SCALE_WORDS:
+        raise InputError(f"Unknown scale {scale!r}. Choose from {', '.join(SCALE_WORDS)}.")
+
+
 def choose_scale(X: Matrix) -> str:
     """`standard` for measurements, which fill their rows, and `maxabs` for counts, indicators and pixels."""
     if X.dtype == np.uint8:
@@ -86,14 +137,13 @@ def choose_scale(X: Matrix) -> str:
 
 def learn_scaling(X: Matrix, scale: str, *, sampled: bool, related: bool = True) -> Scaling | None:
     """Where features are `related`, as words or pixels are, the others hint at a rare one's range."""
-    if scale not in SCALES:
-        raise InputError(f"Unknown scale {scale!r}. Choose from {', '.join(SCALES)}.")
+    check_scale(scale)
     if scale == "none":
         return None
     spread, counts = _peaks(X)
     used = np.flatnonzero(spread)
     peaks, counts, centres = spread[used], counts[used], np.zeros(len(used))
-    typical = float(np.median(peaks)) if related and used.size else 1.0
+    typical = 2 * float(np.median(peaks / 2)) if related and used.size else 1.0
     if scale == "standard" and used.size:
         mean, deviation = _moments(X, used, peaks)
         # Centring fills in a feature's zeros, so sparse rows get it only where most rows hold a value.
@@ -131,13 +181,18 @@ def _entry_peaks(values: np.ndarray, columns: np.ndarray, width: int) -> tuple[n
 
 def _moments(X: Matrix, used: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation of the `used` features, in little memory and with no overflow."""
-    from sklearn.preprocessing import StandardScaler
-
-    to_unit, moments = Scaling(peaks, 1.0, used[:0], peaks[:0]), StandardScaler(with_mean=False)
-    step = X.shape[0] if sparse.issparse(X) else max(1, CHUNK_CELLS // X.shape[1])
-    for start in range(0, X.shape[0], step):
-        moments.partial_fit(to_unit.apply(X[start : start + step][:, used].astype(float)))
-    return moments.mean_ * peaks, np.sqrt(moments.var_) * peaks
+    n = X.shape[0]
+    if sparse.issparse(X):
+        X = X[:, used]
+        unit = X.data / peaks[X.indices]
+        mean = np.bincount(X.indices, unit, len(used)) / n
+        zeros = n - np.bincount(X.indices, minlength=len(used))
+        squares = np.bincount(X.indices, (unit - mean[X.indices]) ** 2, len(used)) + zeros * mean**2
+    else:
+        chunks = np.array_split(X, 1 + X.size // CHUNK_CELLS)
+        mean = sum((chunk[:, used] / peaks).sum(axis=0) for chunk in chunks) / n
+        squares = sum(((chunk[:, used] / peaks - mean) ** 2).sum(axis=0) for chunk in chunks)
+    return mean * peaks, np.sqrt(squares / n) * peaks
 
 
 @kernel

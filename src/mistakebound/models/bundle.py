@@ -11,7 +11,6 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding
-from mistakebound.features.table_encoding import TableEncoding
 from mistakebound.learners.epochs import winners
 from mistakebound.models.calibration import Calibration
 
@@ -41,7 +40,7 @@ class Bundle:
         """The estimator's scores for a block's rows."""
         if rows.shape[0] == 0:
             return np.empty((0, len(self.classes)) if len(self.classes) > 2 else 0)
-        if isinstance(self.encoding, TableEncoding):
+        if self.encoding.kinds:
             for column, sign in self.encoding.misfits(rows):
                 if column not in self._warned_of:
                     self._warned_of.add(column)

@@ -7,8 +7,7 @@ import numpy as np
 
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
-from mistakebound.features.matrix_encoding import MatrixEncoding
-from mistakebound.features.table_encoding import TableEncoding
+from mistakebound.features.encoding import unchanged
 from mistakebound.learners.base import OnlineClassifier
 from mistakebound.models.bundle import Bundle
 
@@ -74,11 +73,9 @@ def bundle_of(model: Any) -> Bundle:
         raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
     classes = Classes(tuple(model.classes_))
     if not hasattr(model, "feature_names_in_"):
-        return Bundle(
-            model, MatrixEncoding(model.n_features_in_), classes, Schema(shape=(model.n_features_in_,))
-        )
+        return Bundle(model, unchanged(model.n_features_in_), classes, Schema(shape=(model.n_features_in_,)))
     # Fitted on a DataFrame. The encoding finds the columns by name, and hands on a plain matrix.
     unnamed: Any = copy.copy(model)
     kinds = dict.fromkeys(vars(unnamed).pop("feature_names_in_"), "number")
     schema = Schema(format="table", columns=tuple(kinds), kinds=kinds)
-    return Bundle(unnamed, TableEncoding(kinds, fill=np.full(len(kinds), np.nan)), classes, schema)
+    return Bundle(unnamed, unchanged(len(kinds), list(kinds)), classes, schema)

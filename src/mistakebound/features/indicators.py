@@ -1,0 +1,253 @@
+"""A feature for each category, and for each column's missing cells. Later rows add more."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from mistakebound.data.labels import respelling
+from mistakebound.data.table import Table, category_hash, names_in
+from mistakebound.data.tables.cells import GAPS, as_category
+from mistakebound.engine.jit import helper, lean_kernel
+from mistakebound.errors import listed
+from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
+
+if TYPE_CHECKING:
+    from mistakebound.features.onnx_graph import Graph
+
+log = logging.getLogger(__name__)
+
+MAX_CATEGORIES = 20_000  # a column stops growing here
+ENOUGH_ROWS = 20  # to tell that a column has changed
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators(FeatureBlock):
+    known: dict[str, dict[str, int]]  # by column and category, its feature; "" is a missing cell
+    # A hash table of the categories: each slot has a hash and its feature plus 1, or is empty.
+    slots: np.ndarray = field(repr=False)
+    end: int = field(repr=False)
+
+    tag = "indicators"
+    fills_rows = True
+
+    @classmethod
+    def learn(cls, sample: Sample, first: int) -> Self | None:
+        kinds = sample.rows.kinds
+        chosen = {*sample.columns("number"), *sample.columns("category")}.difference(sample.many_valued)
+        columns = [name for name in kinds if name in chosen]
+        empty = cls.restored(kinds, {"columns": columns, "first": first, "known": {}})
+        return empty.extended(sample.rows, first) if columns else None
+
+    @classmethod
+    def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
+        columns, first = saved["columns"], saved["first"]
+        empty = cls(kinds, columns, first, {name: {} for name in columns}, np.zeros((1, 2), np.uint64), first)
+        return empty._with(saved["known"])
+
+    @property
+    def stop(self) -> int:
+        return self.end
+
+    def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
+        if self._gaps.size:
+            _write_gaps(rows.numbers, self._gaps, values, columns, ends)
+        if self._places.size:
+            _write_categories(rows.categories, self._places, self.slots, values, columns, ends)
+
+    def extended(self, rows: Table, free: int) -> Self:
+        met = [(name, rows.spell(np.unique(cells))) for name, cells in self._unseen(rows, self._growing)]
+        if _has_gap(rows.numbers, self._gapless):
+            names, gaps = names_in(self.kinds, "number"), np.isnan(rows.numbers).any(axis=0)
+            met += [(names[place], [""]) for place in self._gapless if gaps[place]]
+        return self._grown(dict(met), free) if met else self
+
+    def merged(self, other: Self, free: int) -> Self:
+        return self._grown(dict(other.known), free)
+
+    def misfits(self, rows: Table) -> Iterator[tuple[str, str]]:
+        for name, cells in self._unseen(rows, self._places):
+            cells = cells[cells != np.uint64(category_hash(name, ""))]
+            unseen = sorted(rows.spell(np.unique(cells)))
+            if unseen and (found := respelling(self.known[name], unseen)):
+                yield name, found
+            elif len(rows) >= ENOUGH_ROWS and 2 * len(cells) > len(rows):
+                yield name, f"mostly categories that training never saw, such as {listed(unseen[:2])}"
+
+    def name(self, feature: int) -> str | None:
+        found = self._by_feature.get(feature)
+        return feature_name(found[0], "category", found[1]) if found else None
+
+    def describe(self) -> dict[str, str]:
+        phrases = {}
+        for name, known in self.known.items():
+            count = len(known) - ("" in known)
+            values = [f"{count:,} value{'s' * (count != 1)}"] * (self.kinds[name] == "category")
+            phrases[name] = ", ".join(values + ["some missing"] * ("" in known))
+        return phrases
+
+    def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
+        terms = []
+        for name, known in self.known.items():
+            if known:
+                rows = np.pad(weights[list(known.values())], [(1, 0), (0, 0)])
+                terms.append(graph.apply("Gather", rows, _position(graph, name, self.kinds[name], known)))
+        return terms
+
+    def _grown(self, met: dict[str, Iterable[str]], free: int) -> Self:
+        """With a feature for each new value, by column and then alphabetically."""
+        added = {}
+        for name in filter(met.__contains__, self.columns):
+            known = self.known[name]
+            new, room = (
+                sorted(value for value in met[name] if value not in known),
+                MAX_CATEGORIES - len(known),
+            )
+            if 0 < room <= len(new):
+                log.warning(
+                    "Column %r has reached %d categories; later ones count for nothing. Read it as text to"
+                    " have it hashed.",
+                    name,
+                    MAX_CATEGORIES,
+                )
+            added[name] = {value: feature for feature, value in enumerate(new[:room], free)}
+            free += len(added[name])
+        return self._with(added) if any(added.values()) else self
+
+    def _with(self, added: dict[str, dict[str, int]]) -> Self:
+        features = Counter(feature for values in added.values() for feature in values.values())
+        if features and (min(features) < self.end or max(features.values()) > 1):
+            raise ValueError("two indicators share a feature")
+        known = self.known | {name: self.known[name] | values for name, values in added.items()}
+        new = [
+            (category_hash(name, value), feature + 1)
+            for name, values in added.items()
+            if self.kinds[name] == "category"
+            for value, feature in values.items()
+        ]
+        slots, entries = self.slots.copy(), np.array(new, np.uint64).reshape(-1, 2)
+        # Few slots are taken, so that a search nearly always ends at its first.
+        if (size := 1 << max(10, (3 * sum(map(len, known.values()))).bit_length())) > len(slots):
+            slots, entries = np.zeros((size, 2), np.uint64), np.vstack([slots[slots[:, 1] > 0], entries])
+        _insert(slots, entries)
+        return replace(self, known=known, slots=slots, end=max(features, default=self.end - 1) + 1)
+
+    def _unseen(self, rows: Table, places: np.ndarray) -> Sequence[tuple[str, np.ndarray]]:
+        """Of the category columns at `places`, each that has cells with no feature, and those cells."""
+        marks = np.empty((len(places), len(rows.categories)), bool)
+        if not _mark_unseen(rows.categories, places, self.slots, marks):
+            return ()
+        names = names_in(self.kinds, "category")
+        found = zip(places, marks, strict=True)
+        return [(names[place], rows.categories[marked, place]) for place, marked in found if marked.any()]
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return self.places("category")
+
+    @cached_property
+    def _growing(self) -> np.ndarray:
+        names = names_in(self.kinds, "category")
+        return self._places[[len(self.known[names[place]]) < MAX_CATEGORIES for place in self._places]]
+
+    @cached_property
+    def _gaps(self) -> np.ndarray:
+        """The place and feature of each number column that has had a missing cell."""
+        columns = enumerate(self.known.get(name) for name in names_in(self.kinds, "number"))
+        return np.array([(place, known[""]) for place, known in columns if known], np.intp).reshape(-1, 2)
+
+    @cached_property
+    def _gapless(self) -> np.ndarray:
+        return np.flatnonzero([self.known.get(name) == {} for name in names_in(self.kinds, "number")])
+
+    @cached_property
+    def _by_feature(self) -> dict[int, tuple[str, str]]:
+        return {j: (name, value) for name, known in self.known.items() for value, j in known.items()}
+
+
+def _position(graph: "Graph", column: str, kind: str, values: Iterable[str]) -> str:
+    """Each cell's position among `values`, from 1, or 0 if it is not there."""
+    if kind == "number":
+        return graph.cast(graph.apply("IsNaN", column), np.int64)
+    return graph.look_up(
+        column, {cell: at for at, value in enumerate(values, 1) for cell in spellings(value)}
+    )
+
+
+def spellings(category: str) -> list[str]:
+    """The usual cells that the table reader takes for `category`, such as `NA` for a gap."""
+    bases = [category, f"{category}.0"] if category else [*GAPS, "NaN"]
+    cells = {
+        space + case(base) for base in bases for case in (str, str.upper, str.title) for space in ("", " ")
+    }
+    return sorted(cell for cell in cells if as_category(cell) == category)
+
+
+@helper
+def _slot(slots: np.ndarray, key: np.uint64) -> np.uint64:
+    """Where `key` is, or would go."""
+    mask = np.uint64(len(slots) - 1)
+    slot = key * GOLDEN >> np.uint64(32) & mask
+    while slots[slot, 0] != key and slots[slot, 1]:
+        slot = slot + np.uint64(1) & mask
+    return slot
+
+
+@lean_kernel
+def _insert(slots: np.ndarray, entries: np.ndarray) -> None:
+    for k in range(len(entries)):
+        slot = _slot(slots, entries[k, 0])
+        slots[slot, 0], slots[slot, 1] = entries[k, 0], entries[k, 1]
+
+
+@lean_kernel
+def _write_categories(
+    categories: np.ndarray,
+    places: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for i in range(len(categories)):
+        at = np.uint64(ends[i])
+        for place in places:
+            found = slots[_slot(slots, categories[i, np.uint64(place)]), 1]
+            values[at], columns[at] = 1, np.int64(found) - 1
+            at += np.uint64(found != 0)
+        ends[i] = at
+
+
+@lean_kernel
+def _write_gaps(
+    numbers: np.ndarray, gaps: np.ndarray, values: np.ndarray, columns: np.ndarray, ends: np.ndarray
+) -> None:
+    for i in range(len(numbers)):
+        for k in range(len(gaps)):
+            if np.isnan(numbers[i, gaps[k, 0]]):
+                values[ends[i]], columns[ends[i]] = 1, gaps[k, 1]
+                ends[i] += 1
+
+
+@lean_kernel
+def _mark_unseen(categories: np.ndarray, places: np.ndarray, slots: np.ndarray, marks: np.ndarray) -> bool:
+    found = False
+    for i in range(len(categories)):
+        for k in range(len(places)):
+            unseen = slots[_slot(slots, categories[i, np.uint64(places[k])]), 1] == 0
+            marks[k, i] = unseen
+            found |= unseen
+    return found
+
+
+@lean_kernel
+def _has_gap(numbers: np.ndarray, places: np.ndarray) -> bool:
+    found = False
+    for i in range(len(numbers)):
+        for place in places:
+            found |= np.isnan(numbers[i, np.uint64(place)])
+    return found
