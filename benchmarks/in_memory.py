@@ -13,8 +13,9 @@ from sklearn import linear_model
 from sklearn.utils.parallel import Parallel, delayed
 
 from mistakebound import PassiveAggressive, Perceptron, load_libsvm
+from mistakebound.data.block import Block
+from mistakebound.data.labels import Labels
 from mistakebound.experiments.entrants import Entrant, grids
-from mistakebound.experiments.examples import Examples
 from mistakebound.experiments.folds import Folds
 from mistakebound.experiments.grid_search import cross_validate
 from mistakebound.experiments.pool import Pool
@@ -144,7 +145,9 @@ def grid(rounds):
     ]
 
     def ours():
-        results = cross_validate(entrants, Folds(Examples(X, y, 2), fold_of), epochs=EPOCHS, pool=Pool(2))
+        results = cross_validate(
+            entrants, Folds(Block(X, Labels.of(y)), fold_of), epochs=EPOCHS, pool=Pool(2)
+        )
         return max(result.accuracies.mean(axis=1).max() for result in results)
 
     def theirs(backend):

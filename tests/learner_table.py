@@ -5,7 +5,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
+import mistakebound
 from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.parameters import as_dict, checked
+from mistakebound.learners.recipes import RECIPES, parameters_of
 
 LEARNERS = {
     "perceptron": Perceptron(),
@@ -30,6 +34,16 @@ every_learner = pytest.mark.parametrize(
 
 def make(name, **params):
     return clone(LEARNERS[name]).set_params(**{"max_iter": 3, "shuffle": False} | params)
+
+
+def make_learner(name, params=None, shared=None):
+    """The estimator that a recipe names."""
+    return getattr(mistakebound, RECIPES[name].kind)(**as_dict(parameters_of(name, params, shared=shared)))
+
+
+def started(estimator, n_classes, n_features):
+    """A plain `Learner` with the estimator's parameters."""
+    return Learner.new(checked(estimator), n_classes, n_features)
 
 
 def noisy_rows(n_classes, n_rows=123, n_features=43, seed=0):

@@ -92,7 +92,7 @@ class AROW(Plain):
         self.sigma = np.ones_like(self.w)
 
     def threshold(self, h):
-        return h
+        return np.nextafter(h, 0)
 
     def update(self, x, direction, gap, h):
         step = np.outer(direction, x)

@@ -5,16 +5,16 @@ private and may change.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Imported on first use, so that `mistakebound --help` loads neither Numba nor scikit-learn.
 _HOMES = {
-    "AROW": "learners.arow",
-    "KernelPerceptron": "learners.kernel",
-    "PassiveAggressive": "learners.passive_aggressive",
-    "Perceptron": "learners.perceptron",
-    "VotedPerceptron": "learners.voted",
-    "Winnow": "learners.winnow",
+    "AROW": "estimators.learners",
+    "KernelPerceptron": "estimators.learners",
+    "PassiveAggressive": "estimators.learners",
+    "Perceptron": "estimators.learners",
+    "VotedPerceptron": "estimators.learners",
+    "Winnow": "estimators.learners",
     "load_idx": "data.idx",
     "load_libsvm": "data.libsvm",
     "compare": "experiments.compare",
@@ -24,19 +24,39 @@ _HOMES = {
     "save": "models.file",
     "write_reports": "report.write",
     "train": "trainer",
-    "evaluate": "training.evaluate",
-    "inspect": "training.inspect",
+    "evaluate": "evaluation.evaluate",
+    "inspect": "evaluation.inspect",
 }
-__all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from mistakebound import theory as theory
+    from mistakebound.data.idx import load_idx as load_idx
+    from mistakebound.data.libsvm import load_libsvm as load_libsvm
+    from mistakebound.estimators.learners import (
+        AROW as AROW,
+        KernelPerceptron as KernelPerceptron,
+        PassiveAggressive as PassiveAggressive,
+        Perceptron as Perceptron,
+        VotedPerceptron as VotedPerceptron,
+        Winnow as Winnow,
+    )
+    from mistakebound.evaluation.evaluate import evaluate as evaluate
+    from mistakebound.evaluation.inspect import inspect as inspect
+    from mistakebound.experiments.compare import compare as compare
+    from mistakebound.experiments.curves import curves as curves
+    from mistakebound.models.file import load as load, save as save
+    from mistakebound.models.model import Model as Model
+    from mistakebound.report.write import write_reports as write_reports
+    from mistakebound.trainer import train as train
+else:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name == "theory":
-        return import_module(f"{__name__}.theory")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name == "theory":
+            return import_module(f"{__name__}.theory")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

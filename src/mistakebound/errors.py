@@ -1,6 +1,10 @@
-"""The one kind of error that is the user's to mend."""
+"""The one kind of error that is the user's to mend, and users' text made fit for a message."""
 
+import re
 from collections.abc import Iterable
+
+# Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
@@ -18,3 +22,18 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     items = list(values)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(quoted, items[:most])) + more
+
+
+def spelled(labels: Iterable[object]) -> str:
+    """The first few labels as Python spells them, for where 1 and "1" differ."""
+    names = list(map(repr, labels))
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def visible(text: object) -> str:
+    r"""The text with each unprintable character spelled out.
+
+    >>> print(visible("größe\x1b[2J"))
+    größe\x1b[2J
+    """
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))

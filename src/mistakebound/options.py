@@ -3,12 +3,16 @@
 The modules that declare options import nothing heavy, so that `--help` is quick.
 """
 
+import inspect
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, ParamSpec, TypeVar
 
 from mistakebound.errors import InputError, quoted
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -19,12 +23,50 @@ class Flag:
     typed: Any = str  # what the command line takes
     parse: Callable[[Any], Any] = lambda value: value  # from that to what Python takes
     shown_default: str | bool = False
+    limits: tuple[int | None, int | None] = (None, None)
 
 
 def option(default: Any, flag: Flag) -> Any:
     if isinstance(default, dict):
         return field(default_factory=dict, metadata={"flag": flag})
     return field(default=default, metadata={"flag": flag})
+
+
+def flag_of(declared: Any, name: str) -> str:
+    """How the command line spells an option."""
+    return next(each for each in fields(declared) if each.name == name).metadata["flag"].names.split("/")[0]
+
+
+def given(declared: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `keywords` that are `declared`'s options, and are not None."""
+    return {
+        each.name: keywords[each.name] for each in fields(declared) if keywords.get(each.name) is not None
+    }
+
+
+def check_keywords(function: str, keywords: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse what `**options` has caught by mistake, in Python's own words."""
+    for name in sorted(set(keywords).difference(known)):
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+
+
+def takes(declared: Callable[P, object], inherited: Any) -> Callable[[Callable[..., R]], Callable[P, R]]:
+    """Show `help` and type checkers that a function's `**options` are the fields of the class `declared`.
+
+    Those of the class `inherited` have no default of their own, as an older model may supply it.
+    """
+
+    def decorate(function: Callable[..., R]) -> Callable[P, R]:
+        *own, rest = inspect.signature(function).parameters.values()
+        listed = dict(inspect.signature(declared).parameters)
+        for each in fields(declared):  # type: ignore[arg-type]
+            if each.name in inherited.__dataclass_fields__ or each.default is MISSING:
+                listed[each.name] = listed[each.name].replace(default=None)
+        added = [listed[name] for name in listed if name not in {each.name for each in own}]
+        function.__signature__ = inspect.Signature([*own, *added, rest])  # type: ignore[attr-defined]
+        return function
+
+    return decorate
 
 
 def pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
@@ -47,3 +89,12 @@ def parameter_value(text: str) -> Any:
             return float(text)
         except ValueError:
             return text
+
+
+def check_threshold(threshold: float, n_classes: int = 2, *, calibrated: bool = True) -> None:
+    if not 0 < threshold < 1:
+        raise InputError(f"--threshold is a probability, above 0 and below 1, not {threshold}.")
+    if not calibrated:
+        raise InputError("--threshold applies to probabilities. Add --calibrate.")
+    if n_classes != 2:
+        raise InputError(f"--threshold needs two classes, not {n_classes:,}. Choose a side with --positive.")

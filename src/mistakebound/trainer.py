@@ -1,47 +1,33 @@
 """`train`: from input of any size to a model, on this machine or on a cluster."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, fields
 from importlib.util import find_spec
 from typing import Any
 
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
-from mistakebound.models.atomic import StrPath
 from mistakebound.models.model import Model
+from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.arguments import check_keywords, labelled
-from mistakebound.training.begin import begin
-from mistakebound.training.epochs import run_epochs
-from mistakebound.training.finish import finish
+from mistakebound.training.feed import labelled
+from mistakebound.training.options import RunOptions, Settings
+from mistakebound.training.settings import as_json
+from mistakebound.training.start import begin
 
 
+@dataclass(frozen=True)
+class _Arguments(ReadOptions, RunOptions, Settings):
+    data: Any
+    y: Any = None
+    _: KW_ONLY
+    sample_weight: Any = None
+    progress: Progress = quiet
+
+
+@takes(_Arguments, inherited=Settings)
 def train(
-    data: Any,
-    y: Any = None,
-    *,
-    sample_weight: Any = None,
-    dev: Any = None,
-    model: StrPath | None = None,
-    learner: str | None = None,
-    params: Mapping[str, Any] | None = None,
-    epochs: int | None = None,
-    seed: int | None = None,
-    shuffle: bool | None = None,
-    fit_intercept: bool | None = None,
-    class_weight: str | Mapping[Any, float] | None = None,
-    scale: str | None = None,
-    calibrate: bool | None = None,
-    threshold: float | None = None,
-    from_: Any = None,
-    keep_average: bool = False,
-    resume: bool = False,
-    checkpoint_every: float | None = None,
-    cluster: Any = None,
-    shards: int | None = None,
-    progress: Progress = quiet,
-    **reading: Any,
+    data: Any, y: Any = None, *, sample_weight: Any = None, progress: Progress = quiet, **options: Any
 ) -> Model:
     """Train a `Model` on a path, a list of paths, a DataFrame, or an array or texts with labels `y`.
 
@@ -61,55 +47,23 @@ def train(
         cluster: A Dask scheduler's address, a `distributed.Client` or "local". The rows, which may then be a
             Dask array, are split into `shards` whose weights are mixed after each epoch.
         progress: Called with a stage, the work done, the total or None, and a note.
-        reading: `target`, `positive`, `labels`, `format`, `header`, `kinds`, `drop`, `weight`, `id`,
-            `hash_bits`, `skip_bad`, `encoding` and `decimal`.
 
     >>> rows = {"size": [900, 20, 750, 40], "fur": ["no", "yes", "no", "yes"]}
     >>> model = train(rows, ["whale", "cat", "whale", "cat"])
     >>> model.predict({"fur": ["yes"], "size": [30]}).tolist()
     ['cat']
     """
-    check_keywords("train", reading, vars(ReadOptions()))
-    chosen = {
-        "learner": learner,
-        "params": params,
-        "epochs": epochs,
-        "seed": seed,
-        "shuffle": shuffle,
-        "fit_intercept": fit_intercept,
-        "class_weight": class_weight,
-        "scale": scale,
-        "calibrate": calibrate,
-        "threshold": threshold,
-    }
-    if checkpoint_every is None:
-        checkpoint_every = 60 if cluster is None else 0
-    rows = labelled(data, y, sample_weight)
-    prepare = partial(
-        begin,
-        chosen=chosen,
-        reading=reading,
-        dev=dev,
-        model=model,
-        from_=from_,
-        keep_average=keep_average,
-        resume=resume,
-        checkpoint_every=checkpoint_every,
-    )
-    if cluster is not None:
-        check_mixable(learner)
-        return _cluster_trainer()(rows, prepare, cluster, shards, resume=resume, progress=progress)
-    if shards is not None:
-        raise InputError("--shards goes with --cluster.")
-    run, checkpoints = prepare(rows)
+    check_keywords("train", options, (each.name for each in fields(_Arguments)))
+    rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
+    chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
+    if how.cluster is not None:
+        check_mixable(chosen.get("learner"))
+        if not (find_spec("dask") and find_spec("distributed")):
+            raise InputError("--cluster needs Dask. Install it with: pip install 'mistakebound[dask]'")
+        from mistakebound.cluster.epochs import train_on_cluster
+
+        return train_on_cluster(rows, lambda data: begin(data, chosen, reading, how), how, progress)
+    run = begin(rows, chosen, reading, how)
     if run.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
-    return finish(run, run_epochs(run, progress), checkpoints)
-
-
-def _cluster_trainer() -> Callable[..., Model]:
-    if not (find_spec("dask") and find_spec("distributed")):
-        raise InputError("--cluster needs Dask. Install it with: pip install 'mistakebound[dask]'")
-    from mistakebound.cluster.epochs import train_on_cluster
-
-    return train_on_cluster
+    return run.finish(run.epochs(progress), run.held_out())

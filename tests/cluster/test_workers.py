@@ -39,16 +39,16 @@ def saved(rows_file, tmp_path):
 
 def test_a_third_worker_and_its_death_in_mid_epoch_change_nothing(processes, client, saved, caplog):
     def die_in_second_epoch():
-        from mistakebound.learners import stepwise
+        from mistakebound.learners.learner import Learner
 
-        learn = stepwise.learn_block
+        learn = Learner.learn
 
         def learn_and_die(learner, *arguments, **options):
             learn(learner, *arguments, **options)
-            if learner.n_iter_ == 1:
+            if learner.epochs == 1:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-        stepwise.learn_block = learn_and_die
+        Learner.learn = learn_and_die
 
     on_two = saved(client)
     third = processes.add_workers(1)

@@ -26,10 +26,11 @@ def test_whole_numbers_and_booleans_match_in_any_spelling():
     assert Classes((False, True)).encode(["TRUE", "false"]).tolist() == [1, 0]
 
 
-def test_new_classes_leave_old_codes_alone():
+def test_new_classes_take_their_place_in_the_order():
     classes = Classes.of(["b", "c"])
     assert classes.extended(["c"]) is classes
-    assert classes.extended(["a", "b"]).names == ("b", "c", "a")
+    assert classes.extended(["a", "b"]).names == ("a", "b", "c")
+    assert classes.extended(["a", "b"], keep_codes=True).names == ("b", "c", "a")
     assert Classes.of(Labels.of(["a", "b"])[1:]).names == ("b",)
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix, get_scorer
 from mistakebound import Perceptron, compare
 from mistakebound.errors import InputError
 from mistakebound.experiments.grid_search import fold_seed
-from mistakebound.learners.registry import RECIPES
+from mistakebound.learners.recipes import RECIPES
 
 QUICK = {"cv_epochs": 2, "epochs": 4}
 SCORERS = {"accuracy": "accuracy", "balanced-accuracy": "balanced_accuracy", "f1": "f1", "auc": "roc_auc"}

@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from mistakebound import PassiveAggressive, Perceptron, curves
 from mistakebound.errors import InputError
-from mistakebound.learners.registry import RECIPES
+from mistakebound.learners.recipes import RECIPES
 
 QUICK = {"mistake_epochs": 5, "epochs": 3, "sizes": 4}
 PLAIN = {

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from features.plain_text import CELLS, bucket, fnv, format_1_words, with_pairs, words
 from features.tables import by_number, table
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from mistakebound.features import block
 from mistakebound.features.encoding import learn_encoding

@@ -12,7 +12,7 @@ from learner_table import STORAGES, assert_close, every_learner, make, noisy_row
 from sklearn import linear_model
 
 from mistakebound import KernelPerceptron, PassiveAggressive, Perceptron, Winnow
-from mistakebound.learners import linear_state
+from mistakebound.learners import linear
 
 
 def check(model, X, y, storage="dense", weights=None, tolerance=1e-9):
@@ -67,7 +67,7 @@ def test_whole_numbers_give_the_same_bits_at_any_width(storage, n_classes):
 
 
 def test_a_pass_cut_into_short_calls(monkeypatch):
-    monkeypatch.setattr(linear_state, "_WORK_PER_CALL", 5000)
+    monkeypatch.setattr(linear, "_WORK_PER_CALL", 5000)
     for name in ["decay-update", "decay-example", "voted"]:
         check(make(name), *noisy_rows(7))
 

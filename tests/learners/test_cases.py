@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
-from learner_table import assert_close, assert_identical, make, noisy_rows
+from learner_table import assert_close, assert_identical, make, make_learner, noisy_rows
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -19,7 +19,7 @@ from mistakebound import KernelPerceptron, PassiveAggressive, Perceptron, Winnow
 from mistakebound.engine import loop
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.recipes import RECIPES
 
 
 def with_long_indices(X):
@@ -161,11 +161,14 @@ def test_a_refused_batch_declares_nothing():
     assert model.partial_fit(np.eye(2), [0, 2]).classes_.tolist() == [0, 1, 2]
 
 
-def test_a_later_overflow_leaves_no_infinite_model():
+def test_a_later_overflow_changes_nothing():
     model = Perceptron(eta0=1e300).partial_fit(np.zeros((2, 2)), [0, 1])
     with pytest.raises(InputError, match="overflowed"):
+        model.partial_fit([[1e10, -1e10]], [2])
+    assert (model.coef_.tolist(), model.classes_.tolist()) == ([[0, 0]], [0, 1])
+    with pytest.raises(InputError, match="overflowed"):
         model.partial_fit([[1e10, -1e10]], [0])
-    assert not hasattr(model, "coef_")
+    assert model.partial_fit([[1, 0]], [0]).coef_.tolist() == [[-1e300, 0]]
 
 
 def interrupt_after_learning(monkeypatch):

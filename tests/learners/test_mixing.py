@@ -1,14 +1,15 @@
 """Parameter mixing, against a plain NumPy loop."""
 
-import copy
 from functools import reduce
 
 import numpy as np
 import plain
 import pytest
+from learner_table import started
+from sklearn.base import clone
 
 from mistakebound import PassiveAggressive, Perceptron
-from mistakebound.learners import mixing, stepwise
+from mistakebound.learners import mixing
 
 LEARNERS = [
     Perceptron(),
@@ -27,24 +28,22 @@ def rows(n_classes):
     return rng.normal(size=(120, 4)) + np.eye(n_classes, 4)[y], y, rng.choice([0, 0.5, 1, 2], 120)
 
 
-def started(learner, n_classes):
-    learner = copy.deepcopy(learner).set_params(max_iter=3, shuffle=False)
-    stepwise.start(learner, np.arange(n_classes), 4)
-    return learner
+def in_order(estimator):
+    return clone(estimator).set_params(max_iter=3, shuffle=False)
 
 
 def mix(learner, shards):
-    for _ in range(learner.max_iter):
+    for _ in range(learner.params.max_iter):
         copies = [mixing.common_start(learner) for _ in shards]
         for own, shard in zip(copies, shards, strict=True):
-            stepwise.learn_block(own, *shard)
+            own.learn(*shard)
         mixing.take_in(learner, reduce(mixing.mixed, map(mixing.share_of, copies)))
-        stepwise.end_epoch(learner)
+        learner.end_epoch()
     return learner
 
 
 def weights_of(learner):
-    return np.column_stack([learner.coef_, learner.intercept_])
+    return np.column_stack(learner.linear.coefficients())
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -53,19 +52,19 @@ def test_mixing_is_the_plain_loop(learner, n_classes):
     X, y, h = rows(n_classes)
     h[:5] = 0  # The first shard has nothing to learn.
     shards = list(zip(*(np.split(values, [5, 20, 70]) for values in (X, y, h)), strict=True))
-    learner = started(learner, n_classes)
-    weights, history = plain.mix(learner, shards, weights_of(learner))
+    estimator, learner = in_order(learner), started(in_order(learner), n_classes, 4)
+    weights, history = plain.mix(estimator, shards, weights_of(learner))
     np.testing.assert_allclose(weights_of(mix(learner, shards)), weights, atol=1e-9)
-    assert learner.history_ == history
-    assert learner.n_updates_ == sum(history["updates"])
+    assert learner.history == history
+    assert learner.total.updates == sum(history["updates"])
 
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=str)
 def test_one_shard_is_one_machine(learner):
     X, y, h = rows(3)
-    one_shard = mix(started(learner, 3), [(X, y, h)])
-    one_machine = started(learner, 3).fit(X, y, h)
+    one_shard = mix(started(in_order(learner), 3, 4), [(X, y, h)])
+    one_machine = in_order(learner).fit(X, y, h)._learner
     np.testing.assert_allclose(
         weights_of(one_shard), weights_of(one_machine), atol=1e-9 * learner.average, rtol=0
     )
-    assert one_shard.history_ == one_machine.history_
+    assert one_shard.history == one_machine.history

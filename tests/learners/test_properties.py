@@ -3,15 +3,25 @@
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
-from learner_table import STORAGES, assert_close, assert_identical, every_learner, make, noisy_rows
+from learner_table import STORAGES, assert_close, assert_identical, every_learner, make, noisy_rows, started
 from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow
-from mistakebound.learners import stepwise
+from mistakebound import (
+    AROW,
+    KernelPerceptron,
+    PassiveAggressive,
+    Perceptron,
+    VotedPerceptron,
+    Winnow,
+    load,
+    save,
+)
+from mistakebound.learners.learner import Learner
 
 ORDER_MATTERS = "an online learner takes one large step for a weighted row, but several for a repeated one"
 
@@ -49,14 +59,20 @@ def test_batch_equals_row_by_row(name, n_classes, storage):
     assert_close(single.decision_function(X), batch.decision_function(X))
 
 
-def through_arrays(model):
-    description, arrays = stepwise.export_state(model)
-    return stepwise.import_state(json.loads(json.dumps(description, allow_nan=False)), arrays)
+def through_arrays(learner):
+    description, arrays = learner.to_file()
+    return Learner.from_file(json.loads(json.dumps(description, allow_nan=False)), arrays)
+
+
+def through_a_file(model):
+    with TemporaryDirectory() as folder:
+        save(model, f"{folder}/model")
+        return load(f"{folder}/model")
 
 
 @every_learner
 @pytest.mark.parametrize("storage", STORAGES)
-@pytest.mark.parametrize("copy", [lambda model: pickle.loads(pickle.dumps(model)), through_arrays])
+@pytest.mark.parametrize("copy", [lambda model: pickle.loads(pickle.dumps(model)), through_a_file])
 def test_resumed_equals_uninterrupted(name, n_classes, storage, copy):
     X, y = noisy_rows(n_classes)
     X, settings = STORAGES[storage](X), {"shuffle": True, "class_weight": {0: 2.0}}
@@ -69,27 +85,26 @@ def test_resumed_equals_uninterrupted(name, n_classes, storage, copy):
 @every_learner
 def test_blocks_add_up_to_epochs(name, n_classes):
     X, y = noisy_rows(n_classes)
-    model = make(name, shuffle=True)
-    stepwise.start(model, np.arange(n_classes), X.shape[1])
+    learner = started(make(name, shuffle=True), n_classes, X.shape[1])
     for _ in range(3):
-        for order in np.array_split(stepwise.epoch_order(model, len(y)), 3):
-            stepwise.learn_block(model, X, y, order=order)
-            model = through_arrays(model)
-        stepwise.end_epoch(model)
+        for order in np.array_split(learner.epoch_order(np.arange(len(y))), 3):
+            learner.learn(X, y, order=order)
+            learner = through_arrays(learner)
+        learner.end_epoch()
     whole = make(name, shuffle=True).fit(X, y)
-    assert model.history_ == whole.history_
-    assert_close(model.decision_function(X), whole.decision_function(X))
+    assert learner.history == whole.history_
+    assert_close(learner.scores(X), whole.decision_function(X))
 
 
 @every_learner
 def test_features_may_appear_late(name, n_classes):
     X, y = noisy_rows(n_classes)
     X[:60, 9:] = 0
-    model = make(name)
-    stepwise.start(model, np.arange(n_classes), 9)
-    stepwise.learn_block(model, X[:60, :9], y[:60])
-    stepwise.learn_block(model, X[60:], y[60:])
-    assert_close(model.decision_function(X), make(name).partial_fit(X, y).decision_function(X))
+    learner = started(make(name), n_classes, 9)
+    learner.learn(learner.prepare(X[:60, :9]), y[:60])
+    learner.widen(X.shape[1])
+    learner.learn(X[60:], y[60:])
+    assert_close(learner.scores(X), make(name).partial_fit(X, y).decision_function(X))
 
 
 @every_learner
@@ -172,7 +187,7 @@ def test_a_new_class_keeps_what_was_learnt(name, caplog):
 def test_a_restarted_average_forgets_earlier_weights(name):
     X, y = noisy_rows(7)
     model = make(name).fit(X, y)
-    stepwise.restart_average(model)
+    model._learner.state.restart_average()
     last = make("perceptron") if name == "voted" else make(name, average=False)
     np.testing.assert_array_equal(model.predict(X), last.fit(X, y).predict(X))
     np.testing.assert_array_equal(

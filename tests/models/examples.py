@@ -1,7 +1,5 @@
 """Small synthetic data, and models of it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -9,9 +7,7 @@ from mistakebound import Model, Perceptron
 from mistakebound.data.labels import Classes
 from mistakebound.data.source import open_source
 from mistakebound.features.encoding import learn_encoding
-from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import fit_calibration
-from mistakebound.models.model import bundle_of
 
 
 def points(n_rows=80, n_classes=2, seed=0):
@@ -41,13 +37,10 @@ def model_of(data, estimator=None, *, options=None, scale=None):
     encoding, classes = learn_encoding(block.rows, scale=scale), Classes.of(block.labels)
     estimator = Perceptron(average=True) if estimator is None else estimator
     estimator.fit(encoding.transform(block.rows), classes.encode(block.labels))
-    return Model(Bundle(estimator, encoding, classes, source.schema))
+    return Model.of(estimator._learner, encoding, classes, source.schema)
 
 
 def calibrated(model, held_out, threshold=None):
-    bundle = bundle_of(model)
-    block = bundle.open(held_out).read_all()
-    calibration = fit_calibration(
-        bundle.scores(block.rows), bundle.classes.encode(block.labels), bundle.classes
-    )
-    return Model(replace(bundle, calibration=calibration, threshold=threshold))
+    block = model.open(held_out).read_all()
+    calibration = fit_calibration(model.scores(block.rows), model.classes.encode(block.labels), model.classes)
+    return model.but(calibration=calibration, threshold=threshold)

@@ -8,13 +8,14 @@ import copy
 import json
 from pathlib import Path
 
+from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from scipy import sparse
 
 from mistakebound import save
 from mistakebound.data.options import ReadOptions
 from mistakebound.features import encoding
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.recipes import RECIPES
 from mistakebound.models.container import FORMAT_VERSION
 
 

@@ -3,18 +3,19 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 from mistakebound import Perceptron, load_libsvm, save
 from mistakebound.data.options import ReadOptions
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.recipes import RECIPES
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-LINEAR = [name for name, recipe in RECIPES.items() if hasattr(recipe.estimator, "coef_")]
+LINEAR = [name for name, recipe in RECIPES.items() if hasattr(type(make_learner(name)), "coef_")]
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import json
 import pickle
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
@@ -14,12 +14,11 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import RidgeClassifier
 
-from mistakebound import Model, PassiveAggressive, Perceptron, load, save
+from mistakebound import PassiveAggressive, Perceptron, load, save
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.recipes import RECIPES
 from mistakebound.models import container
-from mistakebound.models.model import bundle_of
 
 KEPT = sorted(Path(__file__).parent.glob("format-*/*.model"))
 
@@ -73,12 +72,12 @@ def test_an_estimator_keeps_its_column_names(path):
 
 def test_a_table_model_comes_back_whole(path):
     model = model_of(loans(notes=True), options=ReadOptions(kinds={"note": "text"}))
-    bundle = bundle_of(calibrated(model, loans(seed=1, notes=True), threshold=0.3))
-    model = Model(replace(bundle, training={"position": [2, 17], "input": None}))
+    model = calibrated(model, loans(seed=1, notes=True), threshold=0.3)
+    model = model.but(training={"position": [2, 17], "input": None})
     loaded, rows = reloaded(model, path), loans(seed=2, notes=True)
     assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
     assert_array_equal(loaded.predict(rows), model.predict(rows))
-    assert bundle_of(loaded).training == {"position": [2, 17], "input": None}
+    assert loaded.training == {"position": [2, 17], "input": None}
     assert saved_bytes(loaded, path) == saved_bytes(model, path)
 
 

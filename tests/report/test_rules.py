@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from learner_table import make_learner
 from made_up_results import curves_result
 
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.recipes import RECIPES
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import Document, plain
 from mistakebound.report.page import render_html

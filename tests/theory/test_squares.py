@@ -2,8 +2,7 @@ import copy
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from mistakebound.errors import InputError
 from mistakebound.theory import SquareLearner

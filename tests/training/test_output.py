@@ -110,7 +110,7 @@ def test_evaluate_agrees_with_scikit_learn(ok, write_blobs, classes):
 def test_the_auc_of_huge_input_comes_from_a_fair_sample(write_blobs, monkeypatch):
     model, test = train(write_blobs("d")), write_blobs("test", 6000, by_label=True)
     exact = evaluate(model, test)["auc"]
-    monkeypatch.setattr("mistakebound.training.evaluate.AUC_SCORES", 2000)
+    monkeypatch.setattr("mistakebound.evaluation.evaluate.AUC_SCORES", 2000)
     assert 0 < abs(evaluate(model, test)["auc"] - exact) < 0.02
 
 

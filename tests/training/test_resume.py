@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from mistakebound import inspect, load, train
-from mistakebound.learners import stepwise
-from mistakebound.training import epochs, fingerprint
+from mistakebound.learners.learner import Learner
+from mistakebound.training import fingerprint, run
 
 
 def interrupt(data, after, **options):
@@ -42,8 +42,8 @@ def assert_resumes(data, stops, **options):
 
 @pytest.mark.parametrize("learner", ["averaged", "dynamic", "pa", "arow", "voted", "kernel", "winnow"])
 def test_every_learner_resumes_inside_an_epoch(write_blobs, monkeypatch, learner):
-    monkeypatch.setattr(epochs, "STEP_ROWS", 70)
-    monkeypatch.setattr(epochs, "STEP_PRODUCTS", 1000)
+    monkeypatch.setattr(run, "STEP_ROWS", 70)
+    monkeypatch.setattr(run, "STEP_PRODUCTS", 1000)
     data = write_blobs("d.csv", classes=2 if learner == "winnow" else 3)
     assert_resumes(data, [2, 3, 1], learner=learner, epochs=3, class_weight="balanced")
 
@@ -136,7 +136,7 @@ def test_a_finished_model_stays_until_the_next_is_finished(ok, write_blobs):
 def test_a_signal_in_the_middle_of_learning_waits_for_the_step(cli, ok, write_blobs, monkeypatch, number):
     write_blobs("d")
     ok("train d --model whole")
-    learn_block = stepwise.learn_block
+    learn_block = Learner.learn
 
     def interrupted(*args, **kwargs):
         counts = learn_block(*args, **kwargs)
@@ -144,7 +144,7 @@ def test_a_signal_in_the_middle_of_learning_waits_for_the_step(cli, ok, write_bl
         return counts
 
     with monkeypatch.context() as patch:
-        patch.setattr(stepwise, "learn_block", interrupted)
+        patch.setattr(Learner, "learn", interrupted)
         stopped = cli("train", "d", "--model", "m")
     assert stopped.status == 130
     assert "--resume" in stopped.err

@@ -8,7 +8,7 @@ import pytest
 
 from mistakebound import evaluate, load, load_libsvm, train
 from mistakebound.data.source import Source
-from mistakebound.learners import stepwise
+from mistakebound.learners.learner import Learner
 
 pytestmark = pytest.mark.usefixtures("small_memory")
 
@@ -120,8 +120,8 @@ def test_index_0_outside_the_sample_of_a_file_that_fits(monkeypatch):
 
 def test_a_model_that_keeps_growing_is_copied_only_now_and_then(monkeypatch):
     Path("d").write_text("".join(f"{i % 2} {i + 1}:1\n" for i in range(200_000)))  # 64 blocks
-    widths, widen = set(), stepwise.widen
-    monkeypatch.setattr(stepwise, "widen", lambda model, width: widths.add(width) or widen(model, width))
+    widths, widen = set(), Learner.widen
+    monkeypatch.setattr(Learner, "widen", lambda model, width: widths.add(width) or widen(model, width))
     model = train(compressed(Path("d")), learner="perceptron", fit_intercept=False, epochs=1)
     assert np.count_nonzero(model.estimator.coef_) == 200_000
     assert len(widths) < 16

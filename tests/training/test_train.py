@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from mistakebound import Perceptron, evaluate, inspect, load, train
-from mistakebound.cli.train import LEARNERS
-from mistakebound.learners.registry import RECIPES
-from mistakebound.training import epochs
+from mistakebound.learners.recipes import RECIPES
+from mistakebound.training import run
+from mistakebound.training.options import LEARNERS
 
 
 def arrays(classes=3):
@@ -32,7 +32,7 @@ def test_unscaled_training_is_the_estimators_fit():
 def test_short_steps_learn_what_one_step_does(monkeypatch):
     X, y = arrays()
     whole = train(X, y, sample_weight=y + 1, learner="pa")
-    monkeypatch.setattr(epochs, "STEP_PRODUCTS", 500)
+    monkeypatch.setattr(run, "STEP_PRODUCTS", 500)
     stepped = train(X, y, sample_weight=y + 1, learner="pa")
     np.testing.assert_allclose(stepped.estimator.coef_, whole.estimator.coef_, atol=1e-9)
 
@@ -147,7 +147,7 @@ def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
 )
 def test_bad_options_are_refused_before_training(refused, write_blobs, monkeypatch, options, cause):
     before = write_blobs("d.csv", classes=3).read_bytes()
-    monkeypatch.delattr(epochs.stepwise, "learn_block")
+    monkeypatch.delattr("mistakebound.learners.learner.Learner.learn")
     assert cause in refused("train d.csv --model m", options)
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 

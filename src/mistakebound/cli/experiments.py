@@ -12,8 +12,11 @@ from typer import Argument, Option
 
 from mistakebound.cli import options
 from mistakebound.cli.console import progress_bar
-from mistakebound.cli.reading import reading_flags
+from mistakebound.cli.options import flags
+from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, quoted
+from mistakebound.options import pairs, parameter_value
+from mistakebound.training.options import Settings
 
 if TYPE_CHECKING:
     from mistakebound.data.named import Dataset
@@ -23,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 STUDIES = ("phishing", "fashion-mnist", "digits", "theory")
 REPORTS = Path("reports")
+_SHARED = ("shuffle", "fit_intercept", "class_weight", "scale")
 
 # Names stay text, as a `Path` would turn "./-" into standard input.
 Train = Annotated[list[str], Argument(metavar="TRAIN", help="The training files, or - for standard input.")]
@@ -71,7 +75,10 @@ def study(
 
 
 @app.command()
-@reading_flags()
+@flags(
+    ReadOptions,
+)
+@flags(Settings, *_SHARED)
 def compare(
     train: Train,
     dev: Dev = None,
@@ -91,26 +98,21 @@ def compare(
         int, Option(metavar="N", min=1, help="Passes over the rows in cross-validation.")
     ] = 10,
     epochs: options.Epochs = 20,
-    no_shuffle: options.NoShuffle = False,
-    no_intercept: options.NoIntercept = False,
     init_scale: InitScale = 0.01,
-    class_weight: options.ClassWeight = None,
-    scale: options.Scale = None,
     dev_labels: HeldOutLabels = None,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,
     seed: options.Seed = 0,
     threads: Threads = None,
     out: Out = REPORTS,
-    *,
-    reading: dict[str, Any],
+    **reading: Any,
 ) -> None:
     """Find the best learner. Each is tuned by cross-validation and tested once."""
     arguments = _as_in_python(locals())
     arguments["folds"] = int(folds) if folds.isdecimal() else folds
     arguments["grid"] = {
-        name: [options.parameter_value(value.strip()) for value in values.split(",")]
-        for name, values in options.pairs("--grid", grid or [], "PARAMETER=A,B,...").items()
+        name: [parameter_value(value.strip()) for value in values.split(",")]
+        for name, values in pairs("--grid", grid or [], "PARAMETER=A,B,...").items()
     }
     from mistakebound.experiments.compare import compare
 
@@ -118,44 +120,36 @@ def compare(
 
 
 @app.command()
-@reading_flags()
+@flags(
+    ReadOptions,
+)
+@flags(Settings, "params", *_SHARED)
 def curves(
     train: Train,
     test: Test = None,
     learners: options.Learners = "perceptron, pa-on-mistakes, averaged",
-    params: options.Params = None,
     mistake_epochs: Annotated[
         int, Option(metavar="N", min=1, help="Passes in which mistakes are counted.")
     ] = 50,
     epochs: options.Epochs = 20,
     sizes: Annotated[int, Option(metavar="N", min=1, help="Also train on 1/N, 2/N, ... of the rows.")] = 12,
-    no_shuffle: options.NoShuffle = False,
-    no_intercept: options.NoIntercept = False,
     init_scale: InitScale = 0.0,
-    class_weight: options.ClassWeight = None,
-    scale: options.Scale = None,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,
     seed: options.Seed = 0,
     threads: Threads = None,
     out: Out = REPORTS,
-    *,
-    reading: dict[str, Any],
+    **reading: Any,
 ) -> None:
     """Show how learners improve with more epochs and with more rows."""
     arguments = _as_in_python(locals())
-    arguments["params"] = options.parameters(params)
     from mistakebound.experiments.curves import curves
 
     _run(partial(curves, **arguments), out)
 
 
 def _as_in_python(flags: dict[str, Any]) -> dict[str, Any]:
-    arguments = {name: value for name, value in flags.items() if name not in ("out", "reading")}
-    arguments["shuffle"] = not arguments.pop("no_shuffle")
-    arguments["fit_intercept"] = not arguments.pop("no_intercept")
-    arguments["class_weight"] = options.class_weights(flags["class_weight"])
-    return arguments | flags["reading"]
+    return {name: value for name, value in flags.items() if name not in ("out", "reading")} | flags["reading"]
 
 
 def _run(experiment: Callable[..., Any], folder: Path) -> None:

@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from mistakebound.cli import options
 from mistakebound.cli.console import progress_bar
-from mistakebound.cli.reading import ANY_FILE, reading_flags
+from mistakebound.cli.options import ANY_FILE, flags
+from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is st
 
 
 @app.command()
-@reading_flags("id", *ANY_FILE)
+@flags(ReadOptions, "id", *ANY_FILE)
 def predict(
     model: ModelFile,
     files: Files,
@@ -27,25 +28,24 @@ def predict(
     proba: Annotated[
         bool, Option("--proba", help="Add each class's probability. Needs --calibrate.")
     ] = False,
-    *,
-    reading: dict[str, Any],
+    **reading: Any,
 ) -> None:
     """Print a label for each row. With more columns, the lines are CSV."""
-    from mistakebound.report.predictions import predicted_lines
+    from mistakebound.evaluation.predictions import predicted_lines
+    from mistakebound.models.file import opened
 
-    for text in predicted_lines(model, files, scores=scores, proba=proba, **reading):
-        sys.stdout.write(text)
-        sys.stdout.flush()  # If the reader has gone, Typer ends the command quietly.
+    with opened(model) as trained:
+        for text in predicted_lines(trained, files, scores=scores, proba=proba, **reading):
+            sys.stdout.write(text)
+            sys.stdout.flush()  # If the reader has gone, Typer ends the command quietly.
 
 
 @app.command()
-@reading_flags("target", "labels", *ANY_FILE)
-def evaluate(
-    model: ModelFile, files: Files, as_json: options.Json = False, *, reading: dict[str, Any]
-) -> None:
+@flags(ReadOptions, "target", "labels", *ANY_FILE)
+def evaluate(model: ModelFile, files: Files, as_json: options.Json = False, **reading: Any) -> None:
     """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the confusion matrix."""
+    from mistakebound.evaluation.evaluate import evaluate as evaluate_model
     from mistakebound.report.models import print_evaluation
-    from mistakebound.training.evaluate import evaluate as evaluate_model
 
     with progress_bar() as progress:
         result = evaluate_model(model, files, progress=progress, **reading)
@@ -59,8 +59,8 @@ def inspect(
     as_json: options.Json = False,
 ) -> None:
     """Show a model's settings, history and strongest features."""
+    from mistakebound.evaluation.inspect import inspect as inspect_model
     from mistakebound.report.models import print_inspection
-    from mistakebound.training.inspect import inspect as inspect_model
 
     (_print_json if as_json else print_inspection)(inspect_model(model, top=top))
 
@@ -71,11 +71,12 @@ def export(
 ) -> None:
     """Write a linear model as ONNX, with its scaling and categories."""
     from mistakebound.models.export import export_onnx
-    from mistakebound.models.file import load
+    from mistakebound.models.file import opened
 
     if file.is_file() and file.stat().st_size and (file.suffix.lower() != ".onnx" or file.samefile(model)):
         raise InputError(f"{file} is not an ONNX file, so it is not overwritten. Choose another name.")
-    export_onnx(load(model), file)
+    with opened(model, warn=False) as trained:
+        export_onnx(trained, file)
 
 
 def _print_json(result: dict[str, Any]) -> None:

@@ -1,54 +1,57 @@
-"""The options that several commands share, defined once."""
+"""Makes flags of declared options, and defines the few that only commands have."""
 
-from pathlib import Path
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from typing import Annotated, Any
 
 from typer import Option
 
-from mistakebound.options import pairs, parameter_value
+from mistakebound.options import Flag
+from mistakebound.training.options import MAX_SEED
 
+Command = Callable[..., None]
+
+ANY_FILE = ("format", "header", "drop", "skip_bad", "encoding", "decimal")
 Learners = Annotated[str | None, Option("--learners", metavar="A,B", help="The learners to run, by name.")]
-_EPOCHS = Option("--epochs", min=1, help="Passes over the training rows.")
-_SEED = Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")
-Epochs = Annotated[int, _EPOCHS]
-Seed = Annotated[int, _SEED]
-# A model that is trained further brings its own defaults.
-EpochsOrDefault = Annotated[int | None, _EPOCHS]
-SeedOrDefault = Annotated[int | None, _SEED]
-NoShuffle = Annotated[bool, Option("--no-shuffle", help="Take the rows in file order in every epoch.")]
-NoIntercept = Annotated[bool, Option("--no-intercept", help="Learn no intercept.")]
-ClassWeight = Annotated[
-    str | None,
-    Option("--class-weight", metavar="balanced|LABEL=W,...", help="Make some classes count for more."),
-]
-Target = Annotated[
-    str | None, Option("--target", metavar="COLUMN", help="A table's label column. By default, the last.")
-]
-Scale = Annotated[
-    str | None, Option("--scale", metavar="none|standard|maxabs", help="How to scale the features.")
-]
-Positive = Annotated[
-    str | None, Option("--positive", metavar="A,B", help="Learn these labels against all the others.")
-]
-Labels = Annotated[
-    Path | None,
-    Option("--labels", metavar="FILE", help="The labels of IDX images. Found by name for MNIST-style pairs."),
-]
-Params = Annotated[
-    list[str] | None,
-    Option("--param", metavar="NAME=VALUE", help="A learner's parameter, such as C=0.1 or average=true."),
-]
+Epochs = Annotated[int, Option("--epochs", metavar="N", min=1, help="Passes over the training rows.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=MAX_SEED, help="Seeds every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-def parameters(items: list[str] | None) -> dict[str, Any]:
-    """The values of --param, as Python takes them."""
-    return {name: parameter_value(text) for name, text in pairs("--param", items or [], "NAME=VALUE").items()}
+def flags(declared: Any, *names: str) -> Callable[[Command], Command]:
+    """Give a command these of a class's options, or all. Its `**options` get those that are used."""
+
+    def decorate(command: Command) -> Command:
+        own = [
+            each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD
+        ]
+        wanted = set(names or (each.name for each in fields(declared))) - {each.name for each in own}
+        added: dict[str, Flag] = {
+            each.name: each.metadata["flag"] for each in fields(declared) if each.name in wanted
+        }
+
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            values = {name: arguments.pop(name) for name in added}
+            used = {
+                name: added[name].parse(value) for name, value in values.items() if value not in (None, [])
+            }
+            command(**arguments, **used)
+
+        parameters = own + [_parameter(name, flag) for name, flag in added.items()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
 
 
-def class_weights(text: str | None) -> str | dict[str, Any] | None:
-    """The value of --class-weight, as Python takes it."""
-    if text is None or text == "balanced":
-        return text
-    weights = pairs("--class-weight", text.split(","), "balanced or LABEL=WEIGHT,...")
-    return {label: parameter_value(weight) for label, weight in weights.items()}
+def _parameter(name: str, flag: Flag) -> inspect.Parameter:
+    least, most = flag.limits
+    option = Option(
+        flag.names, metavar=flag.metavar, help=flag.help, show_default=flag.shown_default, min=least, max=most
+    )
+    annotation = Annotated[flag.typed | None, option]  # type: ignore[name-defined]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

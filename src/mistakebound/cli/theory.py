@@ -10,13 +10,15 @@ from typing import Annotated, Any
 import typer
 
 from mistakebound.cli import options
-from mistakebound.cli.reading import ANY_FILE, reading_flags
+from mistakebound.cli.options import ANY_FILE, flags
+from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
+from mistakebound.training.options import Settings
 
 app = typer.Typer()
 
-_unweighted_input = reading_flags(
-    *ANY_FILE, "target", "positive", "labels", "kinds", "drop", "id", "hash_bits"
+_unweighted_input = flags(
+    ReadOptions, *ANY_FILE, "target", "positive", "labels", "kinds", "drop", "id", "hash_bits"
 )
 
 
@@ -29,14 +31,13 @@ def separable(
             metavar="FORMULA|FILE", help="A quoted formula such as 'a & ~b | c', or two-class data."
         ),
     ],
-    reading: dict[str, Any],
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Decide if a formula or a data file is linearly separable. The answer has a checked proof."""
     from mistakebound.report.theory import answers
 
     if _means_file(subject):
-        from mistakebound.data.options import ReadOptions
         from mistakebound.experiments.theory.files import separate_file
 
         _show(separate_file(subject, ReadOptions(**reading)), answers.print_separation, as_json)
@@ -55,25 +56,22 @@ def separable(
 
 @app.command()
 @_unweighted_input
+@flags(Settings, "scale", "fit_intercept")
 def bound(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Two-class data, or - for standard input.")],
-    reading: dict[str, Any],
     epochs: Annotated[
         int | None,
         typer.Option("--epochs", min=1, help="The most passes. By default 1,000 on separable data, else 1."),
     ] = None,
-    scale: options.Scale = None,
-    no_intercept: options.NoIntercept = False,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Bound the perceptron's mistakes on a file, and count them."""
-    from mistakebound.data.options import ReadOptions
     from mistakebound.experiments.theory.files import bound_file
     from mistakebound.report.theory.answers import print_bound
 
-    answer = bound_file(
-        file, ReadOptions(**reading), scale=scale, epochs=epochs, fit_intercept=not no_intercept
-    )
+    scale, fit_intercept = reading.pop("scale", None), reading.pop("fit_intercept", True)
+    answer = bound_file(file, ReadOptions(**reading), scale=scale, epochs=epochs, fit_intercept=fit_intercept)
     _show(answer, print_bound, as_json)
 
 

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -23,40 +22,37 @@ from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
 from mistakebound.models.model import Model
 from mistakebound.progress import Progress
-from mistakebound.training.checkpoints import Checkpoints
-from mistakebound.training.epochs import end_epoch
-from mistakebound.training.finish import finish
+from mistakebound.training.options import RunOptions
 from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)
-Begin = Callable[[Any], tuple[Run, Checkpoints | None]]
+Begin = Callable[[Any], Run]
 MAX_SHARDS = 4096
 USUAL_SHARDS = 4  # of one file
 MOST_UNASKED = 64
 
 
-def train_on_cluster(
-    data: Any, begin: Begin, cluster: Any, shards: int | None, *, resume: bool, progress: Progress
-) -> Model:
+def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Progress) -> Model:
     """Train the run that `begin(data)` prepares."""
+    shards = options.shards
     if shards is not None and not (isinstance(shards, Integral) and 1 <= shards <= MAX_SHARDS):
         raise InputError(f"--shards must be a whole number from 1 to {MAX_SHARDS:,}, not {shards!r}.")
     count = int(shards or _usual_shards(data))
     for file in map(File, paths_in(data)):
         if not file.repeatable:
             raise InputError(f"Workers cannot read {file.name}, which is a pipe. Save it to a file.")
-    with connected(cluster, most_workers=count) as client:
+    with connected(options.cluster, most_workers=count) as client:
         chunks = open_chunks(data, client) if is_chunked(data) else None
-        run, checkpoints = begin(chunks.inputs() if chunks else data)
+        run = begin(chunks.inputs() if chunks else data)
         check_mixable(run.settings.learner)
-        run.shards = _resumed_shards(run, shards) if resume else count
+        run.shards = _resumed_shards(run, shards) if options.resume else count
         if chunks:
-            pieces = chunks.split(run.shards, run.bundle.schema.positive)
+            pieces = chunks.split(run.shards, run.model.schema.positive)
         else:
             pieces = split(run.feed, run.shards, shuffle=run.settings.shuffle)
         log.info("Training in %d shard%s.", run.shards, "s" * (run.shards > 1))
         with closing(Crew(client, pieces, file_sizes(run.feed.source.paths))) as crew:
-            return finish(run, _epochs(run, crew, progress), checkpoints, partial(_held_out, crew, progress))
+            return run.finish(_epochs(run, crew, progress), _held_out(run, crew, progress))
 
 
 def _usual_shards(data: Any) -> int:
@@ -79,26 +75,26 @@ def _resumed_shards(run: Run, asked: int | None) -> int:
 def _epochs(run: Run, crew: Crew, progress: Progress) -> Iterator[None]:
     if run.position.epoch == 0:
         show = _shown(progress, "Reading the shards")
-        agree(run, crew.reduce(survey, joined, run.bundle.encoding, run.old, show=show))
+        agree(run, crew.reduce(survey, joined, run.model.encoding, run.old, show=show))
     terms = _terms(run)
     while run.epochs_left:
-        show = _shown(progress, f"Epoch {run.position.epoch + 1}/{run.settings.epochs}")
-        share = crew.reduce(Holding.learn, mixed, common_start(run.bundle.estimator), terms, show=show)
+        show = _shown(progress, run.stage)
+        share = crew.reduce(Holding.learn, mixed, common_start(run.model.learner), terms, show=show)
         with interrupts_deferred():
-            take_in(run.bundle.estimator, share)
+            take_in(run.model.learner, share)
             run.position = replace(
                 run.position, examples=share.counts.examples, mistakes=share.counts.mistakes
             )
-            end_epoch(run)
+            run.end_epoch()
         yield
 
 
-def _held_out(crew: Crew, progress: Progress, run: Run) -> list[Block]:
-    return crew.reduce(Holding.held_out, operator.add, _terms(run), show=_shown(progress, "Calibrating"))
+def _held_out(run: Run, crew: Crew, progress: Progress) -> Iterator[Block]:
+    yield from crew.reduce(Holding.held_out, operator.add, _terms(run), show=_shown(progress, "Calibrating"))
 
 
 def _terms(run: Run) -> Terms:
-    return Terms(run.bundle.classes, run.bundle.encoding, run.settings)
+    return Terms(run.model.classes, run.model.encoding, run.settings)
 
 
 def _shown(progress: Progress, stage: str) -> Callable[[float], None]:

@@ -3,9 +3,9 @@
 import copy
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from distributed import get_worker
@@ -14,11 +14,10 @@ from mistakebound.cluster.shards import Numbered, Shard, check_same_files
 from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.features.encoding import Encoding
-from mistakebound.learners import stepwise
+from mistakebound.learners.learner import Learner
 from mistakebound.learners.mixing import Share, share_of
-from mistakebound.training.calibrating import HELD_OUT_BLOCKS, held_out_rows
-from mistakebound.training.epochs import row_order
-from mistakebound.training.settings import Settings
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, held_out_rows, row_order
+from mistakebound.training.options import Settings
 
 T = TypeVar("T")
 # Of its memory limit, up to which a worker keeps shards. Dask starts to spill at 0.7, and pauses at 0.8.
@@ -34,12 +33,6 @@ class Terms:
     settings: Settings
 
 
-class Encoded(NamedTuple):
-    rows: Any
-    codes: np.ndarray
-    weights: np.ndarray | None
-
-
 class Holding:
     """The result of a task, so Dask frees it when the run ends, however it ends.
 
@@ -49,7 +42,7 @@ class Holding:
     def __init__(self, shard: Shard, place: int, n_shards: int, files: dict[Path, int]) -> None:
         self._shard, self._place, self._n_shards, self._files = shard, place, n_shards, files
         self._raw: dict[int, Block] = {}
-        self._encoded: dict[int, Encoded] = {}
+        self._encoded: dict[int, Block] = {}
         self._busy = threading.Lock()  # The task of an abandoned round may still be running.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -61,14 +54,14 @@ class Holding:
         with self._busy:
             self._raw = yield from _keeping(iter(self._raw.items()) if self._raw else self._read())
 
-    def learn(self, start: Any, terms: Terms) -> Share:
+    def learn(self, start: Learner, terms: Terms) -> Share:
         """One epoch from the common `start`."""
-        learner, settings, epoch = copy.deepcopy(start), terms.settings, start.n_iter_
+        learner, settings, epoch = copy.deepcopy(start), terms.settings, start.epochs
         order = self._shard.order(settings.seed + self._place, epoch) if settings.shuffle else None
         with self._busy:
-            for number, (rows, codes, weights) in self._blocks(order, terms):
-                if len(visits := row_order(settings, codes, self._in_run(number), epoch)):
-                    stepwise.learn_block(learner, rows, codes, weights, order=visits)
+            for number, block in self._blocks(order, terms, learner):
+                if len(visits := row_order(settings, block.y, self._in_run(number), epoch)):
+                    learner.learn(block.rows, block.y, block.weights, visits)
         return share_of(learner)
 
     def held_out(self, terms: Terms) -> list[Block]:
@@ -88,14 +81,16 @@ class Holding:
         check_same_files(self._files)
         return self._shard.blocks(order)
 
-    def _blocks(self, order: Sequence[int] | None, terms: Terms) -> Iterator[tuple[int, Encoded]]:
+    def _blocks(self, order: Sequence[int] | None, terms: Terms, learner: Learner) -> Numbered:
         if self._encoded:
             yield from ((number, self._encoded[number]) for number in order or sorted(self._encoded))
             return
         raw, self._raw = self._raw, {}
         # Each raw block makes way for its encoded form.
         blocks = ((number, raw.pop(number)) for number in order or sorted(raw)) if raw else self._read(order)
-        self._encoded = yield from _keeping((number, _encode(block, terms)) for number, block in blocks)
+        self._encoded = yield from _keeping(
+            (number, _encode(block, terms, learner)) for number, block in blocks
+        )
 
 
 def _keeping(blocks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T], None, dict[int, T]]:
@@ -110,5 +105,6 @@ def _keeping(blocks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T], None, 
     return kept
 
 
-def _encode(block: Block, terms: Terms) -> Encoded:
-    return Encoded(terms.encoding.transform(block.rows), terms.classes.encode(block.labels), block.weights)
+def _encode(block: Block, terms: Terms, learner: Learner) -> Block:
+    rows = learner.prepare(terms.encoding.transform(block.rows)) if len(block) else block.rows
+    return replace(block.coded(terms.classes), rows=rows)

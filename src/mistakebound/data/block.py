@@ -1,4 +1,4 @@
-"""Rows in memory, as every reader yields them."""
+"""Rows in memory with their labels: raw, as every reader yields them, or encoded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.labels import Labels
+from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.table import Table
 
 _PER_ROW = ("rows", "labels", "weights", "ids")
@@ -29,6 +29,19 @@ class Block:
     def take(self, indices: Any) -> "Block":
         fields = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: value[indices] for name, value in fields.items() if value is not None})
+
+    def coded(self, classes: Classes) -> "Block":
+        """These rows with labels whose codes are those of `classes`, which must have them all."""
+        return replace(self, labels=Labels(classes.decode(slice(None)), classes.encode(self.labels)))
+
+    @property
+    def y(self) -> np.ndarray:
+        """Each row's code, once the rows are `coded`."""
+        return Labels.of(self.labels).codes
+
+    @property
+    def n_classes(self) -> int:
+        return len(Labels.of(self.labels).names)
 
     def uses_index_zero(self) -> bool:
         return sparse.issparse(self.rows) and bool(self.rows.indices.min(initial=1) == 0)

@@ -1,9 +1,9 @@
-"""Labels: their spelling, when two of them are one class, and the order of classes."""
+"""The one policy for labels: which are refused, when two are one class, and the order of classes."""
 
 import logging
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.limits import MAX_CLASSES
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, spelled
 
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
 _LEADING_ZERO = re.compile(r"0\d")
@@ -29,7 +29,7 @@ class Labels:
     def of(cls, values: Any) -> "Labels":
         if isinstance(values, Labels):
             return values
-        values = np.asarray(values)
+        values = label_array(values)
         if values.dtype != object:
             names = np.unique(values)
             return cls(names, np.searchsorted(names, values))
@@ -65,8 +65,21 @@ class Labels:
         return Labels(np.array([-1, 1]), is_positive[self.codes])
 
 
+def label_array(labels: Any) -> np.ndarray:
+    if type(labels) is np.ndarray:
+        return labels
+    array = np.asarray(labels)
+    if array.dtype.kind == "U" and array.ndim == 1 and not all(isinstance(label, str) for label in labels):
+        return np.array(labels, object)  # NumPy would spell a stray number or NaN as text.
+    return array
+
+
 def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def identity(label: Any) -> Hashable:
@@ -114,9 +127,14 @@ def _in_order(names: list[Any]) -> list[Any]:
 
 @dataclass(frozen=True)
 class Classes:
-    """The labels that a model knows, spelled as in its training input. A class's code is its position."""
+    """The labels that a model knows, in order. A class's code is its position.
+
+    A file has only text, so a `Model` matches labels by their `identity`, and keeps the first spelling. An
+    estimator has the `dtype` of its labels, and matches them by value, as scikit-learn requires.
+    """
 
     names: tuple[Any, ...] = ()
+    dtype: np.dtype | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(map(plain, self.names)))
@@ -125,42 +143,82 @@ class Classes:
     def of(cls, labels: Any) -> "Classes":
         return cls().extended(labels)
 
+    @classmethod
+    def by_value(cls, labels: Any) -> "Classes":
+        labels = Labels.of(labels)
+        return cls(dtype=labels.names.dtype).extended(labels)
+
     def __len__(self) -> int:
         return len(self.names)
 
+    def _key(self, label: Any) -> Hashable:
+        return identity(label) if self.dtype is None else label
+
     @cached_property
     def _codes(self) -> dict[Hashable, int]:
-        return {identity(name): code for code, name in enumerate(self.names)}
+        return {self._key(name): code for code, name in enumerate(self.names)}
+
+    @cached_property
+    def _array(self) -> np.ndarray:
+        any_text = any(isinstance(name, str) for name in self.names)
+        return np.array(self.names, object if any_text and self.dtype is None else self.dtype)
 
     def index(self, label: Any) -> int:
-        """The code of `label` in any spelling, or -1."""
-        return self._codes.get(identity(label), -1)
+        """The code of `label`, or -1."""
+        return self._codes.get(self._key(label), -1)
 
     def encode(self, labels: Any) -> np.ndarray:
         """The code of each row's label, or -1."""
+        if type(labels) is np.ndarray and len(labels) == 1:  # A stream of single rows.
+            return np.array([self.index(labels.item())], np.int32)
         labels = Labels.of(labels)
-        return np.array([self.index(name) for name in labels.names], np.intp)[labels.codes]
+        return np.array([self.index(name) for name in labels.names.tolist()], np.int32)[labels.codes]
 
     def decode(self, codes: Any) -> np.ndarray:
-        any_text = any(isinstance(name, str) for name in self.names)
-        return np.array(self.names, object if any_text else None)[codes]
+        return self._array[codes]
+
+    def places(self, fewer: "Classes") -> np.ndarray:
+        """The code here of each of the `fewer` classes."""
+        return np.array([self.index(name) for name in fewer.names])
 
     def unseen(self, labels: Any) -> dict[Any, int]:
         """The number of rows of each label that is not a class."""
         return {name: n for name, n in Labels.of(labels).counts().items() if self.index(name) < 0}
 
-    def extended(self, labels: Any) -> "Classes":
-        """These classes, followed by the new ones among `labels`."""
-        new: dict[Hashable, Any] = {}
+    def extended(self, labels: Any, *, keep_codes: bool = False) -> "Classes":
+        """With the new classes among `labels`, each in its place or, to `keep_codes`, after the old ones."""
+        labels, firsts = Labels.of(labels), dict[Hashable, Any]()
         for name in self.unseen(labels):
-            new.setdefault(identity(name), name)
-        if not new:
+            firsts.setdefault(self._key(name), name)
+        if not (new := list(firsts.values())):
             return self
-        _refuse_continuous([*self.names, *new.values()])
-        names = (*self.names, *_in_order(list(new.values())))
+        for gap in filter(is_missing, new):
+            raise InputError(f"A label is missing: the labels hold {gap}. Fill it in or drop the row.")
+        if self.dtype is not None:
+            _refuse_as_scikit_learn(self.names, new, labels.names.dtype)
+            return Classes(tuple(sorted([*self.names, *new])), np.result_type(self.dtype, labels.names.dtype))
+        _refuse_continuous([*self.names, *new])
+        names = (*self.names, *_in_order(new))
         if pair := lookalikes(names, start=len(self.names)):
             logging.getLogger(__name__).warning("The labels %s look alike, but are two classes.", pair)
-        return Classes(names)
+        return Classes(names if keep_codes else tuple(_in_order(list(names))))
+
+    def check_weights(self, class_weight: Any) -> None:
+        if not isinstance(class_weight, Mapping):
+            return
+        by_code = {self.index(label): weight for label, weight in class_weight.items()}
+        strays = [plain(label) for label in class_weight if self.index(label) < 0]
+        # An estimator's fold may lack a weighted class. A stray name beside an unweighted one is a slip.
+        if strays and self.dtype is None:
+            raise InputError(
+                f"--class-weight names {listed(strays)}, but the labels are {listed(self.names)}."
+            )
+        if strays and len(by_code) <= len(self):
+            raise InputError(
+                f"class_weight names {spelled(strays)}, but the classes are {spelled(self.names)}."
+            )
+        if not any(by_code.get(code, 1) for code in range(len(self))):
+            raise InputError("Every class weight is zero, so there is nothing to learn from.")
 
     def check(self, labels: Any, source: str) -> None:
         """Refuse labels that would be scored as wrong only because they are spelled another way."""
@@ -175,6 +233,22 @@ class Classes:
     def refuse_respellings(self, unseen: Iterable[Any], source: str) -> None:
         if found := respelling(self.names, unseen):
             raise InputError(f"{source} has the label {found}. Spell them alike.")
+
+
+def _refuse_as_scikit_learn(known: Sequence[Any], new: Sequence[Any], dtype: np.dtype) -> None:
+    """An estimator's labels are all text, or all whole numbers in a numeric array."""
+    if dtype.kind == "O" and (strays := [name for name in new if not isinstance(name, str)]):
+        raise InputError(
+            f"Unknown label type: y holds {strays[0]!r} in an array of objects. "
+            "Labels must be all text or a numeric array, with none missing."
+        )
+    if dtype.kind in "fc" and (odd := [name for name in new if name.imag or not name.real.is_integer()]):
+        raise InputError(
+            f"Unknown label type: y is continuous, with values such as {odd[0]}. "
+            "These learners predict classes."
+        )
+    if known and isinstance(known[0], str | bytes) != isinstance(new[0], str | bytes):
+        raise InputError(f"Labels mix text and numbers: {spelled(new)} after {spelled(known)}.")
 
 
 def _refuse_continuous(names: list[Any]) -> None:

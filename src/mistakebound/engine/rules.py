@@ -103,7 +103,7 @@ class AROWRule(NamedTuple):
     sigma: np.ndarray  # the variance of each weight
 
     def threshold(self, h: float) -> float:
-        return h
+        return h * (1 - 2.0**-53)  # The float just below h, as a gap of exactly h moves nothing.
 
     def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
         v = 0.0

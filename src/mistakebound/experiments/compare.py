@@ -10,6 +10,7 @@ import numpy as np
 
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed, quoted
+from mistakebound.evaluation.metrics import METRICS
 from mistakebound.experiments import summary
 from mistakebound.experiments.command import command
 from mistakebound.experiments.entrants import Entrant, grids, learner_names
@@ -21,8 +22,7 @@ from mistakebound.experiments.results import CompareResult, CompareSettings
 from mistakebound.experiments.settings import ClassWeight, check_counts, seeds_from, shared_params, spelled
 from mistakebound.experiments.trials import comparison, train_and_test
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.class_weights import RARE
-from mistakebound.training.metrics import METRICS
+from mistakebound.training.advice import RARE
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments.results import Params, Settings
-from mistakebound.learners.registry import RECIPES, make_learner
+from mistakebound.learners.parameters import Parameters, as_dict
+from mistakebound.learners.recipes import RECIPES, parameters_of
 
 # The protocol decides how long a learner trains, and from what.
 _RESERVED = {"max_iter", "random_state", "warm_start", "n_iter_no_change"}
@@ -26,17 +27,16 @@ class Entrant:
     candidates: tuple[Params, ...]
     shared: Params  # applies where the learner has the parameter
 
-    def make(self, params: Params, epochs: int, seed: int) -> Any:
+    def make(self, params: Params, epochs: int, seed: int) -> Parameters:
         shared = self.shared | {"max_iter": epochs, "random_state": seed}
-        return make_learner(self.name, params, shared=shared)
+        return parameters_of(self.name, params, shared=shared)
 
     def describe(self, params: Params, settings: Settings) -> dict[str, Any]:
         """What a result says of the learner. Class weights are named by label, not by class index."""
-        model = self.make(params, settings.epochs, settings.seeds[0])
-        everything = model.get_params()
+        everything = as_dict(self.make(params, settings.epochs, settings.seeds[0]))
         if isinstance(everything.get("class_weight"), dict):
             everything["class_weight"] = settings.class_weight
-        return {"title": RECIPES[self.name].title, "estimator": type(model).__name__, "params": everything}
+        return {"title": RECIPES[self.name].title, "estimator": RECIPES[self.name].kind, "params": everything}
 
 
 def learner_names(learners: str | Iterable[str]) -> list[str]:
@@ -45,7 +45,7 @@ def learner_names(learners: str | Iterable[str]) -> list[str]:
     if not names:
         raise InputError(f"--learners names no learner. Choose from {', '.join(RECIPES)}.")
     for name in names:
-        make_learner(name)  # Refuses an unknown name.
+        parameters_of(name)  # Refuses an unknown name.
     return names
 
 
@@ -73,7 +73,7 @@ def _owners(parameter: str, names: Sequence[str], flag: str) -> list[str]:
     """Those that tune the parameter, else all that have it: `margin` leaves the plain perceptron plain."""
     if parameter in _FLAGS:
         raise InputError(f"{flag} cannot set {quoted(parameter)}: all learners share {_FLAGS[parameter]}.")
-    known = {name: make_learner(name).get_params().keys() - _RESERVED - _FLAGS.keys() for name in names}
+    known = {name: as_dict(parameters_of(name)).keys() - _RESERVED - _FLAGS.keys() for name in names}
     tuning = [name for name in names if parameter in RECIPES[name].grid]
     if owners := tuning or [name for name in names if parameter in known[name]]:
         return owners

@@ -26,37 +26,19 @@ WIDE_RANGES = 100  # the ratio of two features' ranges that earns a warning
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    rows: Any  # raw, or a matrix once encoded
-    y: np.ndarray  # class indices
-    n_classes: int
-    weights: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
-        weights = None if self.weights is None else self.weights[rows]
-        return Examples(self.rows[rows], self.y[rows], self.n_classes, weights)
-
-    def encoded(self, encoding: Encoding) -> "Examples":
-        return replace(self, rows=encoding.transform(self.rows))
-
-
-@dataclass(frozen=True, eq=False)
 class Data:
     name: str
     schema: Schema
     classes: Classes  # the training input's, then any that only dev or test rows have
-    whole: Examples  # the training input as it was read
+    whole: Block  # the training input as it was read
     training_rows: np.ndarray | slice  # those of `whole` that were not split off
     encoding: Encoding
-    splits: dict[str, Examples]  # encoded
+    splits: dict[str, Block]  # encoded
     sources: dict[str, str]
     notes: tuple[str, ...]
 
     @property
-    def train(self) -> Examples:
+    def train(self) -> Block:
         return self.splits["train"]
 
 
@@ -81,13 +63,13 @@ def load_data(
             other = open_like(given, replace(options, labels=labels[name]), source.schema)
             block = other.read_all()
             notes += _unseen_labels(classes, block, other.name)
-            classes = classes.extended(block.labels)
+            classes = classes.extended(block.labels, keep_codes=True)
             splits[name], sources[name] = as_examples(block, classes, source.schema), _name(other)
 
     missing = [name for name in held_out if name not in splits]
     training_rows, taken = _split_off(whole, missing, source.name, seed)
-    splits = {name: replace(each, n_classes=len(classes)) for name, each in (splits | taken).items()}
-    splits["train"] = whole[training_rows] if missing else whole
+    splits = {name: each.coded(classes) for name, each in (splits | taken).items()}
+    splits["train"] = whole.take(training_rows) if missing else whole
     if missing:
         notes.append(f"A stratified fifth of the rows was split off for {' and a fifth for '.join(missing)}.")
         logger.info("%s: %s", sources["train"], notes[-1])
@@ -105,16 +87,20 @@ def load_data(
         whole=whole,
         training_rows=training_rows,
         encoding=encoding,
-        splits={name: splits[name].encoded(encoding) for name in order},
+        splits={name: encoded(splits[name], encoding) for name in order},
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),
     )
 
 
-def as_examples(block: Block, classes: Classes, schema: Schema) -> Examples:
+def as_examples(block: Block, classes: Classes, schema: Schema) -> Block:
     # An unused LIBSVM column 0 would draw a first weight, and the file would differ from its matrix.
     rows = block.rows[:, 1:] if schema.first_index else block.rows
-    return Examples(rows, classes.encode(block.labels), len(classes), block.weights)
+    return replace(block.coded(classes), rows=rows, ids=None)
+
+
+def encoded(examples: Block, encoding: Encoding) -> Block:
+    return replace(examples, rows=encoding.transform(examples.rows))
 
 
 def _name(source: Source) -> str:
@@ -146,8 +132,8 @@ def _unseen_labels(classes: Classes, block: Block, name: str) -> list[str]:
 
 
 def _split_off(
-    whole: Examples, names: list[str], source: str, seed: int
-) -> tuple[np.ndarray | slice, dict[str, Examples]]:
+    whole: Block, names: list[str], source: str, seed: int
+) -> tuple[np.ndarray | slice, dict[str, Block]]:
     """The rows left for training, and those taken for each name."""
     if not names:
         return slice(None), {}
@@ -158,7 +144,7 @@ def _split_off(
     left, taken, rng = np.arange(len(whole)), {}, np.random.default_rng(seed)
     for name in reversed(names):  # The test rows go first, so both protocols test on the same ones.
         staying, going = hold_out(whole.y[left], count, rng)
-        left, taken[name] = left[staying], whole[left[going]]
+        left, taken[name] = left[staying], whole.take(left[going])
     return left, taken
 
 

@@ -1,30 +1,35 @@
 """Fits and scores a learner on an experiment's examples."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from mistakebound.experiments.examples import Examples
+from mistakebound.data.block import Block
+from mistakebound.errors import InputError
 from mistakebound.experiments.pool import Tick
-from mistakebound.learners.stepwise import fit_epochs
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.parameters import Parameters
 
 
-def epochs_of(model: Any, train: Examples, tick: Tick, rows: np.ndarray | None = None) -> Iterator[int]:
-    """Fit `model` on all rows or the given ones, yielding each epoch's number as it ends."""
-    classes = np.arange(train.n_classes)  # A fold or a sample may lack some.
-    for epoch in fit_epochs(model, train.rows, train.y, train.weights, classes=classes, rows=rows):
+def epochs_of(
+    params: Parameters, train: Block, tick: Tick, rows: np.ndarray | None = None
+) -> Iterator[Learner]:
+    """Fit a learner on all rows or the given ones, which may lack some classes. Yield it after each epoch."""
+    if train.weights is not None and not train.weights[slice(None) if rows is None else rows].any():
+        raise InputError("Every sample weight is zero, so there is nothing to learn from.")
+    learner = Learner.new(params, train.n_classes, train.rows.shape[1], train.rows.dtype)
+    for _ in learner.fit_epochs(train.rows, train.y, train.weights, rows):
         tick(len(train if rows is None else rows))
-        yield epoch
+        yield learner
 
 
-def fit(model: Any, train: Examples, tick: Tick, rows: np.ndarray) -> None:
-    list(epochs_of(model, train, tick, rows))
+def fit(params: Parameters, train: Block, tick: Tick, rows: np.ndarray) -> Learner:
+    return list(epochs_of(params, train, tick, rows))[-1]
 
 
-def scores_of(model: Any, examples: Examples) -> np.ndarray:
-    """The model's scores, with the lowest for any class that training never saw."""
-    scores = model.decision_function(examples.rows)
+def scores_of(learner: Learner, examples: Block) -> np.ndarray:
+    """The learner's scores, with the lowest for any class that training never saw."""
+    scores = learner.scores(examples.rows)
     if examples.n_classes == (2 if scores.ndim == 1 else scores.shape[1]):
         return scores
     scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import concatenate
+from mistakebound.data.block import Block, concatenate
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_like
 from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
-from mistakebound.experiments.examples import SPLIT_OFF, Data, Examples, as_examples
+from mistakebound.experiments.examples import SPLIT_OFF, Data, as_examples, encoded
 from mistakebound.experiments.splits import fold_numbers
 from mistakebound.features.encoding import learn_encoding
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    examples: Examples  # not encoded
+    examples: Block  # not encoded
     numbers: np.ndarray  # each row's fold, from 0
     scale: str = "none"
     source: str = SPLIT_OFF
@@ -29,13 +29,13 @@ class Folds:
     def __len__(self) -> int:
         return int(self.numbers.max()) + 1
 
-    def split(self, fold: int) -> tuple[Examples, np.ndarray, np.ndarray]:
+    def split(self, fold: int) -> tuple[Block, np.ndarray, np.ndarray]:
         """All examples, encoded by what the other folds show; those folds' rows; and this fold's."""
         others, own = np.flatnonzero(self.numbers != fold), np.flatnonzero(self.numbers == fold)
         if self.scale == "none" and not isinstance(self.examples.rows, Table):
             return self.examples, others, own
         encoding = learn_encoding(self.examples.rows[others], scale=self.scale)
-        return self.examples.encoded(encoding), others, own
+        return encoded(self.examples, encoding), others, own
 
 
 def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds:
@@ -47,7 +47,7 @@ def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds
             f"({len(data.train):,}), not {folds!r}."
         )
     numbers = fold_numbers(data.train.y, int(folds), np.random.default_rng(seed))
-    return Folds(data.whole[data.training_rows], numbers, data.encoding.scale)
+    return Folds(data.whole.take(data.training_rows), numbers, data.encoding.scale)
 
 
 def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
@@ -70,10 +70,10 @@ def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
     numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     rows = _rows_to_tune_on(examples, data, folder)
     numbers = np.unique(numbers[rows], return_inverse=True)[1]
-    return Folds(examples[rows], numbers, data.encoding.scale, folder.resolve().name)
+    return Folds(examples.take(rows), numbers, data.encoding.scale, folder.resolve().name)
 
 
-def _rows_to_tune_on(folds: Examples, data: Data, folder: Path) -> np.ndarray | slice:
+def _rows_to_tune_on(folds: Block, data: Data, folder: Path) -> np.ndarray | slice:
     """Dev and test rows that were split off the training input must leave the folds too."""
     if isinstance(data.training_rows, slice) or np.array_equal(folds.y, data.whole.y):
         return data.training_rows

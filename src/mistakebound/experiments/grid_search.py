@@ -7,12 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from mistakebound.evaluation.metrics import METRICS, accuracy
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.fitting import fit, scores_of
 from mistakebound.experiments.folds import Folds
 from mistakebound.experiments.pool import Pool, Tick
 from mistakebound.learners.lockstep import Lockstep, able_to_join
-from mistakebound.training.metrics import METRICS, accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ def cross_validate(
 
     def fit_and_score(fold: int, repeat: int, group: list[int], tick: Tick) -> None:
         examples, others, own = split(fold)
-        held_out, seed = examples[own], fold_seed(seeds[repeat], fold)
+        held_out, seed = examples.take(own), fold_seed(seeds[repeat], fold)
         if group is joined:
             learners = [prototypes[m] for m in group]
             lockstep = Lockstep(learners, examples.rows, examples.y, examples.weights, others, seed)
@@ -61,8 +61,9 @@ def cross_validate(
             all_scores = list(lockstep.scores(held_out.rows))
         else:
             entrant, params = candidates[group[0]]
-            fit(model := entrant.make(params, epochs, seed), examples, tick, others)
-            all_scores = [scores_of(model, held_out)]
+            all_scores = [
+                scores_of(fit(entrant.make(params, epochs, seed), examples, tick, others), held_out)
+            ]
         for m, scores in zip(group, all_scores, strict=True):
             results[repeat, fold, m] = accuracy(held_out.y, scores), METRICS[metric](held_out.y, scores)
 

@@ -7,9 +7,9 @@ from typing import Any
 from mistakebound.data.labels import Classes
 from mistakebound.errors import InputError
 from mistakebound.experiments.results import Params, Settings
-from mistakebound.training.class_weights import weights_by_code
+from mistakebound.training.options import MAX_SEED
+from mistakebound.training.settings import weights_by_code
 
-MAX_SEED = 2**32 - 1
 MAX_REPEATS = 1000
 ClassWeight = str | Mapping[Any, float] | None
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
+from mistakebound.evaluation.metrics import METRICS, predicted_classes
 from mistakebound.experiments.results import Interval, PairedTest
-from mistakebound.training.metrics import METRICS, predicted_classes
 
 ALPHA = 0.05
 JACKKNIFE_GROUPS = 50

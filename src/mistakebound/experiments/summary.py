@@ -4,15 +4,15 @@ import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from mistakebound.evaluation.metrics import METRICS, accuracy, confusion_matrix, predicted_classes
 from mistakebound.experiments.examples import Data
 from mistakebound.experiments.results import Baseline, Curve, DataSummary, Finding, Outcome, Split
 from mistakebound.experiments.significance import TestScores, paired_test, score_interval
-from mistakebound.training.metrics import METRICS, accuracy, confusion_matrix, predicted_classes
+from mistakebound.learners.learner import Learner
 
 
 def summarise(data: Data) -> DataSummary:
@@ -61,10 +61,10 @@ def outcome(data: Data, metric: str, runs: TestScores, weights: np.ndarray | Non
     )
 
 
-def pictured_weights(model: Any, data: Data) -> np.ndarray | None:
+def pictured_weights(learner: Learner, data: Data) -> np.ndarray | None:
     """A linear model's weights, if the rows are images and it has weights for every class."""
-    if _image_shape(data) and len(model.classes_) == len(data.classes) and hasattr(model, "coef_"):
-        return np.array(model.coef_)
+    if _image_shape(data) and learner.n_classes == len(data.classes) and learner.linear:
+        return learner.linear.coefficients()[0]
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mistakebound.evaluation.metrics import accuracy
 from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
@@ -15,7 +16,6 @@ from mistakebound.experiments.fitting import epochs_of, fit, scores_of
 from mistakebound.experiments.pool import Pool, Tick
 from mistakebound.experiments.results import BySize, Curve, CurvesRun, CurvesSettings, LearnerCurves
 from mistakebound.experiments.splits import nested_samples
-from mistakebound.training.metrics import accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,25 +81,24 @@ def _samples(y: np.ndarray, sizes: tuple[int, ...], shuffle: bool, seed: int) ->
 
 def _trace(entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, tick: Tick) -> Trace:
     train, test = data.train, data.splits["test"]
-    model = entrant.make(entrant.candidates[0], max(settings.epochs, settings.mistake_epochs), seed)
+    params = entrant.make(entrant.candidates[0], max(settings.epochs, settings.mistake_epochs), seed)
     train_curve, test_curve = [], []
-    for epoch in epochs_of(model, train, tick):
+    for epoch, model in enumerate(epochs_of(params, train, tick), 1):
         if epoch <= settings.epochs:
             train_scores, test_scores = scores_of(model, train), scores_of(model, test)
             train_curve.append(accuracy(train.y, train_scores))
             test_curve.append(accuracy(test.y, test_scores))
         if epoch == settings.epochs:
             weights = summary.pictured_weights(model, data)
-    mistakes = model.history_["mistakes"][: settings.mistake_epochs]
+    mistakes = model.history["mistakes"][: settings.mistake_epochs]
     return Trace(tuple(mistakes), tuple(train_curve), tuple(test_curve), test_scores, weights)
 
 
 def _accuracy_from(
     rows: np.ndarray, entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, tick: Tick
 ) -> float:
-    model, test = entrant.make(entrant.candidates[0], settings.epochs, seed), data.splits["test"]
-    fit(model, data.train, tick, rows)
-    return accuracy(test.y, scores_of(model, test))
+    params, test = entrant.make(entrant.candidates[0], settings.epochs, seed), data.splits["test"]
+    return accuracy(test.y, scores_of(fit(params, data.train, tick, rows), test))
 
 
 def _run(seed: int, trace: Trace, sizes: tuple[int, ...], smaller: list[float]) -> CurvesRun:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean, median_low
 
 import numpy as np
 
+from mistakebound.evaluation.metrics import METRICS, accuracy
 from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
@@ -14,7 +16,7 @@ from mistakebound.experiments.fitting import epochs_of, scores_of
 from mistakebound.experiments.grid_search import GridScores
 from mistakebound.experiments.pool import Tick
 from mistakebound.experiments.results import CompareRun, CompareSettings, GridPoint, LearnerComparison
-from mistakebound.training.metrics import METRICS, accuracy
+from mistakebound.learners.learner import EarlyStopping, Learner
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +31,20 @@ def train_and_test(
 ) -> Trial:
     choice, seed, metric = search.best(repeat), settings.seeds[repeat], METRICS[settings.metric]
     dev, test = data.splits["dev"], data.splits["test"]
-    model = entrant.make(entrant.candidates[choice], settings.epochs, seed)
+    params, stopping = (
+        entrant.make(entrant.candidates[choice], settings.epochs, seed),
+        EarlyStopping[Learner](np.inf),
+    )
     dev_curve: list[float] = []
     score_curve: list[float] = []
-    for epoch in epochs_of(model, data.train, tick):
+    for model in epochs_of(params, data.train, tick):
         scores = scores_of(model, dev)
         dev_curve.append(accuracy(dev.y, scores))
         score_curve.append(metric(dev.y, scores))
-        if score_curve[-1] > max(score_curve[:-1], default=-np.inf):
-            best_epoch, best_model = epoch, deepcopy(model)
+        stopping.record(score_curve[-1], partial(deepcopy, model))
 
+    best_model = stopping.best or model
+    best_epoch = best_model.epochs
     test_scores = scores_of(best_model, test)
     run = CompareRun(
         seed=seed,
@@ -46,8 +52,8 @@ def train_and_test(
         cv_accuracy=fmean(search.accuracies[repeat, :, choice]),
         cv_score=fmean(search.scores[repeat, :, choice]),
         best_epoch=best_epoch,
-        updates=sum(model.history_["updates"]),
-        updates_to_best_epoch=sum(model.history_["updates"][:best_epoch]),
+        updates=sum(model.history["updates"]),
+        updates_to_best_epoch=sum(model.history["updates"][:best_epoch]),
         dev_accuracy=dev_curve[best_epoch - 1],
         dev_score=score_curve[best_epoch - 1],
         test_accuracy=accuracy(test.y, test_scores),

@@ -1,1 +1,1 @@
-"""The estimators and their registry."""
+"""`Learner` and what it is made of. Nothing here imports scikit-learn."""

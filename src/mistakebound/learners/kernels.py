@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mistakebound.learners.inputs import overflow_error
+from mistakebound.learners.rows import overflow_error
 from mistakebound.learners.support import products
 
 # A piece of the kernel matrix stays in the cache between its product, its exponential and its sum.

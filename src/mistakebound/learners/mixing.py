@@ -5,20 +5,17 @@ counted by its examples. The average that predicts is still over every example: 
 example's shard just after it. A shard's decay clock starts at the totals of all shards' earlier epochs.
 """
 
-import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from mistakebound.errors import InputError
-from mistakebound.learners.linear_state import LinearState
-from mistakebound.learners.passive_aggressive import PassiveAggressive
-from mistakebound.learners.perceptron import Perceptron
-from mistakebound.learners.registry import RECIPES
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.linear import LinearState
+from mistakebound.learners.recipes import RECIPES
 from mistakebound.learners.state import Counts
 
-MIXABLE = [name for name, recipe in RECIPES.items() if recipe.estimator in (Perceptron, PassiveAggressive)]
+MIXABLE = [name for name, recipe in RECIPES.items() if recipe.kind in ("Perceptron", "PassiveAggressive")]
 
 
 @dataclass(frozen=True)
@@ -35,18 +32,16 @@ def check_mixable(name: str | None) -> None:
         raise InputError(f"The learner {name!r} cannot train on a cluster. Choose from {', '.join(MIXABLE)}.")
 
 
-def common_start(learner: Any) -> Any:
+def common_start(learner: Learner) -> Learner:
     """A copy of `learner` for shards to go on from. It leaves out the average, which they do not need."""
-    arrays = {"weights": learner._run.state.to_arrays()["weights"], "averaged": np.array([0])}
-    start = copy.copy(learner)
-    start._run = replace(learner._run, state=LinearState.from_arrays(arrays))
-    return start
+    arrays = {"weights": learner.state.to_arrays()["weights"], "averaged": np.array([0])}
+    return replace(learner, state=LinearState.from_arrays(arrays))
 
 
-def share_of(learner: Any) -> Share:
+def share_of(learner: Learner) -> Share:
     """What a copy of the common start has learnt since."""
-    arrays = learner._run.state.to_arrays()
-    return Share(arrays["weights"], arrays.get("lag"), learner._run.this_epoch)
+    arrays = learner.state.to_arrays()
+    return Share(arrays["weights"], arrays.get("lag"), learner.this_epoch)
 
 
 def mixed(first: Share, second: Share) -> Share:
@@ -57,14 +52,13 @@ def mixed(first: Share, second: Share) -> Share:
     return Share(weights, None if first.lag is None else first.lag + second.lag, counts)
 
 
-def take_in(learner: Any, share: Share) -> None:
+def take_in(learner: Learner, share: Share) -> None:
     """Move `learner` on by the mixed shares of all shards, as if it had learnt their examples itself."""
-    run = learner._run
-    before = run.state.to_arrays()
+    before = learner.state.to_arrays()
     after = before | {"weights": share.weights, "averaged": before["averaged"] + share.counts.examples}
     if share.lag is not None:
         # The whole change comes after all the examples of earlier epochs, which the shards did not count.
         change = np.subtract(share.weights, before["weights"], dtype=np.float64)
         after["lag"] = before.get("lag", 0) + before["averaged"] * change + share.lag
-    run.state = LinearState.from_arrays(after)
-    run.total, run.this_epoch = run.total.plus(share.counts), share.counts
+    learner.state = LinearState.from_arrays(after)
+    learner.total, learner.this_epoch = learner.total.plus(share.counts), share.counts

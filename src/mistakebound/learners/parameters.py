@@ -1,13 +1,130 @@
-"""What each parameter may be. A name means the same in every learner that has it."""
+"""Each learner's parameters, the rule that they give, and what each may be.
+
+The estimators inherit their constructors from these classes, and their docstrings say what the parameters
+mean. A name means the same in every learner that has it.
+"""
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from mistakebound.engine.rules import AROWRule, PassiveAggressiveRule, PerceptronRule, WinnowRule
 from mistakebound.errors import InputError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Parameters:
+    max_iter: int = 10
+    fit_intercept: bool = True
+    shuffle: bool = True
+    class_weight: Mapping[Any, float] | str | None = None
+    n_iter_no_change: int | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = 0
+
+    # Then a repeated column does no harm, and any bad value shows in a score, so fit checks for neither.
+    _step_is_linear: ClassVar[bool] = False
+
+    def _rule(self, *own: np.ndarray) -> tuple:
+        """The rule from `engine.rules`, given the arrays that it keeps."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Additive(Parameters):
+    average: bool = False
+    init_scale: float = 0.0
+
+
+@dataclass(eq=False, repr=False)
+class PerceptronParameters(_Additive):
+    eta0: float = 1.0
+    decay: str | None = None
+    margin: float = 0.0
+
+    _step_is_linear: ClassVar[bool] = True
+
+    def _rule(self, *own: np.ndarray) -> PerceptronRule:
+        eta0, margin, decay = float(self.eta0), float(self.margin), self.decay
+        return PerceptronRule(eta0, margin, decay == "update", decay == "example", decay == "epoch")
+
+
+@dataclass(eq=False, repr=False)
+class PassiveAggressiveParameters(_Additive):
+    margin: float = 1.0
+    C: float = 1.0
+    variant: str = "pa1"
+    update_on: str = "margin"
+
+    def _rule(self, *own: np.ndarray) -> PassiveAggressiveRule:
+        C = float(self.C)
+        cap, softness = (C, 0.0) if self.variant == "pa1" else (math.inf, 1 / (2 * C))
+        return PassiveAggressiveRule(float(self.margin), cap, softness, self.update_on == "mistake")
+
+
+@dataclass(eq=False, repr=False)
+class AROWParameters(_Additive):
+    r: float = 1.0
+
+    def _rule(self, *own: np.ndarray) -> AROWRule:
+        return AROWRule(float(self.r), *own)
+
+
+@dataclass(eq=False, repr=False)
+class WinnowParameters(Parameters):
+    eta0: float = 0.5
+
+    def _rule(self, *own: np.ndarray) -> WinnowRule:
+        return WinnowRule(float(self.eta0), *own)
+
+
+@dataclass(eq=False, repr=False)
+class VotedPerceptronParameters(Parameters):
+    def _rule(self, *own: np.ndarray) -> PerceptronRule:
+        return PerceptronRule(eta0=1.0, margin=0.0)
+
+
+@dataclass(eq=False, repr=False)
+class KernelPerceptronParameters(Parameters):
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    budget: int | None = None
+    margin: float = 0.0
+    _: KW_ONLY
+    average: bool = True
+
+
+# By the name of their estimator, as in a model file.
+KINDS: dict[str, type[Parameters]] = {
+    kind.__name__.removesuffix("Parameters"): kind
+    for kind in (*_Additive.__subclasses__(), *Parameters.__subclasses__())
+    if kind is not _Additive
+}
+
+
+def kind_of(params: Parameters) -> str:
+    return next(name for name, kind in KINDS.items() if isinstance(params, kind))
+
+
+def as_dict(params: Parameters) -> dict[str, Any]:
+    """In scikit-learn's order."""
+    return {name: getattr(params, name) for name in sorted(field.name for field in fields(params))}
+
+
+def checked(params: Parameters, **changes: Any) -> Parameters:
+    """A plain copy with these `changes`, if every value is allowed."""
+    values = as_dict(params) | changes
+    for name, value in values.items():
+        is_allowed, wanted = _CHECKS[name]
+        if not is_allowed(value):
+            raise InputError(f"The {name!r} parameter of {kind_of(params)} must be {wanted}, not {value!r}.")
+    return KINDS[kind_of(params)](**values)
+
 
 Check = tuple[Callable[[Any], bool], str]
 
@@ -72,10 +189,3 @@ _CHECKS: dict[str, Check] = {
     "warm_start": _FLAG,
 }
 NAMES = frozenset(_CHECKS)
-
-
-def check_parameters(learner: Any) -> None:
-    for name, value in vars(learner).items():
-        if name in _CHECKS and not _CHECKS[name][0](value):
-            owner, wanted = type(learner).__name__, _CHECKS[name][1]
-            raise InputError(f"The {name!r} parameter of {owner} must be {wanted}, not {value!r}.")

@@ -1,12 +1,15 @@
 """What a learner has learnt: the interface that linear, voted and kernel learners each fill in."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from mistakebound.engine.loop import Examples
 from mistakebound.errors import InputError
+from mistakebound.learners.parameters import Parameters
+from mistakebound.learners.rows import Matrix
 
 MAX_WEIGHTS = 2**28  # 2 GiB in float64
 
@@ -28,7 +31,7 @@ class State(ABC):
 
     @classmethod
     @abstractmethod
-    def new(cls, learner: Any, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
+    def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
         """The state before any example of type `dtype`."""
 
     @classmethod
@@ -45,11 +48,15 @@ class State(ABC):
         """Raise ValueError if loaded arrays do not fit these sizes. The kernels check no bounds."""
 
     @abstractmethod
-    def learn(self, learner: Any, X: Any, examples: Examples, before: Counts, epoch: int) -> Counts:
+    def learn(self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int) -> Counts:
         """One pass over checked rows, after the examples counted in `before`."""
 
+    def undo_point(self, params: Parameters, X: Matrix) -> Callable[[], None]:
+        """What to call if learning `X` fails midway, to be as now again."""
+        return lambda: None
+
     @abstractmethod
-    def scores(self, X: Any) -> np.ndarray:
+    def scores(self, X: Matrix) -> np.ndarray:
         """A row of scores for each checked row."""
 
     @abstractmethod

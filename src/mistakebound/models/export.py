@@ -1,65 +1,60 @@
 """A linear model as ONNX: raw rows in, labels and scores out, computed in float64."""
 
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
 from mistakebound.errors import InputError
 from mistakebound.features.onnx_graph import Graph
 from mistakebound.features.onnx_terms import COLUMNS, score_terms
+from mistakebound.learners.parameters import kind_of
+from mistakebound.learners.state import n_scores
 from mistakebound.models.atomic import StrPath, write_atomically
-from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import Calibration
-from mistakebound.models.model import bundle_of
+from mistakebound.models.model import Model
 
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
-def export_onnx(model: Any, path: StrPath) -> None:
-    bundle = bundle_of(model)
-    _check_exportable(bundle)
-    graph, weights = Graph(), bundle.estimator.coef_.T.astype(float)
-    terms = score_terms(graph, bundle.encoding, weights, bundle.schema.first_index)
-    scores = reduce(partial(graph.apply, "Add"), [*terms, bundle.estimator.intercept_.astype(float)])
-    _add_outputs(graph, bundle, scores)
+def export_onnx(model: Model, path: StrPath) -> None:
+    if (linear := model.learner.linear) is None:
+        raise InputError(f"{kind_of(model.learner.params)} is not linear. Only linear models are exported.")
+    if model.schema.hash_bits and model.schema.format == "libsvm":
+        raise InputError("This model hashes its feature indices (--hash-bits), and ONNX has no hashing.")
+    if 8 * (n_scores(len(model.classes)) + 1) * linear.n_features > MAX_BYTES:
+        raise InputError("This model's weights are past the 2 GB that an ONNX file holds.")
+    graph, (weights, intercepts) = Graph(), linear.coefficients()
+    terms = score_terms(graph, model.encoding, weights.T.astype(float), model.schema.first_index)
+    total = reduce(partial(graph.apply, "Add"), terms)
+    _add_outputs(graph, model, graph.apply("Add", total, intercepts.astype(float)))
     write_atomically(path, [graph.serialised()])
 
 
-def _check_exportable(bundle: Bundle) -> None:
-    if not hasattr(bundle.estimator, "coef_"):
-        raise InputError(f"{type(bundle.estimator).__name__} is not linear. Only linear models are exported.")
-    if bundle.schema.hash_bits:
-        raise InputError("This model hashes its feature indices (--hash-bits), and ONNX has no hashing.")
-    if 8 * (bundle.estimator.coef_.size + bundle.encoding.n_features) > MAX_BYTES:
-        raise InputError("This model's weights are past the 2 GB that an ONNX file holds.")
-
-
-def _add_outputs(graph: Graph, bundle: Bundle, scores: str) -> None:
-    n_classes = len(bundle.classes)
-    calibration = bundle.calibration
+def _add_outputs(graph: Graph, model: Model, scores: str) -> None:
+    n_classes = len(model.classes)
+    calibration = model.calibration
     probabilities = _probabilities(graph, calibration, scores, n_classes) if calibration else None
     if n_classes > 2:
         codes, shape = graph.apply("ArgMax", scores, axis=1, keepdims=0), [n_classes]
     else:
         scores, shape = graph.apply("Squeeze", scores, COLUMNS), []
-        if bundle.threshold is None:
+        if model.threshold is None:
             positive = graph.apply("Greater", scores, 0.0)
         else:
             positive = graph.apply(
-                "GreaterOrEqual", graph.apply("Gather", probabilities, 1, axis=1), bundle.threshold
+                "GreaterOrEqual", graph.apply("Gather", probabilities, 1, axis=1), model.threshold
             )
         codes = graph.cast(positive, np.int64)
-    names = _label_tensor(bundle)
+    names = _label_tensor(model)
     graph.output("label", graph.apply("Gather", names, codes), names.dtype)
     graph.output("scores", scores, float, *shape)
     if probabilities:
         graph.output("probabilities", probabilities, float, n_classes)
 
 
-def _label_tensor(bundle: Bundle) -> np.ndarray:
+def _label_tensor(model: Model) -> np.ndarray:
     """The labels by code. A lone class is the answer on both sides."""
-    names = bundle.classes.decode([0, 0] if len(bundle.classes) == 1 else slice(None))
+    names = model.classes.decode([0, 0] if len(model.classes) == 1 else slice(None))
     return names if names.dtype.kind in "biuf" else names.astype(str).astype(object)
 
 

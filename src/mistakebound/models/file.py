@@ -1,5 +1,9 @@
 """`save` and `load`. docs/model-files.md describes the format."""
 
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -9,12 +13,12 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import export_encoding, import_encoding
-from mistakebound.learners.stepwise import export_state, import_state
+from mistakebound.learners.learner import Arrays, Learner, saved_parameters
 from mistakebound.models.atomic import StrPath
-from mistakebound.models.bundle import Bundle
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.container import read_container, write_container
-from mistakebound.models.model import Model, bundle_of
+from mistakebound.models.model import Bare, Model
+from mistakebound.sharing import reading
 
 
 def save(model: Any, path: StrPath) -> None:
@@ -30,21 +34,8 @@ def save(model: Any, path: StrPath) -> None:
     ...     load(f"{folder}/example.model").predict([[3.0, 0.0]]).tolist()
     ['yes']
     """
-    bundle = bundle_of(model)
-    estimator, weights = export_state(model.estimator if isinstance(model, Model) else model)
-    description, arrays = {"estimator": estimator}, _prefixed("estimator.", weights)
-    if isinstance(model, Model):
-        encoding, scales = export_encoding(bundle.encoding)
-        arrays |= _prefixed("encoding.", scales)
-        description["model"] = {
-            "classes": bundle.classes.names,
-            "schema": bundle.schema.to_json(),
-            "calibration": asdict(bundle.calibration) if bundle.calibration else None,
-            "threshold": bundle.threshold,
-            "training": bundle.training,
-            "encoding": encoding,
-        }
-    write_container(path, description, arrays)
+    with _held(model) as parts:
+        write_container(path, *(_model_to_file(parts) if isinstance(parts, Model) else _bare_to_file(parts)))
 
 
 def load(path: StrPath) -> Any:
@@ -52,32 +43,85 @@ def load(path: StrPath) -> Any:
 
     No code in the file is run. One that is truncated, altered or of a newer format raises a `ValueError`.
     """
+    parts = _read(path)
+    return parts if isinstance(parts, Model) else parts.as_estimator()
+
+
+@contextmanager
+def opened(model: Any, *, warn: bool = True) -> Iterator[Model]:
+    """A Model, an estimator, or a file that holds either, as a Model that no thread changes meanwhile."""
+    is_path = isinstance(model, str | os.PathLike)
+    with nullcontext(_read(model)) if is_path else _held(model) as parts:
+        whole = parts if isinstance(parts, Model) else parts.as_model()
+        if is_path and warn and not whole.is_finished:
+            logging.getLogger(__name__).warning("%s is a checkpoint: its training has not finished.", model)
+        yield whole
+
+
+@contextmanager
+def _held(model: Any) -> Iterator[Model | Bare]:
+    if not isinstance(model, Model) and not hasattr(model, "_bare"):
+        raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
+    with reading(model):
+        yield model if isinstance(model, Model) else model._bare()
+
+
+def _bare_to_file(bare: Bare) -> tuple[dict[str, Any], Arrays]:
+    labels = bare.classes.decode(slice(None))
+    if labels.dtype.kind not in "biufUO":
+        raise InputError(f"Only labels that are text or numbers can be saved, not {labels.dtype}.")
+    learner, weights = bare.learner.to_file(bare.params)
+    learner |= {
+        "feature_names": bare.feature_names,
+        "classes": labels.tolist(),
+        "classes_dtype": labels.dtype.str,
+        "classes_declared": bare.declared,
+    }
+    return {"estimator": learner}, _prefixed("estimator.", weights)
+
+
+def _model_to_file(model: Model) -> tuple[dict[str, Any], Arrays]:
+    (learner, weights), (encoding, scales) = model.learner.to_file(), export_encoding(model.encoding)
+    parts = {
+        "classes": model.classes.names,
+        "schema": model.schema.to_json(),
+        "calibration": asdict(model.calibration) if model.calibration else None,
+        "threshold": model.threshold,
+        "training": model.training,
+        "encoding": encoding,
+    }
+    return {"estimator": learner, "model": parts}, _prefixed("estimator.", weights) | _prefixed(
+        "encoding.", scales
+    )
+
+
+def _read(path: StrPath) -> Model | Bare:
     description, arrays = read_container(path)
     try:
-        estimator = import_state(description["estimator"], _under("estimator.", arrays))
+        saved = description["estimator"]
+        learner = Learner.from_file(saved, _under("estimator.", arrays))
         if "model" not in description:
-            return estimator
-        return Model(_bundle(estimator, description["model"], _under("encoding.", arrays)))
+            classes = Classes(saved["classes"], np.dtype(saved["classes_dtype"]))
+            return Bare(
+                learner, saved_parameters(saved), classes, saved["classes_declared"], saved["feature_names"]
+            )
+        parts = description["model"]
+        encoding = import_encoding(parts["encoding"], _under("encoding.", arrays))
+        if (encoding.n_features, len(parts["classes"])) != (learner.n_features, learner.n_classes):
+            raise ValueError("the learner does not fit the encoding and classes")
+        return Model.of(learner, encoding, Classes(parts["classes"]), Schema.from_json(parts["schema"])).but(
+            calibration=Calibration(**parts["calibration"]) if parts["calibration"] else None,
+            threshold=parts["threshold"],
+            training=parts["training"],
+        )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"{path} holds no model that this release can read ({cause}).") from error
 
 
-def _bundle(estimator: Any, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Bundle:
-    return Bundle(
-        estimator,
-        import_encoding(state["encoding"], arrays),
-        Classes(state["classes"]),
-        Schema.from_json(state["schema"]),
-        Calibration(**state["calibration"]) if state["calibration"] else None,
-        state["threshold"],
-        state["training"],
-    )
-
-
-def _prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {prefix + name: array for name, array in arrays.items()}
 
 
-def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -1,22 +1,35 @@
-"""The public face of a trained model."""
+"""`Model`: a learner with all that it takes to read raw rows and to name its answers."""
 
-import copy
-from typing import Any
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from mistakebound.data.labels import Classes
-from mistakebound.data.options import Schema
-from mistakebound.features.encoding import unchanged
-from mistakebound.learners.base import OnlineClassifier
-from mistakebound.models.bundle import Bundle
+from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.source import Source, open_source
+from mistakebound.errors import InputError
+from mistakebound.features.encoding import Encoding, unchanged
+from mistakebound.learners.learner import Learner, by_code
+from mistakebound.learners.parameters import Parameters, kind_of
+from mistakebound.models.calibration import Calibration
+from mistakebound.options import check_threshold
+from mistakebound.sharing import Shared, reads
+
+if TYPE_CHECKING:
+    from mistakebound.estimators.base import OnlineClassifier
+
+log = logging.getLogger(__name__)
 
 
-class Model:
-    """An estimator with the encoding of its input. `train` and `load` make these.
+class Model(Shared):
+    """A learner with the encoding of its input. `train` and `load` make these.
 
     Its methods take raw rows: a path, a list of paths, an array, a sparse matrix or a DataFrame. A table's
-    columns may come in any order, and the label need not be among them.
+    columns may come in any order, and the label need not be among them. Threads may share a model.
 
     >>> from mistakebound import train
     >>> model = train({"legs": [4, 2, 2], "coat": ["fur", "down", ""]}, ["cat", "hen", "hen"])
@@ -24,58 +37,142 @@ class Model:
     ['hen']
     """
 
-    def __init__(self, bundle: Bundle, /) -> None:
-        if not isinstance(bundle, Bundle):
-            raise TypeError("A Model comes from mistakebound.train or mistakebound.load.")
-        self._bundle = bundle
+    # Of these parts, only `threshold` is public.
+    learner: Learner  # Its code k stands for `classes.names[k]`.
+    encoding: Encoding
+    classes: Classes
+    schema: Schema
+    calibration: Calibration | None = None
+    threshold: float | None = None  # The probability from which `predict` answers `classes_[1]`.
+    training: dict[str, Any]  # The run's own JSON, kept as it is.
+    _warned_of: frozenset[str] = frozenset()
+
+    def __init__(self) -> None:
+        raise TypeError("A Model comes from mistakebound.train or mistakebound.load.")
 
     @property
-    def estimator(self) -> Any:
-        """The fitted estimator. It takes encoded rows, and its classes are positions in `classes_`."""
-        return self._bundle.estimator
+    @reads
+    def estimator(self) -> "OnlineClassifier":
+        """The learner as a fitted estimator. Its rows are encoded, its classes places in `classes_`."""
+        codes = Classes.by_value(np.arange(len(self.classes)))
+        estimator = Bare(self.learner, self.learner.params, codes, False, None).as_estimator()
+        estimator._turns, estimator._owner = self._turns, self
+        return estimator
 
     @property
     def classes_(self) -> np.ndarray:
         """The labels, spelled as in the training input."""
-        return self._bundle.classes.decode(slice(None))
+        return self.classes.decode(slice(None)).copy()
 
-    @property
-    def threshold(self) -> float | None:
-        """The probability from which `predict` answers `classes_[1]`, if one was set in training."""
-        return self._bundle.threshold
-
+    @reads
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
-        kinds = list(self._bundle.schema.kinds.values())
+        kinds = list(self.schema.kinds.values())
         if kinds in (["text"], ["category"]) and isinstance(X, list) and all(isinstance(x, str) for x in X):
             X = np.array(X, object)  # For a model of one text column, these are rows and not file names.
-        scores = [self._bundle.scores(block.rows) for block in self._bundle.open(X, labelled=False).blocks()]
-        return np.concatenate(scores) if scores else self._bundle.scores(np.empty((0, 0)))
+        scores = [self.scores(block.rows) for block in self.open(X, labelled=False).blocks()]
+        return np.concatenate(scores) if scores else self.scores(np.empty((0, 0)))
 
+    @reads
     def predict(self, X: Any) -> np.ndarray:
         """A label for each row."""
-        return self._bundle.labels(self.decision_function(X))
+        return self.classes.decode(self.codes(self.decision_function(X)))
 
+    @reads
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, the probability of each of `classes_`. Only a calibrated model has them."""
-        return self._bundle.require_calibration().probabilities(self.decision_function(X))
+        return self.require_calibration().probabilities(self.decision_function(X))
 
     def __repr__(self) -> str:
-        features, classes = self._bundle.encoding.n_features, len(self._bundle.classes)
-        return f"<Model of {features:,} features and {classes:,} classes: {self.estimator!r}>"
+        size = f"{self.encoding.n_features:,} features and {len(self.classes):,} classes"
+        return f"<Model of {size}: {kind_of(self.learner.params)}>"
+
+    # The rest serves this package, and takes no turn: its callers do.
+
+    @classmethod
+    def of(cls, learner: Learner, encoding: Encoding, classes: Classes, schema: Schema) -> Self:
+        model = cls.__new__(cls)
+        model.learner, model.encoding, model.classes, model.schema = learner, encoding, classes, schema
+        model.training = {}
+        return model
+
+    def but(self, **parts: Any) -> Self:
+        """A model with these parts, which shares all others with this one."""
+        model = type(self).__new__(type(self))
+        vars(model).update(vars(self), **parts)
+        if model.threshold is not None:
+            check_threshold(model.threshold, len(model.classes), calibrated=model.calibration is not None)
+        return model
+
+    def grow(self, classes: Classes, encoding: Encoding) -> None:
+        """Take on more `classes`, and an `encoding` that was extended from the present one."""
+        self.learner.widen(encoding.n_features)
+        self.encoding = encoding
+        if len(classes) > len(self.classes):
+            self.learner.add_classes(classes.places(self.classes), len(classes))
+            self.classes = classes
+
+    @property
+    def is_finished(self) -> bool:
+        return self.training.get("finished", True)
+
+    @property
+    def n_features(self) -> int:
+        """As users count them: without the empty column 0 of LIBSVM input that counts from 1."""
+        return self.encoding.n_features - self.schema.first_index
+
+    def columns(self) -> dict[str, str]:
+        """How each column is read, in words. Input that is no table has the one entry "features"."""
+        schema, described = self.schema, self.encoding.describe()
+        if schema.format != "table":
+            counts = (f"{count:,}" for count in (self.encoding.n_features, self.n_features))
+            return described | {"features": described["features"].replace(next(counts), next(counts), 1)}
+        roles = {schema.target: "label", schema.weight: "weight"} | described
+        return {name: roles.get(name, "not used") for name in schema.columns} | described
+
+    def open(self, data: Any, options: ReadOptions | None = None, *, labelled: bool = True) -> Source:
+        """`data`, read as the training input was."""
+        return open_source(data, options or ReadOptions(), schema=self.schema, labelled=labelled)
+
+    def scores(self, rows: Any) -> np.ndarray:
+        """The learner's scores for a block's raw rows."""
+        if rows.shape[0] == 0:
+            return self.learner.scores(rows)
+        for column, sign in self.encoding.misfits(rows):
+            if column not in self._warned_of:
+                self._warned_of |= {column}
+                log.warning("Column %r has %s. Unseen categories count for nothing.", column, sign)
+        return self.learner.scores(self.encoding.transform(rows))
+
+    def codes(self, scores: np.ndarray) -> np.ndarray:
+        """The code of each row's predicted class."""
+        if self.threshold is not None:
+            return (self.require_calibration().probabilities(scores)[:, 1] >= self.threshold).astype(np.intp)
+        return self.learner.winners(scores)
+
+    def require_calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise InputError("This model gives scores, not probabilities. Train it with --calibrate.")
+        return self.calibration
 
 
-def bundle_of(model: Any) -> Bundle:
-    """The parts of a Model or of a bare estimator, which is a model whose encoding changes nothing."""
-    if isinstance(model, Model):
-        return model._bundle
-    if not isinstance(model, OnlineClassifier):
-        raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
-    classes = Classes(tuple(model.classes_))
-    if not hasattr(model, "feature_names_in_"):
-        return Bundle(model, unchanged(model.n_features_in_), classes, Schema(shape=(model.n_features_in_,)))
-    # Fitted on a DataFrame. The encoding finds the columns by name, and hands on a plain matrix.
-    unnamed: Any = copy.copy(model)
-    kinds = dict.fromkeys(vars(unnamed).pop("feature_names_in_"), "number")
-    schema = Schema(format="table", columns=tuple(kinds), kinds=kinds)
-    return Bundle(unnamed, unchanged(len(kinds), list(kinds)), classes, schema)
+class Bare(NamedTuple):
+    """An estimator's parts, with which the commands can work without scikit-learn."""
+
+    learner: Learner
+    params: Parameters  # Its class weights are by label.
+    classes: Classes
+    declared: bool
+    feature_names: Sequence[str] | None
+
+    def as_estimator(self) -> "OnlineClassifier":
+        return getattr(import_module("mistakebound.estimators.learners"), kind_of(self.params))._of(self)
+
+    def as_model(self) -> Model:
+        """A model whose encoding changes nothing. It finds a table's columns by any names that it has."""
+        width, names = self.learner.n_features, self.feature_names
+        schema = Schema(shape=(width,))
+        if names is not None:
+            schema = Schema(format="table", columns=tuple(names), kinds=dict.fromkeys(names, "number"))
+        learner = replace(self.learner, params=by_code(self.params, self.classes.names))
+        return Model.of(learner, unchanged(width, names), Classes(self.classes.names), schema)

@@ -9,7 +9,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from mistakebound.report.text import visible
+from mistakebound.errors import visible
 
 _UNLIMITED = 100_000  # a file or a pipe has no edge, so nothing in it is wrapped
 _GAP, _WRAPPED = 2, 20  # characters between columns, and in one whose text wraps

@@ -3,22 +3,20 @@
 from itertools import zip_longest
 from typing import Any
 
-from mistakebound.models.model import Model, bundle_of
+from mistakebound.models.model import Model
 from mistakebound.report.console import print_line, print_table
 from mistakebound.report.text import counted, shortened
-from mistakebound.training.describe import count_features
 
 MOST_CLASSES = 30  # in a confusion matrix
 MOST_EPOCHS = 20
 
 
 def print_trained(model: Model, path: object) -> None:
-    bundle = bundle_of(model)
     facts = (
-        bundle.training["settings"]["learner"] + ", calibrated" * (bundle.calibration is not None),
-        counted(len(bundle.classes), "class", "classes"),
-        counted(count_features(bundle), "feature"),
-        counted(model.estimator.n_iter_, "epoch"),
+        model.training["settings"]["learner"] + ", calibrated" * (model.calibration is not None),
+        counted(len(model.classes), "class", "classes"),
+        counted(model.n_features, "feature"),
+        counted(model.learner.epochs, "epoch"),
     )
     print_line(f"Saved {path}: {', '.join(facts)}.")
 

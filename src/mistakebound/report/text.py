@@ -1,20 +1,9 @@
-"""Users' text made fit to show, and the small change of English sentences."""
+"""Long names made short, and the small change of English sentences."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import SupportsFloat
 
-# Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def visible(text: object) -> str:
-    r"""The text with each unprintable character spelled out.
-
-    >>> print(visible("größe\x1b[2J"))
-    größe\x1b[2J
-    """
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+from mistakebound.errors import visible
 
 
 def shortened(text: str, width: int) -> str:

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from mistakebound.errors import visible
 from mistakebound.report.document import Code, Document, Equation, Math, Picture, Table
-from mistakebound.report.text import visible
 
 
 def as_tree(document: Document) -> dict[str, Any]:

@@ -133,14 +133,13 @@ def _best_competitor(Z: sparse.csr_array, radius: float, epochs: int) -> np.ndar
 
 def _perceptron_mistakes(Z: sparse.csr_array, epochs: int) -> list[int]:
     """Mistakes in each epoch. The perceptron treats (x, y) just as it treats (y·x, +1)."""
-    from mistakebound.learners.perceptron import Perceptron
-    from mistakebound.learners.stepwise import learn_block, start
+    from mistakebound.learners.learner import Learner
+    from mistakebound.learners.parameters import PerceptronParameters
 
-    model = Perceptron(fit_intercept=False)
-    start(model, np.array([-1, 1]), Z.shape[1])
-    labels, history = np.ones(Z.shape[0], int), []
+    learner = Learner.new(PerceptronParameters(fit_intercept=False), 2, Z.shape[1])
+    rows, codes, history = learner.prepare(Z), np.ones(Z.shape[0], int), []
     for _ in range(epochs):
-        history.append(int(learn_block(model, Z, labels).mistakes))
+        history.append(int(learner.learn(rows, codes).mistakes))
         if not history[-1]:
             break
     return history

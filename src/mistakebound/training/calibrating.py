@@ -1,7 +1,6 @@
-"""Holds rows out of training, and fits the calibration on them."""
+"""Which of a block's rows are learnt, and which are held out to fit probabilities on."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +8,10 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
-from mistakebound.models.bundle import Bundle
-from mistakebound.models.calibration import fit_calibration
+from mistakebound.models.calibration import Calibration, fit_calibration
+from mistakebound.models.model import Model
 from mistakebound.training.feed import Feed
-from mistakebound.training.settings import Settings
+from mistakebound.training.options import Settings
 
 HELD_OUT_BLOCKS = 4
 ONE_ROW_IN = 5
@@ -40,10 +39,17 @@ def held_out_rows(blocks: Iterable[tuple[int, Block]], classes: Classes, seed: i
     return (block.take(held_out(classes.encode(block.labels), number, seed)) for number, block in blocks)
 
 
-def calibrated(bundle: Bundle, unlearnt: Iterable[Block], settings: Settings) -> Bundle:
+def calibration_on(unlearnt: Iterable[Block], model: Model) -> Calibration:
     scores, truth = [], []
     for block in unlearnt:
-        scores.append(bundle.scores(block.rows))
-        truth.append(bundle.classes.encode(block.labels))
-    calibration = fit_calibration(np.concatenate(scores), np.concatenate(truth), bundle.classes)
-    return replace(bundle, calibration=calibration, threshold=settings.threshold)
+        scores.append(model.scores(block.rows))
+        truth.append(model.classes.encode(block.labels))
+    return fit_calibration(np.concatenate(scores), np.concatenate(truth), model.classes)
+
+
+def row_order(settings: Settings, codes: np.ndarray, number: int, epoch: int) -> np.ndarray:
+    """The rows to learn from the block with this `number`, in their order for `epoch`."""
+    rows = np.arange(len(codes))
+    if settings.calibrate:
+        rows = np.delete(rows, held_out(codes, number, settings.seed))
+    return shuffled(rows, settings.seed + (number << 32), epoch) if settings.shuffle else rows

@@ -2,13 +2,12 @@
 
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from mistakebound.models.atomic import StrPath, check_writable
-from mistakebound.models.bundle import Bundle
 from mistakebound.models.file import save
 from mistakebound.models.model import Model
-from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +33,16 @@ class Checkpoints:
         self._seconds = seconds
         self._last = time.monotonic()
 
-    def save_if_due(self, run: Run) -> None:
+    def save_if_due(self, snapshot: Callable[[], Model]) -> None:
         if time.monotonic() - self._last >= self._seconds:
-            self.save(run)
+            self.save(snapshot())
             if self._seconds:  # One after every step is no news.
                 log.info("Saved a checkpoint to %s.", self.path)
 
-    def save(self, run: Run) -> None:
-        save(Model(run.snapshot()), self.path)
+    def save(self, model: Model) -> None:
+        save(model, self.path)
         self._last = time.monotonic()
 
-    def save_finished(self, bundle: Bundle) -> None:
-        save(Model(bundle), self._final)
+    def save_finished(self, model: Model) -> None:
+        save(model, self._final)
         beside(self._final).unlink(missing_ok=True)

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, concatenate
+from mistakebound.data.inputs import paths_in
 from mistakebound.data.labels import Labels
 from mistakebound.data.limits import UNCUT
 from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
+from mistakebound.errors import InputError
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
 WHOLE_INPUT_BYTES = 128 << 20
@@ -30,6 +33,7 @@ class Feed:
         self.source = source
         self.whole = _read_if_small(source)
         self.sample = source.sample() if self.whole is None else self.whole
+        self.is_sampled = self.whole is None and not source.sample_is_whole
         self.size = stream_size(source)
         self._groups = _mixed_groups(source) if shuffle and self.whole is None else []
         self.mixes = shuffle and (self.whole is not None or bool(self._groups))
@@ -134,3 +138,16 @@ def _memory(block: Block) -> int:
     if isinstance(rows, Table):
         return rows.encoded_bytes
     return 12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)
+
+
+def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:
+    """The arguments of `train` or `evaluate`, as `open_source` takes them."""
+    if y is None and sample_weight is None:
+        return data
+    if isinstance(y, str):
+        raise InputError(f"y takes a label for each row. To name the label column, give target={y!r}.")
+    if paths := paths_in(data):
+        if not isinstance(data, list) or y is None or len(y) != len(paths):
+            raise InputError("A file holds its own labels and weights. Name them with target and weight.")
+        data = np.array(data, object)  # With a label each, these are texts.
+    return data, y, sample_weight

@@ -1,66 +1,38 @@
-"""What the user chose for a run. A model keeps it, so that later runs go on in the same way."""
+"""A run's settings as a learner's parameters and back, and what a later run may change of them."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
-from numbers import Integral
+from dataclasses import asdict, replace
+from numbers import Real
 from typing import Any
 
-from mistakebound.data.labels import identity, plain
+from mistakebound.data.labels import Classes, identity, plain
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.errors import InputError
-from mistakebound.learners.registry import RECIPES, make_learner
-from mistakebound.models.bundle import Bundle, check_threshold
-
-# Parameters of the estimators that are options of the run instead.
-_OWN_FLAGS = {
-    "max_iter": "--epochs",
-    "random_state": "--seed",
-    "shuffle": "--no-shuffle",
-    "fit_intercept": "--no-intercept",
-    "class_weight": "--class-weight",
-    "warm_start": "--from",
-}
-_FLAGS = {**_OWN_FLAGS, "params": "--param", "kinds": "--kind"}
+from mistakebound.errors import InputError, quoted
+from mistakebound.learners.parameters import Parameters, as_dict, kind_of
+from mistakebound.learners.recipes import RECIPES, parameters_of
+from mistakebound.models.model import Model
+from mistakebound.options import flag_of
+from mistakebound.training.options import SET_BY, Settings
 
 
-def flag(name: str) -> str:
-    return _FLAGS.get(name, "--" + name.replace("_", "-"))
+def parameters_for(settings: Settings, classes: Classes | None = None) -> Parameters:
+    """Class weights are left out until there are `classes`."""
+    class_weight = weights_by_code(settings.class_weight, classes) if classes else None
+    own = {"class_weight": class_weight or None, "fit_intercept": settings.fit_intercept}
+    return parameters_of(settings.learner, {**settings.params, **own}, shared=settings.schedule)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    learner: str = "averaged"
-    params: dict[str, Any] = field(default_factory=dict)
-    epochs: int = 10
-    seed: int = 0
-    shuffle: bool = True
-    fit_intercept: bool = True
-    class_weight: str | dict[str, float] | None = None
-    scale: str | None = None
-    calibrate: bool = False
-    threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.epochs, Integral) or self.epochs < 1:
-            raise InputError(f"--epochs must be a whole number of 1 or more, not {self.epochs!r}.")
-        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed must be a whole number from 0 to {2**32 - 1}, not {self.seed!r}.")
-        for name in self.params.keys() & _OWN_FLAGS.keys():
-            raise InputError(f"{name} is set with {flag(name)}, not as a parameter.")
-        if self.threshold is not None:
-            check_threshold(self.threshold, calibrated=self.calibrate)
-
-    @property
-    def schedule(self) -> dict[str, Any]:
-        """The estimator's parameters that a later run may change."""
-        return {"max_iter": self.epochs, "random_state": self.seed, "shuffle": self.shuffle}
-
-    def estimator(self, class_weight: Any = None) -> Any:
-        """A new estimator, with `class_weight` by class code."""
-        # Given as parameters, these are refused by a learner that lacks them rather than ignored.
-        asked = {"class_weight": class_weight} if class_weight else {}
-        asked |= {} if self.fit_intercept else {"fit_intercept": False}
-        return make_learner(self.learner, self.params | asked, shared=self.schedule)
+def weights_by_code(class_weight: Any, classes: Classes) -> str | dict[int, float] | None:
+    if not isinstance(class_weight, Mapping):
+        if class_weight not in (None, "balanced"):
+            raise InputError(f"--class-weight takes balanced or LABEL=WEIGHT, not {quoted(class_weight)}.")
+        return class_weight
+    for weight in class_weight.values():
+        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+            raise InputError(f"--class-weight needs numbers of 0 or more, not {quoted(weight)}.")
+    classes.check_weights(class_weight)
+    return {classes.index(label): float(weight) for label, weight in class_weight.items()}
 
 
 def as_json(value: Any) -> Any:
@@ -73,42 +45,46 @@ def as_json(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def settings_of(bundle: Bundle) -> Settings:
+def settings_of(model: Model) -> Settings:
     """The settings that trained a model. A bare estimator's are read from its parameters."""
-    if "settings" in bundle.training:
-        return Settings(**bundle.training["settings"])
-    params = as_json(bundle.estimator.get_params())
-    recipes = [recipe for recipe in RECIPES.values() if recipe.estimator is type(bundle.estimator)]
+    if "settings" in model.training:
+        return Settings(**model.training["settings"])
+    params = as_json(as_dict(model.learner.params))
+    recipes = [recipe for recipe in RECIPES.values() if recipe.kind == kind_of(model.learner.params)]
     closest = max(recipes, key=lambda recipe: _agreement(recipe.params, params))
-    seed = params.get("random_state")
+    seed, weights = params["random_state"], model.learner.params.class_weight
+    if isinstance(weights, Mapping):
+        weights = {str(model.classes.names[code]): weight for code, weight in weights.items()}
     return Settings(
         learner=closest.name,
-        params=own_parameters(bundle.estimator),
+        params=own_parameters(model),
         epochs=params["max_iter"],
         seed=seed if isinstance(seed, int) else 0,
         shuffle=params["shuffle"],
-        fit_intercept=params.get("fit_intercept", False),
-        class_weight=params.get("class_weight"),
+        fit_intercept=params["fit_intercept"],
+        class_weight=as_json(weights),
     )
 
 
-def own_parameters(estimator: Any) -> dict[str, Any]:
-    """The estimator's parameters that `--param` sets."""
-    return as_json({name: value for name, value in estimator.get_params().items() if name not in _OWN_FLAGS})
+def own_parameters(model: Model) -> dict[str, Any]:
+    """The learner's parameters that `--param` sets."""
+    return as_json(
+        {name: value for name, value in as_dict(model.learner.params).items() if name not in SET_BY}
+    )
 
 
 def _agreement(recipe: Mapping[str, Any], params: Mapping[str, Any]) -> int:
     return sum(1 if params[name] == value else -1 for name, value in recipe.items())
 
 
-def carried_over(bundle: Bundle, given: dict[str, Any], free: tuple[str, ...], owner: str) -> Settings:
+def carried_over(model: Model, given: dict[str, Any], free: tuple[str, ...], owner: str) -> Settings:
     """A model's settings, with those that are `free` to change as `given`. The others must agree."""
-    old = settings_of(bundle)
-    kept = asdict(old) | {"scale": bundle.encoding.scale}
+    old = settings_of(model)
+    kept = asdict(old) | {"scale": model.encoding.scale}
     for name, value in given.items():
         if name not in (*free, "params") and value != kept[name]:
-            raise _conflict(flag(name), value, kept[name], owner)
-    params = bundle.estimator.get_params()
+            raise _conflict(flag_of(Settings, name), value, kept[name], owner)
+    params = as_dict(model.learner.params)
     for name, value in given.get("params", {}).items():
         if name not in params or value != params[name]:
             raise _conflict(f"--param {name}", value, params.get(name), owner)
@@ -127,7 +103,7 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
     for name in ("target", "weight", "hash_bits"):
         value, kept = getattr(given, name), getattr(schema, name)
         if value is not None and not agree(value, kept) and value != first.get(name):
-            raise _conflict(flag(name), value, kept, owner)
+            raise _conflict(flag_of(ReadOptions, name), value, kept, owner)
     if given.positive and set(map(identity, given.positive)) != set(map(identity, schema.positive)):
         raise _conflict("--positive", list(given.positive), list(schema.positive), owner)
     for column, kind in schema.kinds.items():
@@ -142,7 +118,7 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
 def check_same_reading(given: Mapping[str, Any], kept: Mapping[str, Any], owner: str) -> None:
     for name, value in given.items():
         if name not in ("skip_bad", "labels") and value != kept.get(name):
-            raise _conflict(flag(name), value, kept.get(name), owner)
+            raise _conflict(flag_of(ReadOptions, name), value, kept.get(name), owner)
 
 
 def _conflict(option: str, value: Any, kept: Any, owner: str) -> InputError:

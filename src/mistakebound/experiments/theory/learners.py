@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 
 from mistakebound import theory
+from mistakebound.estimators.learners import PassiveAggressive, Perceptron, VotedPerceptron, Winnow
 from mistakebound.experiments.theory import results
-from mistakebound.learners.passive_aggressive import PassiveAggressive
-from mistakebound.learners.perceptron import Perceptron
-from mistakebound.learners.voted import VotedPerceptron
-from mistakebound.learners.winnow import Winnow
 from mistakebound.theory.disjunctions import perceptron_bound, winnow_bound, winnow_rate
 
 Random = np.random.Generator

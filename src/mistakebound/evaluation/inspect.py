@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from mistakebound.errors import InputError
-from mistakebound.models.bundle import Bundle
-from mistakebound.training.arguments import is_finished, open_model
-from mistakebound.training.describe import columns_of, count_features
+from mistakebound.models.file import opened
+from mistakebound.models.model import Model
 from mistakebound.training.settings import as_json, own_parameters, settings_of
 
 
@@ -25,33 +24,37 @@ def inspect(model: Any, *, top: int = 10) -> dict[str, Any]:
     """
     if top < 0:
         raise InputError(f"--top must be 0 or more, not {top}.")
-    bundle = open_model(model, warn=False)
-    estimator = bundle.estimator
+    with opened(model, warn=False) as model:
+        return _described(model, top)
+
+
+def _described(model: Model, top: int) -> dict[str, Any]:
     # JSON has no infinity.
-    params = {name: "inf" if value == np.inf else value for name, value in own_parameters(estimator).items()}
-    settings = asdict(settings_of(bundle)) | {"scale": bundle.encoding.scale}
+    params = {name: "inf" if value == np.inf else value for name, value in own_parameters(model).items()}
+    settings = asdict(settings_of(model)) | {"scale": model.encoding.scale}
     return {
         "settings": settings | {"params": params},
-        "finished": is_finished(bundle),
-        "classes": [str(name) for name in bundle.classes.names],
-        "positive": [str(name) for name in bundle.schema.positive],
-        "features": count_features(bundle),
-        "columns": columns_of(bundle),
-        "history": as_json(estimator.history_),
-        "strongest": _strongest(bundle, top) if hasattr(estimator, "coef_") else None,
+        "finished": model.is_finished,
+        "classes": [str(name) for name in model.classes.names],
+        "positive": [str(name) for name in model.schema.positive],
+        "features": model.n_features,
+        "columns": model.columns(),
+        "history": as_json(model.learner.history),
+        "strongest": _strongest(model, linear.coefficients()[0], top)
+        if (linear := model.learner.linear)
+        else None,
     }
 
 
-def _strongest(bundle: Bundle, top: int) -> dict[str, list[dict[str, Any]]]:
-    weights = bundle.estimator.coef_
-    if len(bundle.classes) == 2:
-        weights = [-weights[0], weights[0]]
+def _strongest(model: Model, weights: np.ndarray, top: int) -> dict[str, list[dict[str, Any]]]:
+    if len(model.classes) == 2:
+        weights = np.vstack([-weights, weights])
     return {
         str(name): [
-            {"feature": bundle.encoding.feature_name(index), "weight": float(row[index])}
+            {"feature": model.encoding.feature_name(index), "weight": float(row[index])}
             for index in _largest(row, top)
         ]
-        for name, row in zip(bundle.classes.names, weights, strict=False)
+        for name, row in zip(model.classes.names, weights, strict=False)
     }
 
 

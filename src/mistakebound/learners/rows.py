@@ -4,44 +4,24 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
 
 from mistakebound.engine.checks import all_within, is_well_formed
 from mistakebound.engine.rows import rows_of
 from mistakebound.errors import InputError
 
 # Any other type is converted to the first.
-_READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
+READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 # Beyond these, a value's square overflows.
 _LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
-_FORM = {"accept_sparse": "csr", "dtype": _READ_IN_PLACE, "order": "C", "ensure_all_finite": False}
+
+Matrix = Any  # a 2-D array or a CSR matrix
 
 
-class Overflow(InputError):
-    """Met in mid-pass, when weights may already have changed."""
-
-
-def check_rows(learner: Any, X: Any, *, reset: bool) -> Any:
-    """`X` as a C-ordered array or CSR matrix, whose columns `learner` records or must know."""
-    is_plain = _is_ready(X) and "feature_names_in_" not in vars(learner)  # Then spare scikit-learn's 100 µs.
-    if is_plain and reset:
-        learner.n_features_in_ = X.shape[1]
-    elif not is_plain or X.shape[1] != learner.n_features_in_:
-        X = validate_data(learner, X, reset=reset, **_FORM)
-    return _with_sound_indices(X)
-
-
-def check_block(X: Any) -> Any:
-    """Like `check_rows`, for rows of any width."""
-    return _with_sound_indices(X if _is_ready(X) else check_array(X, **_FORM))
-
-
-def _is_ready(X: Any) -> bool:
-    is_laid_out = X.flags.c_contiguous if type(X) is np.ndarray else sparse.issparse(X) and X.format == "csr"
-    return is_laid_out and X.ndim == 2 and X.dtype in _READ_IN_PLACE and 0 not in X.shape
-
-
-def _with_sound_indices(X: Any) -> Any:
+def as_rows(X: Matrix) -> Matrix:
+    """An array or sparse matrix of numbers as the engine reads it, copied only if it must be."""
+    if not is_ready(X):
+        dtype = X.dtype if X.dtype in READ_IN_PLACE else READ_IN_PLACE[0]
+        X = X.tocsr().astype(dtype, copy=False) if sparse.issparse(X) else np.ascontiguousarray(X, dtype)
     if isinstance(X, np.ndarray):
         return X
     if X.indices.dtype != X.indptr.dtype:
@@ -51,7 +31,12 @@ def _with_sound_indices(X: Any) -> Any:
     return X
 
 
-def without_repeats(X: Any) -> Any:
+def is_ready(X: Matrix) -> bool:
+    is_laid_out = X.flags.c_contiguous if type(X) is np.ndarray else sparse.issparse(X) and X.format == "csr"
+    return is_laid_out and X.ndim == 2 and X.dtype in READ_IN_PLACE and 0 not in X.shape
+
+
+def without_repeats(X: Matrix) -> Matrix:
     """`X` with each column at most once in a row, as a norm needs. A repeat in CSR means a sum."""
     if isinstance(X, np.ndarray) or X.has_canonical_format:
         return X
@@ -60,7 +45,7 @@ def without_repeats(X: Any) -> Any:
     return X
 
 
-def in_precision(X: Any, dtype: np.dtype) -> Any:
+def in_precision(X: Matrix, dtype: np.dtype) -> Matrix:
     """`X` in a type that weights of `dtype` can meet without being widened."""
     if X.dtype.itemsize <= dtype.itemsize:
         return X
@@ -68,7 +53,7 @@ def in_precision(X: Any, dtype: np.dtype) -> Any:
     return X.astype(dtype)
 
 
-def check_values(X: Any, dtype: np.dtype | None = None) -> None:
+def check_values(X: Matrix, dtype: np.dtype | None = None) -> None:
     """Refuse NaN, infinity and values too large for their type or for `dtype`, saying where."""
     if X.dtype.kind != "f":
         return
@@ -89,10 +74,10 @@ def check_values(X: Any, dtype: np.dtype | None = None) -> None:
     )
 
 
-def overflow_error(X: Any) -> InputError:
+def overflow_error(X: Matrix) -> InputError:
     """The explanation of a score that is not finite. A bad value in `X` is raised as the cause."""
     check_values(X)
-    return Overflow("The weights or scores overflowed. Scale the features, or take smaller steps.")
+    return InputError("The weights or scores overflowed. Scale the features, or take smaller steps.")
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:

@@ -12,11 +12,12 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.limits import MAX_CLASSES
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed
-from mistakebound.models.bundle import Bundle
+from mistakebound.evaluation import metrics
+from mistakebound.models.file import opened
+from mistakebound.models.model import Model
+from mistakebound.options import check_keywords
 from mistakebound.progress import Progress, quiet
-from mistakebound.training import metrics
-from mistakebound.training.arguments import check_keywords, labelled, open_model
-from mistakebound.training.feed import stream_size
+from mistakebound.training.feed import labelled, stream_size
 
 # The model has settled the other options of reading.
 READING = {"target", "labels", "format", "header", "drop", "skip_bad", "encoding", "decimal"}
@@ -39,18 +40,18 @@ def evaluate(
     (0.75, {'examples': 2, 'precision': 1.0, 'recall': 0.5})
     """
     check_keywords("evaluate", reading, READING)
-    bundle = open_model(model)
-    source = bundle.open(labelled(data, y), ReadOptions(**reading))
-    tally, done, total = _Tally(bundle, source.name), 0, stream_size(source)
-    for block in source.blocks():
-        tally.add(block)
-        progress("Evaluating", done := done + block.size, total)
-    return tally.result()
+    with opened(model) as model:
+        source = model.open(labelled(data, y), ReadOptions(**reading))
+        tally, done, total = _Tally(model, source.name), 0, stream_size(source)
+        for block in source.blocks():
+            tally.add(block)
+            progress("Evaluating", done := done + block.size, total)
+        return tally.result()
 
 
 class _Tally:
-    def __init__(self, bundle: Bundle, name: str) -> None:
-        self._bundle, self._name, self._classes = bundle, name, bundle.classes
+    def __init__(self, model: Model, name: str) -> None:
+        self._model, self._name, self._classes = model, name, model.classes
         # The last row and column are for the labels that the model never saw.
         self._confusion = np.zeros((len(self._classes) + 1,) * 2, np.int64)
         self._unseen: Counter[Any] = Counter()
@@ -64,12 +65,12 @@ class _Tally:
             self._unseen.update(unseen)
             if len(self._unseen) > MAX_CLASSES:
                 Classes.of(list(self._unseen))  # Refuses a continuous target.
-        truth, scores = self._classes.encode(block.labels), self._bundle.scores(block.rows)
-        np.add.at(self._confusion, (truth, self._bundle.codes(scores)), 1)
+        truth, scores = self._classes.encode(block.labels), self._model.scores(block.rows)
+        np.add.at(self._confusion, (truth, self._model.codes(scores)), 1)
         truth, scores = truth[truth >= 0], scores[truth >= 0]
         self._ranked.add(truth, scores)
-        if self._bundle.calibration:
-            chances = self._bundle.probabilities(scores)[np.arange(len(truth)), truth]
+        if self._model.calibration:
+            chances = self._model.calibration.probabilities(scores)[np.arange(len(truth)), truth]
             self._loss -= float(np.log(np.maximum(chances, np.finfo(float).eps)).sum())
 
     def result(self) -> dict[str, Any]:
@@ -83,8 +84,8 @@ class _Tally:
             "accuracy": int(confusion.trace()) / examples,
             "baseline": max(int(counts.max()), *self._unseen.values(), 0) / examples,
             "auc": self._ranked.auc(),
-            "log_loss": self._loss / int(counts.sum()) if self._bundle.calibration else None,
-            "threshold": self._bundle.threshold,
+            "log_loss": self._loss / int(counts.sum()) if self._model.calibration else None,
+            "threshold": self._model.threshold,
             "classes": {
                 str(name): {"examples": int(count), "precision": float(precision), "recall": float(recall)}
                 for name, count, precision, recall in each

@@ -10,27 +10,25 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.options import ReadOptions
-from mistakebound.errors import listed
-from mistakebound.models.bundle import Bundle
-from mistakebound.report.text import visible
-from mistakebound.training.arguments import open_model
+from mistakebound.errors import listed, visible
+from mistakebound.models.model import Model
 
 _FORMULA = re.compile(r"[=@]|[+-](?![\d.]+([eE][+-]?\d+)?$)")
 
 
-def predicted_lines(model: Any, data: Any, *, scores: bool, proba: bool, **reading: Any) -> Iterator[str]:
+def predicted_lines(model: Model, data: Any, *, scores: bool, proba: bool, **reading: Any) -> Iterator[str]:
     """Exactly one line for each row: its label, or CSV of any ID, the label, scores and probabilities."""
-    bundle, options = open_model(model), ReadOptions(**reading)
+    options = ReadOptions(**reading)
     if proba:
-        bundle.require_calibration()
-    source = bundle.open(data, options, labelled=False)
+        model.require_calibration()
+    source = model.open(data, options, labelled=False)
     is_csv = scores or proba or options.id is not None
     if is_csv:
-        _announce_columns(bundle, options.id, scores, proba)
-    names = np.array([(_cell if is_csv else visible)(name) for name in bundle.classes.names], object)
+        _announce_columns(model, options.id, scores, proba)
+    names = np.array([(_cell if is_csv else visible)(name) for name in model.classes.names], object)
     for block in filter(len, source.blocks()):
-        values = bundle.scores(block.rows)
-        labels = names[bundle.codes(values)].tolist()
+        values = model.scores(block.rows)
+        labels = names[model.codes(values)].tolist()
         if not is_csv:
             yield "\n".join(labels) + "\n"
             continue
@@ -38,14 +36,14 @@ def predicted_lines(model: Any, data: Any, *, scores: bool, proba: bool, **readi
         if scores:
             columns += values.reshape(len(block), -1).T.tolist()
         if proba:
-            columns += bundle.probabilities(values).T.tolist()
+            columns += model.require_calibration().probabilities(values).T.tolist()
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
         yield text.getvalue()
 
 
-def _announce_columns(bundle: Bundle, id: str | None, scores: bool, proba: bool) -> None:
-    names = bundle.classes.names
+def _announce_columns(model: Model, id: str | None, scores: bool, proba: bool) -> None:
+    names = model.classes.names
     columns = [id] * (id is not None) + ["the label"]
     columns += [f"the score of {listed(names if len(names) > 2 else names[-1:], 20)}"] * scores
     columns += [f"the probability of {listed(names, 20)}"] * proba

@@ -1,0 +1,173 @@
+"""The three ways to begin a run: afresh, from an older model, or where one stopped.
+
+`chosen` holds the settings that the user named, and `reading` the arguments of ReadOptions.
+"""
+
+import copy
+import logging
+import os
+from dataclasses import replace
+from typing import Any
+
+from mistakebound.data.labels import Classes
+from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.source import open_like, open_source
+from mistakebound.errors import InputError, listed
+from mistakebound.features.encoding import learn_encoding
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.parameters import checked
+from mistakebound.learners.state import check_size
+from mistakebound.models.container import check_replaceable
+from mistakebound.models.file import opened
+from mistakebound.models.model import Model
+from mistakebound.options import check_threshold
+from mistakebound.training.advice import announce_input
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
+from mistakebound.training.checkpoints import Checkpoints, latest
+from mistakebound.training.feed import Feed
+from mistakebound.training.fingerprint import fingerprint
+from mistakebound.training.options import RunOptions, Settings
+from mistakebound.training.run import Position, Run
+from mistakebound.training.settings import (
+    carried_over,
+    check_same_columns,
+    check_same_reading,
+    parameters_for,
+)
+
+log = logging.getLogger(__name__)
+Named = dict[str, Any]
+
+
+def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
+    """Check all that can be checked before training, and settle the encoding and classes."""
+    path, saved, checkpoints = options.model, None, None
+    if options.resume and (path is None or not latest(path).exists()):
+        raise InputError(f"There is no run to resume at {path or '--model'}. Leave out --resume.")
+    if path is not None:
+        check_replaceable(path)
+        saved = _own_copy(latest(path)) if options.resume else None
+        usual = 60 if options.cluster is None else 0
+        seconds = usual if options.checkpoint_every is None else options.checkpoint_every
+        checkpoints = Checkpoints(path, seconds, resumes_unfinished=bool(saved and not saved.is_finished))
+    if saved:
+        run = _resumed(saved, str(path), data, chosen, reading)
+    elif options.from_ is None:
+        run = _fresh(data, chosen, reading)
+    else:
+        name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
+        run = _from(_own_copy(options.from_), name, data, chosen, reading, options.keep_average)
+    run.checkpoints = checkpoints
+    _attach_dev(run, options.dev, resumed=options.resume)
+    return run
+
+
+def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
+    parameters_for(Settings(**chosen))  # A wrong name is refused before any reading.
+    feed, settings = _open(data, reading, None, Settings(**chosen), chosen)
+    sample, name = feed.sample, feed.source.name
+    classes = Classes.of(sample.labels)
+    if len(classes) == 1 and not feed.is_sampled:
+        raise InputError(f"Every row of {name} has the label {listed(classes.names)}. Training needs two.")
+    if settings.threshold is not None:
+        check_threshold(settings.threshold, max(len(classes), 2))
+    if sample.weights is not None and not sample.weights.any() and not feed.is_sampled:
+        raise InputError(f"Every row of {name} has weight 0, so there is nothing to learn from.")
+    check_size(len(classes), sample.rows.shape[1])
+    encoding = learn_encoding(sample.rows, scale=settings.scale, sampled=feed.is_sampled)
+    dtype = encoding.transform(sample.rows[:1]).dtype
+    learner = Learner.new(parameters_for(settings, classes), len(classes), encoding.n_features, dtype)
+    learner.count_classes(classes.encode(sample.labels), sample.weights)
+    model = Model.of(learner, encoding, classes, feed.source.schema)
+    announce_input(model, feed, settings)
+    return Run(model, feed, settings, reading, fingerprint(feed))
+
+
+def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_average: bool) -> Run:
+    settings = carried_over(old, chosen, ("epochs", "seed", "shuffle", "calibrate", "threshold"), name)
+    check_same_columns(ReadOptions(**reading), old.training.get("reading", {}), old.schema, name)
+    if settings.threshold is not None:
+        check_threshold(settings.threshold, len(old.classes))
+    feed, settings = _open(data, reading, old.schema, settings, chosen)
+    sample, source = feed.sample, feed.source.name
+    unseen = old.classes.unseen(sample.labels)
+    # A batch of one new label is a new class. Several with none known are more likely the wrong column.
+    old.classes.check([*unseen, old.classes.names[0]] if len(unseen) == 1 else sample.labels, source)
+    if old.schema.weight and sample.weights is None:
+        log.warning("%s lacks the weight column %r, so each row counts once.", source, old.schema.weight)
+    if old.calibration and not settings.calibrate:
+        log.info("The calibration of %s is dropped, with any threshold.", name)
+
+    learner = copy.deepcopy(old.learner)
+    learner.params = checked(learner.params, **settings.schedule)
+    if not old.is_finished:
+        learner.end_epoch()
+    if not keep_average:
+        learner.state.restart_average()
+    model = Model.of(learner, old.encoding, old.classes, old.schema)
+    return Run(model, feed, settings, reading, fingerprint(feed), inherited=True, old=old)
+
+
+def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) -> Run:
+    record = saved.training
+    if record.get("fingerprint") is None:
+        origin = "was trained from a pipe" if record else "was not made by train"
+        raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
+    settings = carried_over(saved, chosen, ("epochs", "threshold"), name)
+    position = Position(**record["position"])
+    if settings.epochs < position.epoch + bool(position.block or position.row):
+        raise InputError(f"{name} is already past --epochs {settings.epochs}.")
+    check_same_columns(ReadOptions(**reading), record["reading"], saved.schema, name)
+    check_same_reading(reading, record["reading"], name)
+    reading = record["reading"] | reading
+    feed, _ = _open(data, reading, saved.schema if record["inherited"] else None, settings, {})
+    if fingerprint(feed) != record["fingerprint"]:
+        raise InputError(
+            f"{feed.source.name} has changed, or is not the input that {name} was training on.\n"
+            "Give that input, or use --from to go on with this one."
+        )
+    log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
+    saved.learner.params = checked(saved.learner.params, **settings.schedule)
+    model = saved.but(calibration=None, threshold=None)
+    kept = {name: record[name] for name in ("fingerprint", "inherited", "dev_fingerprint")}
+    return Run(model, feed, settings, reading, position=position, shards=record.get("shards"), **kept)
+
+
+def _own_copy(model: Any) -> Model:
+    """Of a file, or of a model that its owner may go on changing."""
+    with opened(model, warn=False) as found:
+        return found if isinstance(model, str | os.PathLike) else copy.copy(found)
+
+
+def _open(
+    data: Any, reading: Named, schema: Schema | None, settings: Settings, chosen: Named
+) -> tuple[Feed, Settings]:
+    """The rows, and the settings that they allow."""
+    source = open_source(data, ReadOptions(**reading), schema=schema)
+    if not source.repeatable:
+        if chosen.get("epochs", 1) > 1:
+            raise InputError(
+                f"{source.name} can be read only once, so it allows one epoch. Save it to a file."
+            )
+        settings = replace(settings, epochs=1)
+    feed = Feed(source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate)
+    if settings.calibrate:
+        check_enough_rows(feed)
+    return feed, settings
+
+
+def _attach_dev(run: Run, dev: Any, *, resumed: bool) -> None:
+    if dev is not None:
+        source = open_like(dev, replace(ReadOptions(**run.reading), labels=None), run.model.schema)
+        if not source.repeatable:
+            raise InputError(f"--dev is read after every epoch, so it cannot be {source.name}.")
+        run.dev = Feed(source, shuffle=False)
+        run.model.classes.check(run.dev.sample.labels, source.name)
+    elif run.model.learner.params.n_iter_no_change and not (run.inherited or resumed):
+        raise InputError("n_iter_no_change stops when the dev accuracy does. Name the dev rows with --dev.")
+    found = fingerprint(run.dev) if run.dev else None
+    if resumed and found != run.dev_fingerprint:
+        raise InputError("The run began with other --dev rows. Resume it with the same.")
+    run.dev_fingerprint = found
+    if resumed and run.dev and run.position.epoch:  # If it is to stop early, it was saved at its best epoch.
+        run.keep_if_best()
