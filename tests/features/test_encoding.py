@@ -12,7 +12,7 @@ from mistakebound.features import encoding as encodings
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.options import FeatureOptions
 
-OPTIONS = [FeatureOptions()]
+OPTIONS = [FeatureOptions(), FeatureOptions(tiles=20)]
 
 
 @pytest.fixture(params=OPTIONS)

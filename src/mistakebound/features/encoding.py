@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
+from scipy import sparse
 
-from mistakebound.data.block import sorted_csr
+from mistakebound.data.block import sorted_csr, with_width
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
 from mistakebound.features.block import HASH_BITS, FeatureBlock, Sample
@@ -17,9 +18,10 @@ from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.numbers import Numbers
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import Matrix, check_scale
+from mistakebound.features.tiles import Tiles
 
 # A table's blocks, in the order of their features.
-BLOCKS: tuple[type[FeatureBlock], ...] = (Numbers, Hashed, Indicators)
+BLOCKS: tuple[type[FeatureBlock], ...] = (Numbers, Hashed, Indicators, Tiles)
 _BY_TAG = {WholeMatrix.tag: WholeMatrix} | {kind.tag: kind for kind in BLOCKS}
 CHUNK_ENTRIES = 2**17  # rows are written so many entries at a time, which stay in the processor's cache
 
@@ -50,7 +52,7 @@ class Encoding:
         twice in a row. That is all that a learner needs, so it is marked canonical without being sorted.
         """
         if isinstance(self.blocks[0], WholeMatrix):
-            return self.blocks[0].transform(rows)
+            return self._tiled(rows) if len(self.blocks) > 1 else self.blocks[0].transform(rows)
         rows = self._in_order(rows)
         if set(self.kinds.values()) == {"number"} and all(block.fills_rows for block in self.blocks):
             return self._dense(rows)
@@ -125,6 +127,14 @@ class Encoding:
             yield slice(start, stop), (rooms[start : stop + 1] - rooms[start]).astype(_INT)
             start = stop
 
+    def _tiled(self, rows: Matrix | Table) -> Matrix:
+        matrix, tiles = cast(tuple[WholeMatrix, Tiles], self.blocks)
+        X = matrix.unscaled(rows)
+        own = sparse.csr_array(
+            with_width(sparse.csr_array(matrix.transform(X)), self.n_features), dtype=self.dtype
+        )
+        return own + sorted_csr(*Encoding({}, (tiles,)).arrays(tiles.cells_of(X)), self.n_features)
+
     def _dense(self, rows: Table) -> np.ndarray:
         X = np.zeros((len(rows), self.n_features), self.dtype)
         for chunk, rooms in self._chunks(rows):
@@ -164,11 +174,17 @@ def learn_encoding(
     seed: int = 0,
 ) -> Encoding:
     """Learn from training rows, which are `sampled` if more will follow. No `scale` picks one that suits."""
+    options, bits = options or FeatureOptions(), hash_bits or HASH_BITS
+    sample_of = partial(Sample, is_partial=sampled, options=options, hash_bits=bits, codes=codes, seed=seed)
     if not isinstance(rows, Table):
         matrix = WholeMatrix.of(rows, scale, sampled)
+        if options.tiles and (
+            tiles := Tiles.of_matrix(matrix.unscaled(rows), partial(sample_of, scale="none"))
+        ):
+            return Encoding({}, (replace(matrix, may_widen=False), tiles), matrix.scale)
         return Encoding({}, (matrix,), matrix.scale)
     check_scale(scale := scale or "standard")
-    sample = Sample(rows, scale, sampled, options or FeatureOptions(), hash_bits or HASH_BITS, codes, seed)
+    sample = sample_of(rows, scale)
     encoding = Encoding(rows.kinds, (), scale)
     for kind in BLOCKS:
         if block := kind.learn(sample, encoding.n_features):

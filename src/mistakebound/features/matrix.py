@@ -23,6 +23,7 @@ class WholeMatrix(Scaled):
 
     width: int
     is_sparse: bool  # sparse rows have no width of their own: theirs is the highest index used
+    may_widen: bool = True  # not if tiles follow
 
     tag = "matrix"
 
@@ -38,13 +39,17 @@ class WholeMatrix(Scaled):
     def stop(self) -> int:
         return self.width
 
+    def unscaled(self, rows: Matrix) -> Matrix:
+        return fitted_to_width(_numbers(rows), self.width, self.is_sparse)
+
     def transform(self, rows: Matrix) -> Matrix:
-        X = fitted_to_width(_numbers(rows), self.width, self.is_sparse)
+        X = self.unscaled(rows)
         return self.scaling.apply(X) if self.scaling else X
 
     def extended(self, rows: Matrix, free: int) -> Self:
         X = _numbers(rows)
-        width = max(self.width, X.shape[1]) if self.is_sparse or sparse.issparse(X) else self.width
+        may_widen = self.may_widen and (self.is_sparse or sparse.issparse(X))
+        width = max(self.width, X.shape[1]) if may_widen else self.width
         check_size(2, width)
         scaling = self.scaling and self.scaling.extended(fitted_to_width(X, width, self.is_sparse))
         if width == self.width and scaling is self.scaling:
@@ -54,8 +59,8 @@ class WholeMatrix(Scaled):
     def merged(self, other: Self, free: int) -> Self:
         return replace(super().merged(other, free), width=max(self.width, other.width))
 
-    def name(self, feature: int) -> str:
-        return f"feature {feature}"
+    def name(self, feature: int) -> str | None:
+        return f"feature {feature}" if self.may_widen or feature < self.width else None
 
     def describe(self) -> dict[str, str]:
         return {"features": f"{self.width:,}, {SCALE_WORDS[self.scale]}"}

@@ -14,6 +14,6 @@ def score_terms(graph: Graph, encoding: Encoding, weights: np.ndarray, first: in
     for name, kind in encoding.kinds.items():
         graph.input(name, float if kind in ("number", "date") else object)
     if not encoding.kinds:
-        X = graph.cast(graph.input("X", np.float32, len(weights) - first), float)
+        X = graph.cast(graph.input("X", np.float32, encoding.blocks[0].stop - first), float)
         graph.matrix = graph.apply("Pad", X, np.array([0, first, 0, 0]))
     return [term for block in encoding.blocks for term in block.onnx_terms(graph, weights)]

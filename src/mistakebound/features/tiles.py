@@ -1,0 +1,385 @@
+"""Tiles give a linear learner steps and interactions (tile coding, or Rahimi and Recht's random binning).
+
+A tiling cuts a few columns by a random grid, and a row has one feature for it: the tile that it falls in.
+A number is first replaced by its position among the training values, which disarms outliers.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from mistakebound.data.table import Table, category_hash, names_in
+from mistakebound.engine.jit import helper, kernel
+from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name
+from mistakebound.features.indicators import MAX_CATEGORIES, spellings
+from mistakebound.features.scaling import Matrix
+
+if TYPE_CHECKING:
+    from mistakebound.features.onnx_graph import Graph
+
+POSITIONS = 256  # a number's position is one of so many
+ELSEWHERE = 65_535  # the position of a missing number, and of a category that the sample lacks
+ONE = 65_536  # a cut puts position p in cell (p · slope + shift) // ONE
+SAMPLE_ROWS, MATRIX_COLUMNS = 50_000, 1_000
+FEW_COLUMNS = 3  # a tiling of up to so many is kept coarse enough for each tile to have its own feature
+BLIND_SHARE = 0.1  # of the draws ignore the labels, since some columns matter only together
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles(FeatureBlock):
+    """Its `columns` are the numbers and dates, and then the categories."""
+
+    knots: np.ndarray  # for each number column; a number's position is how many of them it reaches
+    categories: list[list[str]]  # for each category column, by position, which is in the order of hashes
+    cuts: np.ndarray  # rows of tiling, column, slope and shift. The tilings with most cuts come first.
+    limit: int  # on one tiling's features. If it has more tiles, they are hashed.
+
+    tag = "tiles"
+    dtype = np.float32
+
+    def __post_init__(self) -> None:
+        tiling, column, slope, shift = self.cuts.T
+        depths = np.bincount(tiling)
+        in_order = (np.diff(tiling) >= 0).all() and (np.diff(depths) <= 0).all()
+        in_range = self.cuts.min() >= 0 and column.max() < len(self.columns) and 0 < self.limit <= ONE
+        fits = self.knots.shape == (len(self.columns) - len(self.categories), POSITIONS - 1)
+        if not (in_order and in_range and fits and max(slope.max(), shift.max()) <= ONE):
+            raise ValueError("the tiles do not fit their columns")
+
+    @classmethod
+    def learn(cls, sample: Sample, first: int) -> Self | None:
+        count = sample.options.tiles
+        if not count:
+            return None
+        some = slice(None, None, -(-len(sample.rows) // SAMPLE_ROWS))
+        rows, rng = sample.rows[some], np.random.default_rng(sample.seed)
+        numbers, categories = _ranked(rows, "number"), _ranked(rows, "category")
+        if not (columns := numbers + categories):
+            return None
+        chances = _chances(columns, None if sample.codes is None else sample.codes[some], rng)
+        limit = min(max(2, (1 << sample.hash_bits) // count), ONE)
+        cuts = _drawn_cuts(columns, chances, count, sample.options.tile_columns, limit, rng)
+        used, cuts[:, 1] = np.unique(cuts[:, 1], return_inverse=True)
+        columns = [columns[k] for k in used]
+        knots = np.array([column.knots() for column in columns if column.is_number])
+        known = [rows.spell(column.commonest()) for column in columns if not column.is_number]
+        names = [column.name for column in columns]
+        return cls(rows.kinds, names, first, knots.reshape(-1, POSITIONS - 1), known, cuts, limit)
+
+    @classmethod
+    def of_matrix(cls, X: Matrix, sample: Callable[[Table], Sample]) -> Self | None:
+        """Tiles of the columns that are least often 0, to follow the matrix's own features."""
+        in_use = np.asarray((X != 0).sum(axis=0)).ravel()
+        chosen = np.sort(np.argsort(-in_use, kind="stable")[:MATRIX_COLUMNS])
+        rows = _as_table(X, chosen, {f"feature {j}": "number" for j in chosen})
+        tiles = cls.learn(sample(rows), X.shape[1])
+        return tiles and replace(tiles, kinds={})
+
+    def cells_of(self, X: Matrix) -> Table:
+        """What it reads of a matrix."""
+        return _as_table(X, self._matrix_columns, {})
+
+    @property
+    def stop(self) -> int:
+        return self.first + int(self._sizes.sum())
+
+    @property
+    def room(self) -> tuple[int, int]:
+        return len(self._sizes), 0
+
+    def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
+        _write(rows.numbers, rows.categories, *self._plan, values, columns, ends)
+
+    def name(self, feature: int) -> str | None:
+        if not self.first <= feature < self.stop:
+            return None
+        tiling = self._firsts.searchsorted(feature, "right") - 1
+        own, index = np.flatnonzero(self.cuts[:, 0] == tiling), feature - self._firsts[tiling]
+        if self._n_tiles[tiling] > self.limit:
+            return " & ".join(self.columns[k] for k in self.cuts[own, 1]) + " (hashed tiles)"
+        cells = np.unravel_index(index, self._n_cells[own])
+        return " & ".join(self._cell_name(int(cut), int(cell)) for cut, cell in zip(own, cells, strict=True))
+
+    def describe(self) -> dict[str, str]:
+        return dict.fromkeys(self.columns if self.kinds else ["features"], "tiled")
+
+    def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
+        positions = [graph.apply("Unsqueeze", column, COLUMNS) for column in self._onnx_positions(graph)]
+        tiling, column, slope, shift = self.cuts.T
+        cells = graph.apply("Gather", graph.apply("Concat", *positions, axis=1), column, axis=1)
+        cells = graph.apply("Div", graph.apply("Add", graph.apply("Mul", cells, slope), shift), ONE)
+        terms = graph.apply("Mul", graph.apply("Min", cells, self._n_cells - 1), self._strides)
+        # A tiling's sum is the difference between two running sums.
+        sums = graph.apply("Pad", graph.apply("CumSum", terms, 1), np.array([0, 1, 0, 0]))
+        bounds = np.append(0, np.cumsum(np.bincount(tiling)))
+        keys = graph.apply(
+            "Sub", *(graph.apply("Gather", sums, at, axis=1) for at in (bounds[1:], bounds[:-1]))
+        )
+        index = graph.apply("Div", graph.apply("Mul", graph.apply("Mod", keys, 2**32), self._sizes), 2**32)
+        own = weights[self.first : self.stop] * np.float32(len(self._sizes) ** -0.5)
+        met = graph.apply("Gather", own, graph.apply("Add", index, self._firsts - self.first))
+        return [graph.apply("ReduceSum", met, COLUMNS, keepdims=0)]
+
+    def _onnx_positions(self, graph: "Graph") -> list[str]:
+        positions = []
+        for k, (name, knots) in enumerate(zip(self.columns, self.knots, strict=False)):
+            x = name if self.kinds else graph.apply("Gather", graph.matrix, self._matrix_columns[k], axis=1)
+            reached = graph.apply("GreaterOrEqual", graph.apply("Unsqueeze", x, COLUMNS), knots)
+            count = graph.apply("ReduceSum", graph.cast(reached, np.int64), COLUMNS, keepdims=0)
+            positions.append(graph.apply("Where", graph.apply("IsNaN", x), ELSEWHERE, count))
+        for name, known in zip(self.columns[len(self.knots) :], self.categories, strict=True):
+            before_end = {cell: ELSEWHERE - at for at, value in enumerate(known) for cell in spellings(value)}
+            positions.append(graph.apply("Sub", ELSEWHERE, graph.look_up(name, before_end)))
+        return positions
+
+    def _cell_name(self, cut: int, cell: int) -> str:
+        _, column, slope, shift = self.cuts[cut]
+        name, is_last = self.columns[column], cell == self._n_cells[cut] - 1
+        if column >= len(self.knots):
+            known = self.categories[column - len(self.knots)]
+            return f"{name} is new" if is_last else feature_name(name, "category", known[cell])
+        if is_last:
+            return feature_name(name, "number", "")
+        start, stop = ((np.arange(POSITIONS) * slope + shift) // ONE).searchsorted([cell, cell + 1])
+        edges = np.concatenate([[-np.inf], self.knots[column], [np.inf]])
+        return _range_name(name, edges[start], edges[stop], edges, self.kinds.get(name) == "date")
+
+    @cached_property
+    def _matrix_columns(self) -> list[int]:
+        return [int(name.split()[-1]) for name in self.columns]
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """Of its columns, among the table's numbers or categories."""
+        if not self.kinds:
+            return list(range(len(self.columns)))
+        numbers, categories = (
+            {name: place for place, name in enumerate(names_in(self.kinds, array))}
+            for array in ("number", "category")
+        )
+        return [(numbers if k < len(self.knots) else categories)[name] for k, name in enumerate(self.columns)]
+
+    @cached_property
+    def _n_cells(self) -> np.ndarray:
+        """Of each cut. The last is for the position ELSEWHERE."""
+        _, column, slope, shift = self.cuts.T
+        highest = np.array([POSITIONS] * len(self.knots) + list(map(len, self.categories))) - 1
+        return (highest[column] * slope + shift) // ONE + 2
+
+    @cached_property
+    def _n_tiles(self) -> np.ndarray:
+        starts = np.flatnonzero(np.diff(self.cuts[:, 0], prepend=-1))
+        return np.multiply.reduceat(self._n_cells.astype(float), starts)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.minimum(self._n_tiles, self.limit).astype(np.int64)
+
+    @cached_property
+    def _firsts(self) -> np.ndarray:
+        return self.first + np.cumsum(self._sizes) - self._sizes
+
+    @cached_property
+    def _strides(self) -> np.ndarray:
+        """A tile's key is Σ cell · stride mod 2³², and its feature is at key / 2³² of the tiling's range.
+
+        If the tiles fit there, the strides number them as the items of an array. Else they are arbitrary.
+        """
+        mixed = np.arange(1, len(self.cuts) + 1, dtype=np.uint64) * GOLDEN
+        strides = ((mixed ^ mixed >> np.uint64(29)) * GOLDEN >> np.uint64(32)).astype(np.int64) | 1
+        for tiling in np.flatnonzero(self._n_tiles <= self.limit):
+            own, size = slice(*self.cuts[:, 0].searchsorted([tiling, tiling + 1])), self._sizes[tiling]
+            strides[own] = size // np.cumprod(self._n_cells[own]) * -(-(2**32) // size)
+        return strides
+
+    @cached_property
+    def _plan(self) -> tuple[np.ndarray, ...]:
+        """What `_write` needs, with all the first cuts side by side, then the second cuts, and so on."""
+        tiling, column, slope, shift = self.cuts.T
+        level = np.arange(len(tiling)) - tiling.searchsorted(tiling)
+        cuts = np.stack([column, slope, shift, self._n_cells - 1, self._strides])[
+            :, level.argsort(kind="stable")
+        ]
+        named = zip(self.columns[len(self.knots) :], self.categories, strict=True)
+        hashes = [category_hash(name, value) for name, known in named for value in known]
+        bounds = np.cumsum([0] * (len(self.knots) + 1) + list(map(len, self.categories)))
+        return (
+            np.stack([self._places, bounds[:-1], bounds[1:]], axis=1),
+            np.array(self.knots, np.float64, order="C"),
+            np.array(hashes, np.uint64),
+            np.array(cuts, np.uint32, order="C"),
+            np.bincount(level),
+            np.array([self._firsts, self._sizes], np.uint32),
+        )
+
+
+@kernel
+def _write(
+    numbers: np.ndarray,
+    categories: np.ndarray,
+    sources: np.ndarray,
+    knots: np.ndarray,
+    hashes: np.ndarray,
+    cuts: np.ndarray,
+    levels: np.ndarray,
+    ranges: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Each inner loop runs over tilings and keeps to 32 bits, so that it becomes vector code."""
+    u32, u64, n = np.uint32, np.uint64, ranges.shape[1]
+    positions, met, keys = np.empty(len(sources), u32), np.empty(n, u32), np.empty(n, u32)
+    value = np.float32(n**-0.5)
+    for i in range(len(numbers)):
+        for c in range(len(knots)):
+            positions[c] = _number_position(knots, c, numbers[i, sources[c, 0]])
+        for c in range(len(knots), len(sources)):
+            positions[c] = _category_position(
+                hashes, sources[c, 1], sources[c, 2], categories[i, sources[c, 0]]
+            )
+        for t in range(n):
+            keys[t] = 0
+        start = u64(0)
+        for count in levels:
+            for t in range(u64(count)):
+                met[t] = positions[cuts[0, start + t]]
+            for t in range(u64(count)):
+                cell = u32(u32(met[t] * cuts[1, start + t] + cuts[2, start + t]) >> u32(16))
+                keys[t] += min(cell, cuts[3, start + t]) * cuts[4, start + t]
+            start += u64(count)
+        at = u64(ends[i])
+        for t in range(u64(n)):
+            values[at + t], columns[at + t] = value, ranges[0, t] + (u64(keys[t]) * ranges[1, t] >> u64(32))
+        ends[i] += n
+
+
+@helper
+def _number_position(knots: np.ndarray, column: int, x: float) -> int:
+    position = 0
+    for bit in range(7, -1, -1):
+        position += (knots[column, np.uint64(position + (1 << bit) - 1)] <= x) << bit
+    return ELSEWHERE if np.isnan(x) else position
+
+
+@helper
+def _category_position(hashes: np.ndarray, start: int, stop: int, key: np.uint64) -> int:
+    at, left = start, stop - start
+    while left > 1:
+        at += left // 2 * (hashes[np.uint64(at + left // 2)] <= key)
+        left -= left // 2
+    return at - start if left and hashes[at] == key else ELSEWHERE
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column of the sample: its distinct `values` in order, their `counts`, and which each row has."""
+
+    name: str
+    is_number: bool
+    values: np.ndarray
+    which: np.ndarray
+    counts: np.ndarray
+
+    def positions(self) -> np.ndarray:
+        """Of the values, in 0-1: the mean of the rank among the rows and the rank among the values.
+
+        The second keeps apart the tail of a column that is mostly 0.
+        """
+        among_rows = (np.cumsum(self.counts) - self.counts / 2) / self.counts.sum()
+        return (among_rows + (np.arange(len(self.values)) + 0.5) / len(self.values)) / 2
+
+    def knots(self) -> np.ndarray:
+        """Knots beyond the sample's range are infinite, so that values there count as its ends."""
+        present = ~np.isnan(self.values)
+        at = self.positions()[present].searchsorted(np.arange(1, POSITIONS) / POSITIONS)
+        before, steps = self.values[present][:-1], self.values[present][1:]
+        # A value that was rounded to float32, as ONNX takes a matrix, should still reach its own knot.
+        rounded = np.minimum(steps, steps.clip(-1e38, 1e38).astype(np.float32))
+        steps = np.where((rounded > before) & (steps % 1 != 0), rounded, steps)
+        return np.concatenate([[-np.inf], steps, [np.inf]])[at]
+
+    def commonest(self) -> np.ndarray:
+        return np.sort(self.values[np.argsort(-self.counts, kind="stable")[:MAX_CATEGORIES]])
+
+    def groups(self) -> np.ndarray:
+        """Each row's category, or which of a few ranges its number is in."""
+        return (32 * self.positions()).astype(np.intp)[self.which] if self.is_number else self.which
+
+
+def _as_table(X: Any, columns: Any, kinds: dict[str, str]) -> Table:
+    numbers = np.ascontiguousarray(
+        X[:, columns] if isinstance(X, np.ndarray) else X[:, columns].toarray(), float
+    )
+    categories, spans = np.empty((len(numbers), 0), np.uint64), np.empty((len(numbers), 0, 2), np.int64)
+    return Table(kinds, numbers, categories, spans, np.empty(0, np.uint8), {})
+
+
+def _ranked(rows: Table, array: str) -> list[_Column]:
+    """The number or category columns that vary."""
+    cells = rows.numbers if array == "number" else rows.categories
+    columns = (
+        _Column(name, array == "number", *np.unique(column, return_inverse=True, return_counts=True))
+        for name, column in zip(names_in(rows.kinds, array), cells.T, strict=True)
+    )
+    return [column for column in columns if len(column.values) > 1]
+
+
+def _chances(columns: list[_Column], codes: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Of being drawn: by what a column tells of the labels, beyond what it tells of shuffled labels."""
+    told = np.zeros(len(columns))
+    if codes is not None:
+        shuffled = rng.permutation(codes)
+        for k, groups in enumerate(column.groups() for column in columns):
+            told[k] = max(0.0, _entropy(groups, shuffled) - _entropy(groups, codes))
+    return BLIND_SHARE / len(columns) + (1 - BLIND_SHARE) * told / (told.sum() or 1)
+
+
+def _entropy(groups: np.ndarray, codes: np.ndarray) -> float:
+    """Of the pairs, up to a constant. It is rounded, so that draws do not hang on the processor."""
+    counts = np.unique(groups * (int(codes.max()) + 1) + codes, return_counts=True)[1]
+    return round(float(-(counts * np.log(counts)).sum()), 3)
+
+
+def _drawn_cuts(
+    columns: list[_Column], chances: np.ndarray, count: int, most: int, limit: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The more columns a tiling has, the coarser its cuts. Both are drawn evenly on a scale of logarithms."""
+    is_number = np.array([column.is_number for column in columns])
+    distinct = np.array([len(column.values) for column in columns])
+    depths = np.geomspace(most + 1, max(1, most / 5), count + 2)[1:-1].astype(int).clip(1, len(columns))
+    cuts = []
+    for tiling, depth in enumerate(depths):
+        chosen = np.sort(np.argsort(rng.exponential(size=len(columns)) / chances)[:depth])
+        numeric, known = is_number[chosen], distinct[chosen]
+        cells = np.minimum(np.clip(512 / depth**1.6, 4, POSITIONS) ** rng.random(depth), 2 * known)
+        while depth <= FEW_COLUMNS and np.where(numeric, np.ceil(cells) + 2, known + 1).prod() > limit:
+            if cells[finest := np.argmax(cells * numeric)] < 4 or not numeric.any():
+                break
+            cells[finest] *= 0.8
+        slopes = np.where(numeric, cells * ONE // POSITIONS, ONE)
+        cuts.append([np.full(depth, tiling), chosen, slopes, numeric * rng.integers(ONE, size=depth)])
+    return np.hstack(cuts).T.astype(np.int64, order="C")
+
+
+def _range_name(name: str, low: float, high: float, edges: np.ndarray, is_date: bool) -> str:
+    """For `low` ≤ x < `high`. In a column of whole numbers, it ends at the last that it holds."""
+
+    def spelled(x: Any) -> str:
+        if is_date:
+            return time.strftime("%Y-%m-%d %H:%M", time.gmtime(x)).removesuffix(" 00:00")
+        return f"{x:.0f}" if x % 1 == 0 and abs(x) < 1e15 else f"{x:.6g}"
+
+    if np.isinf(low) and np.isinf(high):
+        return f"any {name}"
+    if np.isinf(low) or np.isinf(high):
+        return f"{name} < {spelled(high)}" if np.isinf(low) else f"{name} >= {spelled(low)}"
+    if not is_date and (edges == np.round(edges)).all():
+        high = max(low, high - 1)
+    if low == high:
+        return f"{name}={spelled(low)}"
+    return f"{name} {spelled(low)}{' to ' if is_date or low < 0 else '-'}{spelled(high)}"

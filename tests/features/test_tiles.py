@@ -1,0 +1,178 @@
+import math
+import re
+from bisect import bisect_right
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+import onnxruntime
+import pytest
+from features.tables import table
+from scipy import sparse
+
+from mistakebound.errors import InputError
+from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
+from mistakebound.features.onnx_graph import Graph
+from mistakebound.features.onnx_terms import score_terms
+from mistakebound.features.options import FeatureOptions
+
+
+def people(n, seed=0, jobs=("cook", "vet", "nurse", "")):
+    rng = np.random.default_rng(seed)
+    debt = np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n) * (1 + 9 * seed))
+    towns = [f"town {k}" for k in rng.integers(60, size=n)]
+    return table(age=rng.integers(18, 80, n), job=list(rng.choice(jobs, n)), debt=debt, town=towns)
+
+
+def tiled(rows, codes=None, seed=0, **options):
+    return learn_encoding(rows, options=FeatureOptions(**{"tiles": 70} | options), codes=codes, seed=seed)
+
+
+def tiles_met(encoding, rows):
+    X, tiles = encoding.transform(rows), encoding.blocks[-1]
+    return X.indices[X.indices >= tiles.first].reshape(X.shape[0], -1)
+
+
+def plain_cells(tiles, row):
+    """For each tiling, the row's cell in each of its cuts."""
+    cells = {}
+    for tiling, column, slope, shift in tiles.cuts.tolist():
+        value = row[tiles.columns[column]]
+        if column < len(tiles.knots):
+            position, count = None if math.isnan(value) else bisect_right(tiles.knots[column], value), 256
+        else:
+            known = tiles.categories[column - len(tiles.knots)]
+            position, count = known.index(value) if value in known else None, len(known)
+        last = ((count - 1) * slope + shift) // 65_536 + 1
+        cell = last if position is None else (position * slope + shift) // 65_536
+        cells.setdefault(tiling, []).append((cell, last + 1))
+    return cells.values()
+
+
+def plain_features(tiles, row):
+    features, first, cut = [], tiles.first, 0
+    for cells in plain_cells(tiles, row):
+        index, size, key = 0, 1, 0
+        for cell, count in cells:
+            cut += 1
+            index, size = index * count + cell, size * count
+            mixed = cut * 0x9E3779B97F4A7C15 % 2**64
+            key += cell * ((mixed ^ mixed >> 29) * 0x9E3779B97F4A7C15 % 2**64 >> 32 | 1)
+        if size > tiles.limit:
+            index, size = key % 2**32 * tiles.limit >> 32, tiles.limit
+        features.append(first + index)
+        first += size
+    return features
+
+
+def dicts(rows):
+    return [dict(zip(rows.kinds, cells, strict=True)) for cells in zip(*rows.columns.values(), strict=True)]
+
+
+NEW_ROWS = people(40, seed=1, jobs=("vet", "pilot", ""))
+
+
+@pytest.mark.parametrize("most", [1, 3, 16])
+def test_tiles_equal_a_plain_version(most):
+    encoding = tiled(people(300), tile_columns=most)
+    tiles, X = encoding.blocks[-1], encoding.transform(NEW_ROWS)
+    assert tiles_met(encoding, NEW_ROWS).tolist() == [plain_features(tiles, row) for row in dicts(NEW_ROWS)]
+    assert (X.data[X.indices >= tiles.first] == np.float32(70**-0.5)).all()
+    assert np.bincount(tiles.cuts[:, 0]).max() == min(most, 4)
+
+
+def holds(condition, row):
+    name, rest = re.fullmatch(r"(?:any )?(age|job|debt|town)(.*)", condition).groups()
+    value = row[name]
+    if isinstance(value, str):
+        return rest == {"": " is missing", "pilot": " is new"}.get(value, f"={value}")
+    if math.isnan(value) or rest in ("", " is missing"):
+        return math.isnan(value) == bool(rest)
+    if rest.startswith((" <", " >=")):
+        sign, bound = rest.split()
+        return (value < float(bound)) == (sign == "<")
+    low, *high = map(float, re.split(" to " if " to " in rest else r"(?<=\d)-", rest[1:]))
+    return low <= value <= high[0] if high else value == low
+
+
+def test_a_tile_is_named_by_conditions_that_its_rows_meet():
+    encoding = tiled(people(900), tile_columns=3)
+    names = [[encoding.feature_name(j) for j in met] for met in tiles_met(encoding, NEW_ROWS)]
+    for row, own in zip(dicts(NEW_ROWS), names, strict=True):
+        assert all(holds(condition, row) for name in own for condition in name.split(" & "))
+    assert any(re.fullmatch(r"age \d+-\d+ & job=vet", name) for own in names for name in own)
+
+
+def test_hashed_tiles_are_named_by_their_columns():
+    encoding = learn_encoding(people(300), options=FeatureOptions(tiles=8, tile_columns=16), hash_bits=8)
+    tiles = encoding.blocks[-1]
+    assert encoding.feature_name(tiles.first) == "age & debt & job & town (hashed tiles)"
+    assert tiles.stop - tiles.first <= 2**8
+
+
+def test_an_outlier_counts_as_the_largest_value():
+    x = np.arange(100.0)
+    tame, wild = (tiled(table(x=np.append(x, last))) for last in (100, 999_999))
+    assert (
+        tiles_met(tame, table(x=[*x, 100, 1e300])) == tiles_met(wild, table(x=[*x, 999_999, 1e300]))
+    ).all()
+
+
+def test_columns_that_tell_of_the_label_are_drawn_most_and_constant_ones_never():
+    rng = np.random.default_rng(0)
+    signal, ids = rng.normal(size=500), [f"row {i}" for i in range(500)]
+    rows = table(noise=rng.normal(size=500), signal=signal, same=np.ones(500), id=ids)
+    tiles = tiled(rows, codes=(signal > 0).astype(int), tiles=200, tile_columns=1).blocks[-1]
+    drawn = dict(zip(tiles.columns, np.bincount(tiles.cuts[:, 1]), strict=True))
+    assert drawn.keys() == {"noise", "signal", "id"}
+    assert drawn["signal"] > 150
+    assert tiled(table(same=np.ones(9))).blocks[-1].tag != "tiles"
+
+
+def test_the_seed_settles_the_tiles():
+    first, again, other = (tiled(people(99), seed=seed).blocks[-1].cuts for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).any()
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
+def test_a_matrix_has_the_tiles_of_the_same_table_after_its_own_features(storage):
+    X = np.random.default_rng(0).normal(size=(80, 3)).clip(0)
+    of_table, of_matrix = tiled(rows := table(a=X[:, 0], b=X[:, 1], c=X[:, 2])), tiled(storage(X))
+    of_matrix = import_encoding(*export_encoding(of_matrix))
+    assert (tiles_met(of_matrix, storage(X)) == tiles_met(of_table, rows)).all()
+    assert np.allclose(
+        of_matrix.transform(storage(X))[:, :3].toarray(),
+        sparse.csr_array(learn_encoding(storage(X)).transform(storage(X))).toarray(),
+    )
+    assert of_matrix.extended(sparse.csr_array(np.ones((1, 9)))).n_features == of_matrix.n_features
+    assert of_matrix.feature_name(2) == "feature 2"
+    assert "feature 0" in of_matrix.feature_name(3)
+
+
+@pytest.mark.parametrize("is_matrix", [False, True])
+def test_onnx_gives_the_same_scores(is_matrix):
+    X = np.random.default_rng(0).normal(size=(80, 5))
+    encoding, rows = (tiled(X), X) if is_matrix else (tiled(people(300)), NEW_ROWS)
+    graph, weights = Graph(), np.random.default_rng(1).normal(size=(encoding.n_features, 3))
+    graph.output(
+        "scores", reduce(partial(graph.apply, "Add"), score_terms(graph, encoding, weights, 0)), float, 3
+    )
+    inputs = {"X": X.astype(np.float32)} if is_matrix else rows.columns
+    scores = onnxruntime.InferenceSession(graph.serialised()).run(None, inputs)[0]
+    assert np.allclose(scores, encoding.transform(rows) @ weights, atol=1e-5)
+
+
+def test_cuts_that_a_kernel_could_not_follow_are_refused():
+    tiles = tiled(people(99)).blocks[-1]
+    beyond = tiles.cuts.copy()
+    beyond[0, 1] = len(tiles.columns)
+    for damage in ({"cuts": beyond}, {"cuts": tiles.cuts[::-1]}, {"knots": tiles.knots[:, :9]}, {"limit": 0}):
+        with pytest.raises(ValueError, match="do not fit"):
+            replace(tiles, **damage)
+
+
+@pytest.mark.parametrize("options", [{"tiles": -1}, {"tiles": 10**6}, {"tiles": 2.5}, {"tile_columns": 0}])
+def test_options_out_of_range_are_refused(options):
+    with pytest.raises(InputError, match="whole number from"):
+        FeatureOptions(**options)
