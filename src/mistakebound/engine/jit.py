@@ -1,32 +1,25 @@
-"""Compiles kernels with one set of options and a disk cache that cannot go stale."""
+"""Compiles kernels with one set of options, and lets them call helpers and methods."""
 
-import hashlib
 import inspect
 import logging
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
 
+from mistakebound.engine.cache import KernelCache, source_digests
+
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile `function` on first use, without the GIL, and keep the result on disk.
-
-    Numba notices an edit to a kernel's own file, but not to a callee in another. So the cache entry is
-    named after all the sources that a kernel may call: those of its own package and of the engine.
-    """
-    folders = (Path(inspect.getfile(function)).parent, Path(__file__).parent)
-    function.__qualname__ += "_" + _digest(folders)
-    try:
-        return numba.njit(function, cache=True, nogil=True, **OPTIONS, **options)
-    except RuntimeError:  # No folder is writable, so compile in every process.
-        return numba.njit(function, nogil=True, **OPTIONS, **options)
+    """Compile `function` on first use, without the GIL, and keep the result on disk."""
+    compiled: Any = numba.njit(function, nogil=True, **OPTIONS, **options)
+    compiled._cache = KernelCache(function)
+    return compiled
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
@@ -36,6 +29,7 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Make `function` callable from kernels, as part of their code."""
+    source_digests(Path(inspect.getfile(function)))
     return numba.extending.register_jitable(forceinline=True, **OPTIONS)(function)
 
 
@@ -56,12 +50,6 @@ def method(declaration: Callable[..., Any]) -> Any:
     options: Any = {"forceinline": True, **OPTIONS}
     numba.extending.overload(declaration, jit_options=options, strict=False)(choose)
     return declaration
-
-
-@cache
-def _digest(folders: tuple[Path, ...]) -> str:
-    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 class _CompileNotice(event.Listener):
