@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -59,3 +61,31 @@ def test_a_class_with_no_held_out_row_is_named(caplog):
 def test_held_out_rows_of_one_class_are_refused():
     with pytest.raises(InputError, match="at least two classes"):
         fit_calibration(np.arange(5.0), np.ones(5, int), Classes((0, 1)))
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_probabilities_never_fall_as_a_score_rises(n_classes):
+    random, codes = np.random.default_rng(0), np.arange(8) % n_classes
+    rising = np.column_stack([np.zeros((50, n_classes - 1)), np.linspace(-3, 3, 50)])
+    columns = -1 if n_classes == 2 else slice(None)
+    for _ in range(50):
+        noise = random.normal(size=(8, n_classes))[:, columns]
+        calibration = fit_calibration(noise, codes, Classes(tuple(range(n_classes))))
+        assert (np.diff(calibration.probabilities(rising[:, columns])[:, -1]) > 0).all()
+
+
+def test_a_few_misleading_rows_do_not_reverse_the_model(caplog):
+    scores = np.array([2.0, 1.5, -1, 0.5, -2, -1.5, 1, -0.5])
+    calibration = fit_calibration(scores, np.repeat([0, 1], 4), Classes((0, 1)))
+    assert calibration.probabilities(np.array([-0.1, 0.1])).argmax(axis=1).tolist() == [0, 1]
+    assert "8 held-out rows do not show" in caplog.text
+
+
+def test_many_classes_need_no_copy_of_the_scores():
+    codes = np.arange(4000) % 100
+    scores = np.random.default_rng(0).normal(3 * np.eye(100)[codes])
+    tracemalloc.start()
+    fit_calibration(scores, codes, Classes(tuple(range(100))))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < scores.nbytes / 4

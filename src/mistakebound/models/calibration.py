@@ -1,17 +1,16 @@
-"""Scores to probabilities: Platt's sigmoid, fitted by scikit-learn and kept as plain numbers."""
+"""Scores to probabilities: Platt's sigmoid, with a slope that never runs backwards."""
 
 import logging
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from mistakebound.data.labels import Classes
 from mistakebound.errors import InputError, listed
 
 log = logging.getLogger(__name__)
+_ROWS_AT_ONCE = 256  # whose scores are copied
+_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Calibration:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """A row for each row of scores, a column for each class."""
-        p = expit(-(np.array(self.a) * gaps(scores) + np.array(self.b)))
+        p = _sigmoid(-(np.array(self.a) * gaps(scores) + np.array(self.b)))
         if scores.ndim == 1:
             return np.hstack([1 - p, p])
         total = p.sum(axis=1, keepdims=True)
@@ -33,49 +32,83 @@ class Calibration:
 def gaps(scores: np.ndarray) -> np.ndarray:
     """How far each class is ahead of its best rival. The classes compete, so a score alone says little."""
     scores = np.asarray(scores, dtype=float)
-    if scores.ndim == 1:
-        return scores[:, None]
-    second, best = np.hsplit(np.partition(scores, -2, axis=1)[:, -2:], 2)
-    return scores - np.where(scores == best, second, best)
+    return scores[:, None] if scores.ndim == 1 else _leads(scores, *np.hsplit(_best_two(scores), 2))
 
 
 def fit_calibration(scores: np.ndarray, codes: np.ndarray, classes: Classes) -> Calibration:
     """Fit on the scores of rows that the estimator did not learn from. Every row counts once."""
-    members = codes[:, None] == np.arange(len(classes))
-    present = members.any(axis=0)
+    present = np.isin(np.arange(len(classes)), codes)
     if present.sum() < 2:
         raise InputError("Calibration needs held-out rows of at least two classes. Give it more rows.")
     if not present.all():
         absent = listed(classes.decode(np.flatnonzero(~present)).tolist())
         log.warning("No held-out row has the label %s, so its probability will always be near 0.", absent)
     if scores.ndim == 1:
-        members = members[:, 1:]
-    a, b = zip(*map(_sigmoid, gaps(scores).T, members.T), strict=True)
+        fits = [_fit_sigmoid(scores.astype(float), codes == 1)]
+    else:
+        starts = range(0, len(scores), _ROWS_AT_ONCE)
+        second, best = np.vstack([_best_two(scores[row : row + _ROWS_AT_ONCE]) for row in starts]).T
+        fits = [_fit_sigmoid(_leads(each, second, best), codes == k) for k, each in enumerate(scores.T)]
+    a, b, unproven = zip(*fits, strict=True)
+    if all(unproven):
+        log.warning(
+            "The %s held-out rows do not show that a higher score is right more often, so the probabilities "
+            "are a guess. Calibrate with more rows.",
+            f"{len(codes):,}",
+        )
     return Calibration(list(a), list(b))
 
 
-class _GivenScores(ClassifierMixin, BaseEstimator):
-    """Lets scikit-learn calibrate scores that are already computed."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "_GivenScores":
-        self.classes_ = np.array([False, True])
-        return self
-
-    def decision_function(self, X: np.ndarray) -> np.ndarray:
-        return X[:, 0]
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X[:, 0] > 0
+def _best_two(scores: np.ndarray) -> np.ndarray:
+    return np.partition(scores, -2, axis=1)[:, -2:].astype(float)
 
 
-def _sigmoid(gap: np.ndarray, member: np.ndarray) -> tuple[float, float]:
-    from sklearn.calibration import CalibratedClassifierCV
+def _leads(scores: np.ndarray, second: np.ndarray, best: np.ndarray) -> np.ndarray:
+    return scores - np.where(scores == best, second, best)
 
-    if not member.any():
-        return 0.0, float(np.log(len(member) + 1))  # Platt's prior alone
-    unit = np.abs(gap).max() or 1.0  # the optimiser stalls on the tiny scores of a small step
-    every_row: Any = np.arange(len(gap))
-    calibrated = CalibratedClassifierCV(_GivenScores(), cv=[(every_row, every_row)])
-    calibrated.fit(gap[:, None] / unit, member)
-    (sigmoid,) = calibrated.calibrated_classifiers_[0].calibrators
-    return float(sigmoid.a_ / unit), float(sigmoid.b_)
+
+def _sigmoid(z: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-z))
+
+
+def _fit_sigmoid(gap: np.ndarray, member: np.ndarray) -> tuple[float, float, bool]:
+    """Platt's `a` and `b`, and whether the rows leave it open that the probability rises with the gap.
+
+    A few rows can suggest by chance that it falls. The slope is therefore at least its own standard error,
+    which is the most that the rows could not tell from none.
+    """
+    members = int(member.sum())
+    targets = np.where(member, (members + 1) / (members + 2), 1 / (len(gap) - members + 2))
+    share, centre, unit = targets.mean(), gap.mean(), np.ptp(gap)
+    prior = np.log(share / (1 - share))
+    if not members or not unit:
+        return 0.0, float(-prior), True
+    x, ones = (gap - centre) / unit, np.ones(len(gap))
+    least = 1 / np.sqrt(share * (1 - share) * (x @ x))
+    slope, intercept = _logistic_fit(np.array([x, ones]), 0.0, targets, np.array([0.0, prior]))
+    if unproven := bool(slope < least):
+        slope, (intercept,) = least, _logistic_fit(ones[None], least * x, targets, np.array([prior]))
+    return float(-slope / unit), float(slope * centre / unit - intercept), unproven
+
+
+def _logistic_fit(
+    X: np.ndarray, offset: np.ndarray | float, targets: np.ndarray, w: np.ndarray
+) -> np.ndarray:
+    """The `w` for which `sigmoid(w·X + offset)` has the least log loss, by Newton's method from `w`."""
+
+    def loss(w: np.ndarray) -> float:
+        z = w @ X + offset
+        return (np.log1p(np.exp(-abs(z))) + np.maximum(z, 0) - targets * z).sum()
+
+    current = loss(w)
+    for _ in range(_NEWTON_STEPS):
+        p = _sigmoid(w @ X + offset)
+        gradient = X @ (p - targets)
+        step = np.linalg.lstsq((X * (p * (1 - p))) @ X.T, gradient)[0]
+        if gradient @ step < 1e-10 * current:
+            return w - step
+        while (lower := loss(w - step)) > current:
+            step /= 2
+        w, current = w - step, lower
+    return w
