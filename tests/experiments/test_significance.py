@@ -48,7 +48,7 @@ def test_a_lead_that_one_seed_makes_is_noise():
 
 
 @pytest.mark.parametrize("metric", ["balanced-accuracy", "f1", "auc"])
-def test_jackknife_interval_is_as_wide_as_the_scores_really_spread(metric):
+def test_an_interval_is_as_wide_as_the_scores_really_spread(metric):
     rng = np.random.default_rng(0)
     truths = (rng.random((300, 1000)) < 0.2).astype(int)
     samples = [(truth, noisy_scores(rng, truth)) for truth in truths]
@@ -59,10 +59,23 @@ def test_jackknife_interval_is_as_wide_as_the_scores_really_spread(metric):
 
 def test_a_perfect_score_on_few_rows_is_uncertain():
     truth = np.repeat([0, 1], [95, 5])
-    assert score_interval("f1", truth, [truth - 0.5]) == wilson_interval(1, 5)
+    low, high = score_interval("f1", truth, [truth - 0.5])
+    assert (low < 0.7, high) == (True, 1)
+
+
+@pytest.mark.parametrize("metric", ["balanced-accuracy", "f1", "auc"])
+@pytest.mark.parametrize("skill", [0.5, 1.5])
+def test_intervals_cover_the_true_score_with_ten_positives_in_500_rows(metric, skill):
+    rng = np.random.default_rng(0)
+    population = (rng.random(400_000) < 0.02).astype(int)
+    scores = noisy_scores(rng, population, skill)
+    true = METRICS[metric](population, scores)
+    samples = zip(np.split(population, 800), np.split(scores, 800), strict=True)
+    low, high = np.transpose([score_interval(metric, truth, [some]) for truth, some in samples])
+    assert 0.93 <= np.mean((low <= true) & (true <= high)) <= 0.99
 
 
 def test_an_auc_that_rests_on_one_row_proves_nothing():
     truth, scores = np.array([0, 0, 0, 1]), np.arange(4.0)
-    assert score_interval("auc", truth, [scores]) == (0, 1)
+    assert score_interval("auc", truth, [scores])[0] < 0.5
     assert paired_test("auc", truth, [scores], [-scores]).p_value == 1

@@ -7,8 +7,10 @@ from scipy import special
 
 from mistakebound.evaluation.metrics import METRICS, predicted_classes
 from mistakebound.experiments.results import Interval, PairedTest
+from mistakebound.models.calibration import gaps
 
 ALPHA = 0.05
+Z = special.ndtri(1 - ALPHA / 2)
 JACKKNIFE_GROUPS = 50
 
 # A learner's scores of the test rows: an array for each seed.
@@ -16,21 +18,74 @@ TestScores = Sequence[np.ndarray]
 
 
 def wilson_interval(accuracy: float, examples: int) -> Interval:
-    z = special.ndtri(1 - ALPHA / 2)
-    centre = accuracy + z**2 / (2 * examples)
-    reach = z * np.sqrt(accuracy * (1 - accuracy) / examples + z**2 / (4 * examples**2))
-    return _within_unit(centre / (1 + z**2 / examples), reach / (1 + z**2 / examples))
+    centre = accuracy + Z**2 / (2 * examples)
+    reach = Z * np.sqrt(accuracy * (1 - accuracy) / examples + Z**2 / (4 * examples**2))
+    return _within_unit(centre / (1 + Z**2 / examples), reach / (1 + Z**2 / examples))
 
 
 def score_interval(metric: str, truth: np.ndarray, runs: TestScores) -> Interval:
-    """Where the runs' mean score would lie on other test rows from the same source."""
+    """Where the runs' mean score would lie on other test rows from the same source.
+
+    It is built from an interval for each class. The jackknife alone would see only the errors that these
+    rows happen to show, and a rare class may show none.
+    """
     score = float(_scores(metric, truth, runs).mean())
     if metric == "accuracy":
         return wilson_interval(score, len(truth))
-    variance, freedom = _jackknife(lambda rows: _scores(metric, truth, runs, rows).mean(), truth)
-    if variance < 1e-24:  # A perfect score is not certain, but as uncertain as the rarest class's share.
-        return wilson_interval(score, int(np.unique(truth, return_counts=True)[1].min()))
-    return _within_unit(score, special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance))
+    reach = np.mean([_reach_of_mean(*_BY_CLASS[metric](truth, scores)) for scores in runs], axis=0)
+    if runs[0].ndim > 1 and metric != "balanced-accuracy":  # One error then counts against two classes.
+        variance, freedom = _jackknife(lambda rows: _scores(metric, truth, runs, rows).mean(), truth)
+        reach = np.maximum(reach, special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance))
+    return float(max(0.0, score - reach[0])), float(min(1.0, score + reach[1]))
+
+
+def _reach_of_mean(low: np.ndarray, value: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """How far a mean's interval reaches down and up, given those of its terms (Zou and Donner's MOVER)."""
+    return np.linalg.norm([value - low, high - value], axis=1) / len(value)
+
+
+def _shares(hits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Agresti and Coull's lower limits, the shares and the upper limits. Wilson's are too short near 1."""
+    centre = (hits + Z**2 / 2) / (rows + Z**2)
+    reach = Z * np.sqrt(centre * (1 - centre) / (rows + Z**2))
+    return np.clip([centre - reach, hits / rows, centre + reach], 0, 1)
+
+
+def _recalls(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    rows = np.bincount(truth)
+    return _shares(np.bincount(truth, predicted_classes(scores) == truth)[rows > 0], rows[rows > 0])
+
+
+def _f1s(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """F1 is 2J / (1 + J), where J is the share of hits among the rows that have or are given the class."""
+    predicted = predicted_classes(scores)
+    classes = [1] if scores.ndim == 1 else np.union1d(truth, predicted)
+    counts = [
+        (np.sum((truth == k) & (predicted == k)), np.sum((truth == k) | (predicted == k))) for k in classes
+    ]
+    hits, rows = np.transpose(counts)
+    shares = _shares(hits, np.maximum(rows, 1))
+    return 2 * shares / (1 + shares)
+
+
+def _areas(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Newcombe's limits: the areas from which the one seen is within chance, by Hanley and McNeil's variance."""
+    classes = [1] if scores.ndim == 1 else np.unique(truth)
+    leads, areas = gaps(scores), np.linspace(0, 1, 20_001)
+    spread = 1 + (len(truth) / 2 - 1) * ((1 - areas) / (2 - areas) + areas / (1 + areas))
+    found = []
+    for k in classes:
+        member = truth == k
+        if member.all() or not member.any():
+            return np.array([[0.0], [0.5], [1.0]])
+        seen = METRICS["auc"](member.astype(int), leads[:, k if scores.ndim > 1 else 0])
+        variance = areas * (1 - areas) * spread / (member.sum() * (~member).sum())
+        within = np.append(areas[(areas - seen) ** 2 <= Z**2 * variance], seen)
+        found.append((within.min(), seen, within.max()))
+    return np.transpose(found)
+
+
+_BY_CLASS = {"balanced-accuracy": _recalls, "f1": _f1s, "auc": _areas}
 
 
 def paired_test(metric: str, truth: np.ndarray, best: TestScores, runner_up: TestScores) -> PairedTest:
