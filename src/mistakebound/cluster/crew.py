@@ -1,4 +1,4 @@
-"""Gives each shard a worker, and runs rounds over all shards that outlast the loss of workers."""
+"""Gives each shard a worker, and runs rounds over all shards that outlast workers that die or pause."""
 
 import logging
 import time
@@ -20,7 +20,7 @@ from mistakebound.errors import InputError
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 ATTEMPTS = 4  # at one round, so that a shard that kills its worker does not kill them all
-WAIT_SECONDS = 300  # for a first worker
+WAIT_SECONDS = 300  # for a worker to join, or to wake from a pause
 LOOK_SECONDS = 0.5  # between looks at whether the workers live
 
 
@@ -33,6 +33,8 @@ class Crew:
         self._holdings: dict[int, Future] = {}
         self._sent: dict[int, tuple[Any, Future]] = {}  # by the value's id
         self._checked: set[str] = set()
+        self._short_of_memory: set[str] = set()
+        self._all_paused_since: float | None = None
 
     def reduce(
         self,
@@ -107,8 +109,22 @@ class Crew:
         return workers
 
     def _workers(self) -> list[str]:
+        """Those to use. One that has paused for memory would do so again, so it is a last resort."""
         self._check_scheduler()
-        return sorted(self._client.nthreads())
+        known = self._client.sync(self._client.scheduler.identity)["workers"]
+        paused = {worker for worker, facts in known.items() if facts["status"] == "paused"}
+        for worker in sorted(paused - self._short_of_memory):
+            log.warning("The worker %s has paused for lack of memory.", worker)
+        self._short_of_memory |= paused
+        self._limit_pause(bool(known) and paused == known.keys())
+        return sorted(known.keys() - self._short_of_memory or known.keys() - paused or known)
+
+    def _limit_pause(self, all_paused: bool) -> None:
+        self._all_paused_since = (self._all_paused_since or time.monotonic()) if all_paused else None
+        if self._all_paused_since and time.monotonic() - self._all_paused_since > WAIT_SECONDS:
+            raise InputError(
+                f"Every worker has been paused for {WAIT_SECONDS} seconds. Give them more memory, or add one."
+            )
 
     def _check_scheduler(self) -> None:
         if self._client.status != "running":
