@@ -4,4 +4,4 @@ set -eu
 root=$(cd "$(dirname "$0")" && pwd)
 "$root/scripts/install.sh"
 [ $# -gt 0 ] || set -- study
-exec "$root/.venv/bin/mistakebound" "$@"
+exec "$root/scripts/python.sh" -P -m mistakebound "$@"

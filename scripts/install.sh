@@ -6,14 +6,17 @@ cd "$(dirname "$0")/.."
 installed=.venv/installed-${1:-project}.toml
 cmp -s pyproject.toml "$installed" && exit
 
-python=${PYTHON:-python3}
+python=${PYTHON:-$(command -v python3 || echo python)}
 "$python" -c 'import sys; sys.exit("mistakebound needs Python 3.11 or newer." if sys.version_info < (3, 11) else 0)'
 echo "Installing into $PWD/.venv" >&2
-[ -x .venv/bin/pip ] || "$python" -m venv .venv
+scripts/python.sh -m pip --version >/dev/null 2>&1 || "$python" -m venv .venv
+
+# Where Numba's newest release has no wheel, an older one that has is better than compiling LLVM.
+pip_install() { scripts/python.sh -m pip install --quiet --disable-pip-version-check --prefer-binary "$@" >&2; }
 if [ $# -eq 0 ]; then
-    .venv/bin/pip install --quiet --disable-pip-version-check --editable . >&2
+    pip_install --editable .
 else
-    .venv/bin/pip install --quiet --disable-pip-version-check "pip>=25.1" >&2
-    .venv/bin/pip install --quiet --disable-pip-version-check --editable ".[dask,onnx]" --group "$1" >&2
+    pip_install "pip>=25.1"
+    pip_install --editable ".[dask,onnx]" --group "$1"
 fi
 cp pyproject.toml "$installed"

@@ -18,7 +18,9 @@ def interrupts_deferred() -> Iterator[None]:
     def hold(number: int, frame: FrameType | None) -> None:
         received.append(number)
 
-    handlers = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
+    # A handler that was installed from C shows as None and could not be put back, so it stays.
+    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) is not None]
+    handlers = {number: signal.signal(number, hold) for number in numbers}
     try:
         yield
     finally:

@@ -93,3 +93,13 @@ def test_a_read_only_file_is_kept(old, monkeypatch):
     with pytest.raises(InputError, match="read-only"):
         write_atomically(old, [b"new"])
     assert old.read_bytes() == b"old"
+
+
+def test_a_folder_that_cannot_be_synced_is_no_failure(old, monkeypatch):
+    def sync_only_files(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", sync_only_files)
+    write_atomically(old, [b"new"])
+    assert old.read_bytes() == b"new"

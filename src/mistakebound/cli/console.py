@@ -1,10 +1,11 @@
 """Standard error: notices, errors and the progress bar."""
 
+import io
 import logging
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from mistakebound.progress import Progress, quiet
 
@@ -13,8 +14,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def _say(text: str) -> None:
     # Messages quote the user's data, which must not drive the terminal.
-    with suppress(BrokenPipeError):  # A run is worth finishing even if nobody reads its notices.
-        print(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), file=sys.stderr)
+    line = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except OSError:  # A run is worth finishing even if nobody can read its notices.
+        sys.stderr = io.StringIO()
 
 
 def show_error(message: str) -> None:

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mistakebound.errors import InputError
@@ -57,8 +57,8 @@ def _obstacle(target: Path) -> str | None:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make the new name survive a power cut. Windows cannot open a folder."""
-    if os.name == "posix":
+    """Make the new name survive a power cut. The file is written even where a folder cannot be synced."""
+    with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
