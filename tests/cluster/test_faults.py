@@ -47,11 +47,10 @@ def test_a_cluster_that_stays_paused_is_an_error(client, rows_file, monkeypatch)
 
 
 def test_a_killed_scheduler_is_one_line(idle_cluster, rows_file, tmp_path):
-    idle_cluster.add_workers(1)
     command = ["train", rows_file, "--model", tmp_path / "m", "--cluster", idle_cluster.address]
-    program = [sys.executable, "-m", "mistakebound", *command, "--epochs", "100000"]
+    program = [sys.executable, "-m", "mistakebound", *command]
     with subprocess.Popen(program, stderr=subprocess.PIPE, text=True) as run:
-        next(line for line in run.stderr if line.startswith("Epoch 1/"))
+        next(line for line in run.stderr if line.startswith("Waiting for a worker"))
         idle_cluster.scheduler.kill()
         rest = run.stderr.read()
     assert (run.returncode, rest) == (1, "Error: Lost the scheduler. Once it is back, go on with --resume.\n")

@@ -11,6 +11,7 @@ from typing import Any
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, WorkerPlugin
 from distributed.comm import CommClosedError
+from distributed.utils import silence_logging_cmgr
 
 from mistakebound.errors import InputError, quoted
 
@@ -30,11 +31,15 @@ def connected(cluster: Any, most_workers: int) -> Iterator[Client]:
             client = stack.enter_context(Client(local, set_as_default=False))
             client.register_plugin(_LeaveTerminalToClient())
         else:
+            # Dask would add a traceback to each failure that is reported below.
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
             client = stack.enter_context(_reach(cluster))
         try:
             _check_scheduler(client)
             yield client
-        except (CommClosedError, CancelledError):
+        except Exception as error:  # A client that has lost its scheduler fails in many ways.
+            if client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+                raise
             raise InputError("Lost the scheduler. Once it is back, go on with --resume.") from None
 
 

@@ -69,7 +69,7 @@ def _f1s(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def _areas(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Newcombe's limits: the areas from which the one seen is within chance, by Hanley and McNeil's variance."""
+    """Newcombe's limits: the areas within chance of the one seen, by Hanley and McNeil's variance."""
     classes = [1] if scores.ndim == 1 else np.unique(truth)
     leads, areas = gaps(scores), np.linspace(0, 1, 20_001)
     spread = 1 + (len(truth) / 2 - 1) * ((1 - areas) / (2 - areas) + areas / (1 + areas))
