@@ -98,7 +98,7 @@ class Outcome:
     test_accuracy: float
     test_accuracy_interval: Interval  # Wilson's
     test_score: float
-    test_score_interval: Interval  # Wilson's for accuracy, else by the jackknife
+    test_score_interval: Interval  # Wilson's for accuracy, else built from each class's
     confusion: tuple[tuple[int, ...], ...]  # [true][predicted], of the first seed
     # The first seed's `coef_` (one row for two classes), kept only for images and linear learners.
     weights: np.ndarray | None = field(default=None, repr=False, compare=False)

@@ -111,8 +111,7 @@ def _class_weights(weights: str | dict[str, float]) -> str:
 
 
 def _noise(settings: Settings) -> str:
-    jackknife = "by the jackknife (Wilson's, where it finds no spread)"
-    intervals = "Wilson's" if settings.metric == "accuracy" else jackknife
+    intervals = "Wilson's" if settings.metric == "accuracy" else "built from one for each class,"
     seeds = (
         "The paired test also counts the spread between seeds."
         if len(settings.seeds) > 1
