@@ -33,25 +33,37 @@ class Plain:
         self.clock = dict(clock or START)
         self.history = {"mistakes": [], "updates": [], "val_accuracy": []}
         self.snapshots = []
-        rows = with_intercept(X, model)
-        self.w = np.zeros((self.n_scores, rows.shape[1])) if start is None else start.copy()
+        self.w = np.zeros((self.n_scores, X.shape[1] + 1)) if start is None else start.copy()
         self.begin(X)
         for _ in range(model.max_iter):
-            mistakes = updates = 0
-            for x, label, h in zip(rows, y, np.ones(len(y)) if weights is None else weights, strict=True):
-                if h == 0:
-                    continue
-                gap, direction = judge(self.scores(x), label)
-                mistakes += gap <= 0
-                if gap <= self.threshold(h):
-                    self.update(x, direction, gap, h)
-                    updates += 1
-                    self.clock["update"] += 1
-                self.clock["example"] += 1
-                self.snapshots.append(self.w.copy())
+            mistakes, updates = self.learn(X, y, weights)
             self.clock["epoch"] += 1
             self.history["mistakes"].append(mistakes)
             self.history["updates"].append(updates)
+
+    def learn(self, X, y, weights=None):
+        mistakes = updates = 0
+        rows, weights = with_intercept(X, self.model), np.ones(len(y)) if weights is None else weights
+        for x, label, h in zip(rows, y, weights, strict=True):
+            if h == 0:
+                continue
+            gap, direction = judge(self.scores(x), label)
+            mistakes += gap <= 0
+            if gap <= self.threshold(h):
+                self.update(x, direction, gap, h)
+                updates += 1
+                self.clock["update"] += 1
+            self.clock["example"] += 1
+            self.snapshots.append(self.w.copy())
+        return mistakes, updates
+
+    def add_class(self, place):
+        """The new class has always had weights of 0. Two classes' `w` splits into `−w/2` and `w/2`."""
+        self.w, *self.snapshots = (
+            np.insert(w if len(w) > 1 else np.vstack([-w / 2, w / 2]), place, 0, axis=0)
+            for w in (self.w, *self.snapshots)
+        )
+        self.n_scores = len(self.w)
 
     def begin(self, X):
         pass
@@ -90,6 +102,10 @@ class PassiveAggressive(Plain):
 class AROW(Plain):
     def begin(self, X):
         self.sigma = np.ones_like(self.w)
+
+    def add_class(self, place):
+        self.sigma = np.insert(np.tile(self.sigma, (1 + (self.n_scores == 1), 1)), place, 1, axis=0)
+        super().add_class(place)
 
     def threshold(self, h):
         return np.nextafter(h, 0)
