@@ -88,4 +88,10 @@ class Shared:
     @reads
     def __getstate__(self) -> dict[str, Any]:
         """A copy, as pickle walks through it only later."""
-        return copy.deepcopy({name: value for name, value in vars(self).items() if name not in _LINKS})
+        parts = {name: value for name, value in vars(self).copy().items() if name not in _LINKS}
+        while True:
+            try:
+                return copy.deepcopy(parts)
+            except RuntimeError as error:  # Another reader has filled a cache, which each does only once.
+                if "changed size" not in str(error):
+                    raise
