@@ -15,6 +15,7 @@ _HOMES = {
     "Perceptron": "estimators.learners",
     "VotedPerceptron": "estimators.learners",
     "Winnow": "estimators.learners",
+    "Tagger": "estimators.tagger",
     "load_idx": "data.idx",
     "load_libsvm": "data.libsvm",
     "compare": "experiments.compare",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
         VotedPerceptron as VotedPerceptron,
         Winnow as Winnow,
     )
+    from mistakebound.estimators.tagger import Tagger as Tagger
     from mistakebound.evaluation.evaluate import evaluate as evaluate
     from mistakebound.evaluation.inspect import inspect as inspect
     from mistakebound.experiments.compare import compare as compare

@@ -4,12 +4,16 @@ from dataclasses import KW_ONLY, dataclass, fields
 from importlib.util import find_spec
 from typing import Any
 
+from mistakebound.data.formats import is_conll
+from mistakebound.data.inputs import paths_in
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
+from mistakebound.models.file import is_tagger
 from mistakebound.models.model import Model
 from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
+from mistakebound.training.checkpoints import latest
 from mistakebound.training.feed import labelled
 from mistakebound.training.options import RunOptions, Settings
 from mistakebound.training.settings import as_json
@@ -33,6 +37,7 @@ def train(
 
     The arguments are the flags of `mistakebound train`. One left as None takes its default (an averaged
     perceptron, 10 shuffled epochs, seed 0, scaled features), or the value in the model that is continued.
+    CoNLL files give a tagger instead, with the methods of `Tagger`.
 
     Args:
         dev: Rows to score after each epoch: a path, a DataFrame or `(X, y)`. With the parameter
@@ -54,6 +59,10 @@ def train(
     ['cat']
     """
     check_keywords("train", options, (each.name for each in fields(_Arguments)))
+    if _is_tagging(data, options):
+        from mistakebound.training.tagging import train_tagger
+
+        return train_tagger(data, options | {"y": y, "sample_weight": sample_weight}, progress)
     rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
     chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
     if how.cluster is not None:
@@ -67,3 +76,10 @@ def train(
     if run.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
     return run.finish(run.epochs(progress), run.held_out())
+
+
+def _is_tagging(data: Any, options: dict[str, Any]) -> bool:
+    resumed = options.get("resume") and options.get("model")
+    return is_tagger(latest(resumed) if resumed else options.get("from_")) or is_conll(
+        paths_in(data), options.get("format")
+    )

@@ -30,12 +30,19 @@ def predict(
     ] = False,
     **reading: Any,
 ) -> None:
-    """Print a label for each row. With more columns, the lines are CSV."""
+    """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
     from mistakebound.evaluation.predictions import predicted_lines
-    from mistakebound.models.file import opened
+    from mistakebound.models.file import opened_any
+    from mistakebound.models.model import Model
 
-    with opened(model) as trained:
-        for text in predicted_lines(trained, files, scores=scores, proba=proba, **reading):
+    with opened_any(model) as trained:
+        if isinstance(trained, Model):
+            texts = predicted_lines(trained, files, scores=scores, proba=proba, **reading)
+        else:
+            from mistakebound.tagging.commands import predicted_text
+
+            texts = predicted_text(trained, files, {"scores": scores, "proba": proba, **reading})
+        for text in texts:
             sys.stdout.write(text)
             sys.stdout.flush()  # If the reader has gone, Typer ends the command quietly.
 

@@ -37,7 +37,10 @@ class ReadOptions:
         None, Flag("--labels", "FILE", "The labels of IDX images. Found by name for MNIST-style pairs.", Path)
     )
     format: str | None = option(
-        None, Flag("--format", "FORMAT", f"{', '.join(FORMATS)}. By default, detected.")
+        None,
+        Flag(
+            "--format", "FORMAT", f"{', '.join(FORMATS)}; for a tagger conll or conllu. By default, detected."
+        ),
     )
     header: bool | None = option(
         None, Flag("--header/--no-header", None, "Whether a table's first row names its columns.", bool)

@@ -13,7 +13,7 @@ from mistakebound.data.limits import MAX_CLASSES
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed
 from mistakebound.evaluation import metrics
-from mistakebound.models.file import opened
+from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_keywords
 from mistakebound.progress import Progress, quiet
@@ -40,7 +40,11 @@ def evaluate(
     (0.75, {'examples': 2, 'precision': 1.0, 'recall': 0.5})
     """
     check_keywords("evaluate", reading, READING)
-    with opened(model) as model:
+    with opened_any(model) as model:
+        if not isinstance(model, Model):
+            from mistakebound.tagging.commands import evaluation
+
+            return evaluation(model, data, y, progress, reading)
         source = model.open(labelled(data, y), ReadOptions(**reading))
         tally, done, total = _Tally(model, source.name), 0, stream_size(source)
         for block in source.blocks():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.errors import InputError
-from mistakebound.models.file import opened
+from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.training.settings import as_json, own_parameters, settings_of
 
@@ -24,7 +24,11 @@ def inspect(model: Any, *, top: int = 10) -> dict[str, Any]:
     """
     if top < 0:
         raise InputError(f"--top must be 0 or more, not {top}.")
-    with opened(model, warn=False) as model:
+    with opened_any(model, warn=False) as model:
+        if not isinstance(model, Model):
+            from mistakebound.tagging.commands import inspection
+
+            return inspection(model, top)
         return _described(model, top)
 
 

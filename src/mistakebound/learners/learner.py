@@ -53,12 +53,10 @@ class Learner:
     def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: Any = np.float64) -> Self:
         """One that has seen no example. Its weights are float32 if the rows' `dtype` is."""
         check_size(n_classes, n_features)
-        seed = params.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = int((seed or np.random).randint(2**32, dtype=np.uint32))
+        seed = seed_of(params)
         precision = np.dtype(np.float32 if dtype == np.float32 else np.float64)
         state = _STATES.get(kind_of(params), LinearState).new(params, n_classes, n_features, precision, seed)
-        return cls(params, state, n_classes, n_features, int(seed))
+        return cls(params, state, n_classes, n_features, seed)
 
     @property
     def epochs(self) -> int:
@@ -224,6 +222,13 @@ class Learner:
         return cls(
             params, state, n_classes, n_features, saved["seed"], saved["class_counts"], *counts, history
         )
+
+
+def seed_of(params: Parameters) -> int:
+    seed = params.random_state
+    return int(
+        seed if isinstance(seed, int | np.integer) else (seed or np.random).randint(2**32, dtype=np.uint32)
+    )
 
 
 def by_code(params: Parameters, labels: Sequence[Any]) -> Parameters:

@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
-from typing import Any
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -20,9 +22,14 @@ from mistakebound.models.container import read_container, write_container
 from mistakebound.models.model import Bare, Model
 from mistakebound.sharing import reading
 
+if TYPE_CHECKING:
+    from mistakebound.tagging.model import TaggerModel
+
+Trained: TypeAlias = "Model | TaggerModel"
+
 
 def save(model: Any, path: StrPath) -> None:
-    """Write a fitted estimator or a `Model` to one file, with all that training it further needs.
+    """Write a fitted estimator, tagger or `Model` to one file, with all that training it further needs.
 
     The same model gives the same bytes. A crash while writing leaves any earlier file whole.
 
@@ -35,35 +42,62 @@ def save(model: Any, path: StrPath) -> None:
     ['yes']
     """
     with _held(model) as parts:
-        write_container(path, *(_model_to_file(parts) if isinstance(parts, Model) else _bare_to_file(parts)))
+        if isinstance(parts, Model | Bare):
+            write_container(
+                path, *(_model_to_file(parts) if isinstance(parts, Model) else _bare_to_file(parts))
+            )
+        else:
+            description, arrays = parts._to_file()
+            write_container(path, {"tagger": description}, arrays)
 
 
 def load(path: StrPath) -> Any:
-    """Read what `save` or `train` wrote: an estimator or a `Model`. See `save` for an example.
+    """Read what `save` or `train` wrote: an estimator, a tagger or a `Model`. See `save` for an example.
 
     No code in the file is run. One that is truncated, altered or of a newer format raises a `ValueError`.
     """
-    parts = _read(path)
-    return parts if isinstance(parts, Model) else parts.as_estimator()
+    parts = _read(path, as_saved=True)
+    return parts.as_estimator() if isinstance(parts, Bare) else parts
 
 
 @contextmanager
-def opened(model: Any, *, warn: bool = True) -> Iterator[Model]:
-    """A Model, an estimator, or a file that holds either, as a Model that no thread changes meanwhile."""
+def opened_any(model: Any, *, warn: bool = True) -> Iterator[Trained]:
+    """A Model, an estimator, a tagger or a file that holds one, which no thread changes meanwhile."""
     is_path = isinstance(model, str | os.PathLike)
     with nullcontext(_read(model)) if is_path else _held(model) as parts:
-        whole = parts if isinstance(parts, Model) else parts.as_model()
+        whole = parts.as_model() if isinstance(parts, Bare) else parts
         if is_path and warn and not whole.is_finished:
             logging.getLogger(__name__).warning("%s is a checkpoint: its training has not finished.", model)
         yield whole
 
 
 @contextmanager
-def _held(model: Any) -> Iterator[Model | Bare]:
-    if not isinstance(model, Model) and not hasattr(model, "_bare"):
+def opened(model: Any, *, warn: bool = True) -> Iterator[Model]:
+    """The same, for work that is not done with taggers."""
+    with opened_any(model, warn=warn) as found:
+        if not isinstance(found, Model):
+            raise InputError(
+                "That model is a tagger, which only train, predict, evaluate and inspect support."
+            )
+        yield found
+
+
+def is_tagger(model: Any) -> bool:
+    """Of a file, only the first bytes are read."""
+    if not isinstance(model, str | os.PathLike):
+        return hasattr(model, "_chain")
+    if not Path(model).is_file():
+        return False
+    with Path(model).open("rb") as file:
+        return b'\\"tagger\\":{' in file.read(200)
+
+
+@contextmanager
+def _held(model: Any) -> Iterator["Trained | Bare"]:
+    if not (isinstance(model, Model) or hasattr(model, "_bare") or hasattr(model, "_chain")):
         raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
     with reading(model):
-        yield model if isinstance(model, Model) else model._bare()
+        yield model._bare() if hasattr(model, "_bare") else model
 
 
 def _bare_to_file(bare: Bare) -> tuple[dict[str, Any], Arrays]:
@@ -95,9 +129,13 @@ def _model_to_file(model: Model) -> tuple[dict[str, Any], Arrays]:
     )
 
 
-def _read(path: StrPath) -> Model | Bare:
+def _read(path: StrPath, *, as_saved: bool = False) -> "Trained | Bare":
     description, arrays = read_container(path)
     try:
+        if saved := description.get("tagger"):
+            if as_saved and saved["is_estimator"]:
+                return import_module("mistakebound.estimators.tagger").Tagger._from_file(saved, arrays)
+            return import_module("mistakebound.tagging.model").TaggerModel._from_file(saved, arrays)
         saved = description["estimator"]
         learner = Learner.from_file(saved, _under("estimator.", arrays))
         if "model" not in description:

@@ -3,6 +3,7 @@
 from itertools import zip_longest
 from typing import Any
 
+from mistakebound.models.file import Trained
 from mistakebound.models.model import Model
 from mistakebound.report.console import print_line, print_table
 from mistakebound.report.text import counted, shortened
@@ -11,17 +12,39 @@ MOST_CLASSES = 30  # in a confusion matrix
 MOST_EPOCHS = 20
 
 
-def print_trained(model: Model, path: object) -> None:
-    facts = (
-        model.training["settings"]["learner"] + ", calibrated" * (model.calibration is not None),
-        counted(len(model.classes), "class", "classes"),
-        counted(model.n_features, "feature"),
-        counted(model.learner.epochs, "epoch"),
-    )
+def print_trained(model: Trained, path: object) -> None:
+    if isinstance(model, Model):
+        kind = model.training["settings"]["learner"] + ", calibrated" * (model.calibration is not None)
+        classes = counted(len(model.classes), "class", "classes")
+        features, epochs = model.n_features, model.learner.epochs
+    else:
+        kind, classes = f"{model.learner} tagger", counted(len(model.classes_), "tag")
+        features, epochs = model._fitted().index.size, model._fitted().epochs
+    facts = kind, classes, counted(features, "feature"), counted(epochs, "epoch")
     print_line(f"Saved {path}: {', '.join(facts)}.")
 
 
+def _print_tagging(result: dict[str, Any]) -> None:
+    sizes = f"{counted(result['tokens'], 'token')} in {counted(result['sentences'], 'sentence')}"
+    print_line(f"Accuracy  {result['accuracy']:.4f} on {sizes}", bold=True)
+    if result["types"]:
+        print_line(
+            "Span F1   {f1:.4f}, with precision {precision:.4f} and recall {recall:.4f}".format(**result),
+            bold=True,
+        )
+    print_line()
+    rows = (
+        (name, f"{each['support']:,}", *(f"{each[key]:.4f}" for key in ("precision", "recall", "f1")))
+        for name, each in (result["types"] or result["tags"]).items()
+    )
+    print_table(
+        (*(("Type", "Spans") if result["types"] else ("Tag", "Tokens")), "Precision", "Recall", "F1"), rows
+    )
+
+
 def print_evaluation(result: dict[str, Any]) -> None:
+    if "tokens" in result:
+        return _print_tagging(result)
     print_line(f"Accuracy  {result['accuracy']:.4f} on {counted(result['examples'], 'row')}", bold=True)
     print_line(f"Baseline  {result['baseline']:.4f} by always giving the commonest label")
     for key, title in (("auc", "AUC"), ("log_loss", "Log loss"), ("threshold", "Threshold")):
@@ -50,7 +73,7 @@ def print_inspection(result: dict[str, Any]) -> None:
         print_line("This is a checkpoint: its training has not finished.", bold=True)
     settings = dict(result["settings"])
     facts = {"learner": settings.pop("learner")} | settings.pop("params") | settings
-    if result["positive"]:
+    if result.get("positive"):
         facts["positive"] = ", ".join(result["positive"])
     facts |= {"classes": len(result["classes"]), "features": f"{result['features']:,}"}
     print_table(("Setting", "Value"), ((name, _shown(value)) for name, value in facts.items()), align="ll")
@@ -72,13 +95,19 @@ def _shown(value: Any) -> str:
 
 
 def _print_history(history: dict[str, list]) -> None:
-    counts = enumerate(zip(history["mistakes"], history["updates"], strict=True), 1)
-    rows = [[str(epoch), f"{mistakes:,}", f"{updates:,}"] for epoch, (mistakes, updates) in counts]
-    header = ["Epoch", "Mistakes", "Updates"]
-    if accuracies := history["val_accuracy"]:
-        header.append("Dev accuracy")
-        for row, accuracy in zip_longest(rows, accuracies):
-            row.append("" if accuracy is None else f"{accuracy:.4f}")
+    titles = {
+        "mistakes": "Mistakes",
+        "updates": "Updates",
+        "val_accuracy": "Dev accuracy",
+        "val_f1": "Dev F1",
+    }
+    shown = [name for name in titles if any(value is not None for value in history.get(name, ()))]
+    header, rows = ["Epoch", *map(titles.get, shown)], []
+    for epoch, values in enumerate(zip_longest(*map(history.__getitem__, shown)), 1):
+        forms = (".4f" if name.startswith("val_") else "," for name in shown)
+        rows.append(
+            [str(epoch), *("" if v is None else format(v, f) for v, f in zip(values, forms, strict=True))]
+        )
     if len(rows) > MOST_EPOCHS:
         rows[MOST_EPOCHS // 2 : -MOST_EPOCHS // 2] = [["…"] * len(header)]
     if rows:

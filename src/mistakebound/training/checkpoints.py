@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.atomic import StrPath, check_writable
-from mistakebound.models.file import save
-from mistakebound.models.model import Model
+from mistakebound.models.file import Trained, save
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +34,29 @@ class Checkpoints:
         self._seconds = seconds
         self._last = time.monotonic()
 
-    def save_if_due(self, snapshot: Callable[[], Model]) -> None:
+    def save_if_due(self, snapshot: Callable[[], Trained]) -> None:
         if time.monotonic() - self._last >= self._seconds:
             self.save(snapshot())
             if self._seconds:  # One after every step is no news.
                 log.info("Saved a checkpoint to %s.", self.path)
 
-    def save(self, model: Model) -> None:
+    def save(self, model: Trained) -> None:
         save(model, self.path)
         self._last = time.monotonic()
 
-    def save_finished(self, model: Model) -> None:
-        save(model, self._final)
-        beside(self._final).unlink(missing_ok=True)
+    def save_finished(self, model: Trained) -> None:
+        with interrupts_deferred():
+            save(model, self._final)
+            beside(self._final).unlink(missing_ok=True)
+
+    @contextmanager
+    def on_interrupt(self, snapshot: Callable[[], Trained]) -> Iterator[None]:
+        """Let Ctrl-C leave a checkpoint."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            with interrupts_deferred():
+                self.save(model := snapshot())
+            how = "Add --resume to the same command" if model.training["fingerprint"] else "Give it to --from"
+            log.warning("Stopped, and saved the model so far to %s. %s to go on.", self.path, how)
+            raise

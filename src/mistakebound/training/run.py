@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -74,7 +75,7 @@ class Run:
 
     def finish(self, steps: Iterable[None], held_out: Iterable[Block]) -> Model:
         """Take `steps`, such as `epochs`, with checkpoints between them. Then calibrate and save."""
-        try:
+        with self.checkpoints.on_interrupt(self.snapshot) if self.checkpoints else nullcontext():
             for _ in steps:
                 if self.checkpoints:
                     self.checkpoints.save_if_due(self.snapshot)
@@ -83,15 +84,6 @@ class Run:
                 model = model.but(
                     calibration=calibration_on(held_out, model), threshold=self.settings.threshold
                 )
-        except KeyboardInterrupt:
-            if self.checkpoints:
-                with interrupts_deferred():
-                    self.checkpoints.save(self.snapshot())
-                how = "Add --resume to the same command" if self.fingerprint else "Give it to --from"
-                log.warning(
-                    "Stopped, and saved the model so far to %s. %s to go on.", self.checkpoints.path, how
-                )
-            raise
         weighted = self.settings.class_weight or model.schema.weight  # Such runs make mistakes on purpose.
         if len(model.classes) == 1:
             log.warning(
@@ -100,8 +92,7 @@ class Run:
         elif model.schema.target and "target" not in self.reading and not (self.inherited or weighted):
             advice.doubt_the_target(model, self.feed.sample, self._last_epoch.mistake_rate)
         if self.checkpoints:
-            with interrupts_deferred():
-                self.checkpoints.save_finished(model)
+            self.checkpoints.save_finished(model)
         return model
 
     def snapshot(self, *, finished: bool = False) -> Model:

@@ -83,11 +83,11 @@ def carried_over(model: Model, given: dict[str, Any], free: tuple[str, ...], own
     kept = asdict(old) | {"scale": model.encoding.scale}
     for name, value in given.items():
         if name not in (*free, "params") and value != kept[name]:
-            raise _conflict(flag_of(Settings, name), value, kept[name], owner)
+            raise conflict(flag_of(Settings, name), value, kept[name], owner)
     params = as_dict(model.learner.params)
     for name, value in given.get("params", {}).items():
         if name not in params or value != params[name]:
-            raise _conflict(f"--param {name}", value, params.get(name), owner)
+            raise conflict(f"--param {name}", value, params.get(name), owner)
     changes = {name: value for name, value in given.items() if name in free}
     if changes.get("calibrate") is False:
         changes.setdefault("threshold", None)
@@ -103,25 +103,25 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
     for name in ("target", "weight", "hash_bits"):
         value, kept = getattr(given, name), getattr(schema, name)
         if value is not None and not agree(value, kept) and value != first.get(name):
-            raise _conflict(flag_of(ReadOptions, name), value, kept, owner)
+            raise conflict(flag_of(ReadOptions, name), value, kept, owner)
     if given.positive and set(map(identity, given.positive)) != set(map(identity, schema.positive)):
-        raise _conflict("--positive", list(given.positive), list(schema.positive), owner)
+        raise conflict("--positive", list(given.positive), list(schema.positive), owner)
     for column, kind in schema.kinds.items():
         for option, unused in [("--id", given.id), *(("--drop", name) for name in given.drop)]:
             if unused is not None and agree(column, unused):
                 raise InputError(f"{option} {column} conflicts with {owner}, in which it is a feature.")
         for name, asked in given.kinds.items():
             if agree(column, name) and asked != kind:
-                raise _conflict(f"--kind {column}", asked, kind, owner)
+                raise conflict(f"--kind {column}", asked, kind, owner)
 
 
 def check_same_reading(given: Mapping[str, Any], kept: Mapping[str, Any], owner: str) -> None:
     for name, value in given.items():
         if name not in ("skip_bad", "labels") and value != kept.get(name):
-            raise _conflict(flag_of(ReadOptions, name), value, kept.get(name), owner)
+            raise conflict(flag_of(ReadOptions, name), value, kept.get(name), owner)
 
 
-def _conflict(option: str, value: Any, kept: Any, owner: str) -> InputError:
+def conflict(option: str, value: Any, kept: Any, owner: str) -> InputError:
     if isinstance(value, bool) and not option.startswith("--param"):
         problem = f"{option} conflicts with the settings of {owner}."
     else:

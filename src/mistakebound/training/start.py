@@ -18,7 +18,7 @@ from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
 from mistakebound.learners.state import check_size
 from mistakebound.models.container import check_replaceable
-from mistakebound.models.file import opened
+from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
 from mistakebound.training.advice import announce_input
@@ -41,25 +41,31 @@ Named = dict[str, Any]
 
 def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
     """Check all that can be checked before training, and settle the encoding and classes."""
-    path, saved, checkpoints = options.model, None, None
-    if options.resume and (path is None or not latest(path).exists()):
-        raise InputError(f"There is no run to resume at {path or '--model'}. Leave out --resume.")
-    if path is not None:
-        check_replaceable(path)
-        saved = _own_copy(latest(path)) if options.resume else None
-        usual = 60 if options.cluster is None else 0
-        seconds = usual if options.checkpoint_every is None else options.checkpoint_every
-        checkpoints = Checkpoints(path, seconds, resumes_unfinished=bool(saved and not saved.is_finished))
+    checkpoints, saved = open_checkpoints(options)
     if saved:
-        run = _resumed(saved, str(path), data, chosen, reading)
+        run = _resumed(saved, str(options.model), data, chosen, reading)
     elif options.from_ is None:
         run = _fresh(data, chosen, reading)
     else:
         name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
-        run = _from(_own_copy(options.from_), name, data, chosen, reading, options.keep_average)
+        run = _from(own_copy(options.from_), name, data, chosen, reading, options.keep_average)
     run.checkpoints = checkpoints
     _attach_dev(run, options.dev, resumed=options.resume)
     return run
+
+
+def open_checkpoints(options: RunOptions) -> tuple[Checkpoints | None, Any]:
+    """Where the run saves, and any model that it resumes."""
+    path = options.model
+    if options.resume and (path is None or not latest(path).exists()):
+        raise InputError(f"There is no run to resume at {path or '--model'}. Leave out --resume.")
+    if path is None:
+        return None, None
+    check_replaceable(path)
+    saved = own_copy(latest(path)) if options.resume else None
+    usual = 60 if options.cluster is None else 0
+    seconds = usual if options.checkpoint_every is None else options.checkpoint_every
+    return Checkpoints(path, seconds, resumes_unfinished=bool(saved and not saved.is_finished)), saved
 
 
 def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
@@ -133,9 +139,9 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
     return Run(model, feed, settings, reading, position=position, shards=record.get("shards"), **kept)
 
 
-def _own_copy(model: Any) -> Model:
+def own_copy(model: Any) -> Any:
     """Of a file, or of a model that its owner may go on changing."""
-    with opened(model, warn=False) as found:
+    with opened_any(model, warn=False) as found:
         return found if isinstance(model, str | os.PathLike) else copy.copy(found)
 
 

@@ -1,0 +1,1 @@
+"""Sequences: the structured perceptron, with its features, its files and its scores."""

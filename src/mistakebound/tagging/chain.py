@@ -1,0 +1,231 @@
+"""`ChainLearner`: a tagger's weights, kept for the features in use, and the calls that learn and tag."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mistakebound.engine.rules import Clock, Weights
+from mistakebound.engine.tables import new_table
+from mistakebound.engine.vectors import SPARE
+from mistakebound.errors import InputError, listed
+from mistakebound.interrupts import interrupts_deferred
+from mistakebound.learners.parameters import AROWParameters, Parameters
+from mistakebound.tagging import viterbi
+from mistakebound.tagging.features import Features
+from mistakebound.tagging.index import Index, Texts
+from mistakebound.tagging.sentences import MAX_TAGS, Column
+from mistakebound.tagging.spans import bordered, impossible_links
+
+_FILLS = {"weights": 0.0, "lag": 0.0, "sigma": 1.0}
+_COUNTS = ("sentences", "updates", "averaged")
+_WORK_PER_CALL = 2**30  # Ctrl-C waits for a kernel, so one call does about this many additions.
+_NO_LAG = np.zeros((0, 0), np.float32)
+
+
+class Lesson(NamedTuple):
+    """Sentences in a learner's own terms. It holds until that learner takes another."""
+
+    features: Features
+    codes: np.ndarray
+    places: np.ndarray
+    lattice: viterbi.Lattice
+    difference: viterbi.Difference
+
+
+def tables_for(params: Parameters) -> list[str]:
+    return (
+        ["weights"] + ["lag"] * bool(vars(params)["average"]) + ["sigma"] * isinstance(params, AROWParameters)
+    )
+
+
+class ChainLearner:
+    """A feature comes into use at its first update. It then has a place: a row in each of the `tables`."""
+
+    def __init__(self, tables: Sequence[str], n_columns: int) -> None:
+        self.n_columns = n_columns  # as in `Features`
+        self.tags: list = []
+        self.seen = np.zeros((1, 1), np.int64)  # how often each tag followed each, the border last
+        self.index, self.names = Index(), bytearray()  # of the features in use, from place 1 on
+        self.tables = {name: np.zeros((1, 0), np.float32) for name in tables}
+        self.sentences = self.updates = self.averaged = 0
+        self.history: dict[str, list] = {"updates": [], "val_accuracy": [], "val_f1": []}
+
+    @property
+    def used(self) -> int:
+        return self.index.size + 1
+
+    @property
+    def epochs(self) -> int:
+        return len(self.history["updates"])
+
+    def end_epoch(self, updates: int, dev: dict[str, Any] | None = None) -> None:
+        self.history["updates"].append(updates)
+        for name in ("accuracy", "f1"):
+            self.history[f"val_{name}"].append(dev[name] if dev else None)
+
+    def admit(self, tags: Column, bounds: np.ndarray) -> None:
+        """Make room for any new tags, and note which follow which."""
+        if new := set(tags.values) - set(self.tags):
+            if len(new) + len(self.tags) > MAX_TAGS:
+                raise InputError(
+                    f"The tags, such as {listed(tags.values, 3)}, pass the limit of {MAX_TAGS:,}."
+                )
+            if len({isinstance(tag, str) for tag in [*new, *self.tags]}) > 1:
+                raise InputError("The tags must be all text or all whole numbers.")
+            with interrupts_deferred():
+                self._add_tags(sorted(new))
+        path = bordered(tags.codes_in(self.tags), bounds, len(self.tags))
+        np.add.at(self.seen, (path[:-1], path[1:]), 1)
+
+    def _add_tags(self, new: list) -> None:
+        old, self.tags = self.tags, sorted([*self.tags, *new])
+        codes = [self.tags.index(tag) for tag in old]
+        seen, self.seen = self.seen, np.zeros((len(self.tags) + 1,) * 2, np.int64)
+        self.seen[np.ix_([*codes, -1], [*codes, -1])] = seen
+        self._resize(self.used + len(new), codes)
+        links = _link_names(new)
+        self._use(links.hashes, links.bytes)
+
+    def _resize(self, n_places: int, codes: Any = slice(None)) -> None:
+        for name, old in self.tables.items():
+            self.tables[name] = new_table(len(self.tags), n_places, np.float32, _FILLS[name], "F").T
+            self.tables[name][: len(old[: self.used]), codes] = old[: self.used]
+
+    def _use(self, keys: np.ndarray, names: np.ndarray) -> None:
+        self.index.add(keys)
+        self.names += names.data
+
+    def _link_places(self) -> np.ndarray:
+        return self.index.find(_link_names(self.tags).hashes)
+
+    def lesson(self, features: Features, tags: Column) -> Lesson:
+        """The tags must have been admitted."""
+        tokens, places = features.tokens, self.index.find(features.keys)
+        room = viterbi.new_lattice(tokens, len(self.tags)), viterbi.new_difference(tokens)
+        return Lesson(features, tags.codes_in(self.tags), places, *room)
+
+    def learn(self, params: Parameters, cost: float, lesson: Lesson, order: np.ndarray) -> int:
+        """One pass over the sentences in `order`. Returns the updates."""
+        before = self.updates
+        while len(order):
+            with interrupts_deferred():
+                order = order[self.learn_some(params, cost, lesson, order)[0] :]
+        return self.updates - before
+
+    def learn_some(
+        self, params: Parameters, cost: float, lesson: Lesson, order: np.ndarray
+    ) -> tuple[int, int]:
+        """Learn for a moment, which Ctrl-C must not cut short. Counts the sentences and updates."""
+        features, codes, places, lattice, difference = lesson
+        if (needed := self.used + len(lattice.places) + SPARE) > len(self.tables["weights"]):
+            self._resize(2 * needed)
+        flat = {name: table.reshape(1, -1) for name, table in self.tables.items()}
+        done, updates = viterbi.learn(
+            params._rule(*([flat["sigma"]] if "sigma" in flat else [])),
+            Weights(flat["weights"], flat.get("lag", _NO_LAG)),
+            cost,
+            viterbi.Chain(self.tables["weights"].T, places, self._link_places()),
+            self.used,
+            features.tokens,
+            codes,
+            order[: _sentences_per_call(features.tokens, len(self.tags))],
+            Clock(self.updates, self.sentences, self.epochs, self.averaged),
+            lattice,
+            difference,
+        )
+        new = np.flatnonzero(places >= self.used)
+        new[places[new] - self.used] = new.copy()
+        self._use(features.keys[new], features.names(new))
+        self.sentences, self.averaged = self.sentences + done, self.averaged + done
+        self.updates += updates
+        return done, updates
+
+    def mean_weights(self, places: Any) -> np.ndarray:
+        """The weights that predict, for each of some places and each tag."""
+        weights = self.tables["weights"][places]
+        if "lag" in self.tables and self.averaged:
+            return weights - self.tables["lag"][places] / np.float32(self.averaged)
+        return weights
+
+    def restart_average(self) -> None:
+        """Go on from the mean, which beats the last weights, and let what comes next count in full."""
+        if "lag" in self.tables:
+            with interrupts_deferred():
+                self.tables["weights"][: self.used] = self.mean_weights(slice(self.used))
+                self.tables["lag"][: self.used], self.averaged = 0, 0
+
+    def _decoder(self, features: Features) -> tuple[viterbi.Chain, viterbi.Lattice]:
+        """Only the weights that `features` meet are averaged, so predicting between steps stays cheap."""
+        places, after, n_tags = self.index.find(features.keys), self._link_places(), len(self.tags)
+        known = np.flatnonzero(places)
+        table = new_table(n_tags, len(known) + 1, np.float32, order="F")
+        table.T[1 : len(known) + 1] = self.mean_weights(places[known])
+        places[known] = np.arange(1, len(known) + 1)
+        lattice = viterbi.new_lattice(features.tokens, n_tags)
+        lattice.links[:n_tags, :n_tags] = self.mean_weights(after)
+        lattice.links[:, : n_tags + 1][impossible_links(self.tags, self.seen)] = -np.inf
+        return viterbi.Chain(table, places, after), lattice
+
+    def predict(self, features: Features) -> Column:
+        (chain, lattice), tokens = self._decoder(features), features.tokens
+        codes, order = np.empty(tokens.bounds[-1], np.int32), np.arange(len(tokens.bounds) - 1)
+        for start in range(0, len(order), at_once := _sentences_per_call(tokens, len(self.tags))):
+            viterbi.decode(chain, tokens, order[start : start + at_once], lattice, codes)
+        return Column(self.tags, codes)
+
+    def ranked(self, features: Features, n: int) -> Iterator[list[tuple[list, float]]]:
+        (chain, lattice), tokens = self._decoder(features), features.tokens
+        codes = np.empty(tokens.bounds[-1], np.int32)
+        for sentence, length in enumerate(np.diff(tokens.bounds)):
+            viterbi.decode(chain, tokens, np.array([sentence]), lattice, codes)
+            paths = viterbi.ranked_paths(lattice, length, n)
+            yield [([self.tags[code] for code in path], score) for path, score in paths]
+
+    def strongest(self, top: int) -> Iterator[list[tuple[str, float]]]:
+        """For each tag, the features that favour it most."""
+        names = self.names.decode().split("\0")
+        for weights in self.mean_weights(slice(1, self.used)).T:
+            positive = np.flatnonzero(weights > 0)
+            best = positive[np.argsort(-weights[positive], kind="stable")[:top]]
+            yield [(names[place].lstrip("\t"), float(weights[place])) for place in best]
+
+    def to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Most features have moved the weights of only a few tags. One bit for each weight says which."""
+        tables = {name: table[1 : self.used].ravel() for name, table in self.tables.items()}
+        moved = np.logical_or.reduce([table != _FILLS[name] for name, table in tables.items()])
+        arrays = {
+            "keys": self.index.keys,
+            "names": np.frombuffer(bytes(self.names), np.uint8),
+            "seen": self.seen,
+        }
+        arrays |= {"moved": np.packbits(moved)} | {
+            name: table.compress(moved) for name, table in tables.items()
+        }
+        return {name: getattr(self, name) for name in ("n_columns", "tags", "history", *_COUNTS)}, arrays
+
+    @classmethod
+    def from_file(cls, saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        learner = cls([name for name in _FILLS if name in arrays], saved["n_columns"])
+        vars(learner).update({name: saved[name] for name in ("tags", "history", *_COUNTS)})
+        size, n_tags = len(arrays["keys"]), len(learner.tags)
+        learner.seen = arrays["seen"].reshape(n_tags + 1, n_tags + 1).copy()
+        learner._resize(size + 1, [])
+        learner._use(arrays["keys"].astype(np.uint64), arrays["names"])
+        if not (
+            learner.index.size == learner.names.count(0) == size and learner._link_places().all() and n_tags
+        ):
+            raise ValueError("the features do not fit their names and tags")
+        moved = np.flatnonzero(np.unpackbits(arrays["moved"]).view(bool))
+        for name, table in learner.tables.items():
+            table[1 : size + 1].ravel()[moved] = arrays[name]
+        return learner
+
+
+def _link_names(tags: Sequence) -> Texts:
+    return Texts([f"\ttag[-1]={tag}" for tag in tags])  # The tab keeps them apart from a user's features.
+
+
+def _sentences_per_call(tokens: viterbi.Tokens, n_tags: int) -> int:
+    work = n_tags * (len(tokens.features) + n_tags * int(tokens.bounds[-1]))
+    return 1 + _WORK_PER_CALL * len(tokens.bounds) // (1 + work)

@@ -1,0 +1,263 @@
+"""CoNLL columns and CoNLL-U: a token a line, and an empty line after each sentence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mistakebound.data.files import Chunk, File
+from mistakebound.engine.jit import kernel
+from mistakebound.errors import InputError, quoted
+from mistakebound.tagging.index import Index, hashed_spans, spliced
+from mistakebound.tagging.sentences import MAX_TOKENS, Column, Sentences, bounds_of
+
+CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_UP_TO_LAST_GAP = re.compile(rb"(?s).*\n[ \t\r]*\n")
+_ID = re.compile(r"\d+([-.]\d+)?")  # 1-2 is a token of two words, and 8.1 a word that is not there.
+_TOO_LONG = f"this sentence has more than the limit of {MAX_TOKENS:,} tokens."
+_TAB, _NEWLINE, _SPACE = b"\t\n "
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of a file's columns, counted from 0, a tagger reads and which holds the tags."""
+
+    format: str  # "conll", "conllu", or "text" for a sentence a line
+    width: int
+    inputs: Sequence[int]
+    target: int  # As much as `width` where the tags are yet to be added.
+
+    def roles(self) -> dict[str, str]:
+        names = CONLLU if self.format == "conllu" else map(str, range(1, self.width + 1))
+        roles = {column: f"column{n}" if n > 1 else "word" for n, column in enumerate(self.inputs, 1)}
+        return {name: (roles | {self.target: "tag"}).get(i, "not used") for i, name in enumerate(names)}
+
+
+@kernel
+def _split(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's start and stop, each line's first cell, and whether tabs or spaces part its cells."""
+    n_lines = np.count_nonzero(text == _NEWLINE)
+    starts, stops = np.empty(len(text) // 2 + 1, np.int64), np.empty(len(text) // 2 + 1, np.int64)
+    firsts, tabbed = np.zeros(n_lines + 1, np.int64), np.zeros(n_lines, np.bool_)
+    at = n_cells = 0
+    for line in range(n_lines):
+        end = at
+        while text[end] != _NEWLINE:
+            end += 1
+        following = end + 1
+        while end > at and text[end - 1] <= _SPACE:
+            end -= 1
+        while at < end and text[at] <= _SPACE:
+            at += 1
+        for ahead in range(at, end):
+            if text[ahead] == _TAB:
+                tabbed[line] = True
+                break
+        separator = _TAB if tabbed[line] else _SPACE
+        while at < end:
+            starts[n_cells] = at
+            while at < end and text[at] != separator:
+                at += 1
+            stop = at
+            while text[stop - 1] <= _SPACE:
+                stop -= 1
+            stops[n_cells] = stop
+            n_cells += 1
+            while at < end and text[at] <= _SPACE:
+                at += 1
+        firsts[line + 1], at = n_cells, following
+    return starts[:n_cells], stops[:n_cells], firsts, tabbed
+
+
+class Lines:
+    """Some of a file's text, cut into lines and cells."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        try:
+            chunk.text.decode()
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{chunk.place(error.start)}: this is not UTF-8. Try --encoding cp1252."
+            ) from None
+        self.chunk, self.text = chunk, np.frombuffer(chunk.text, np.uint8)
+        self.starts, self.stops, firsts, self.tabbed = _split(self.text)
+        self.firsts, self.widths = firsts[:-1], np.diff(firsts)
+        self.gaps = (self.widths == 0) | self.begin_with(b"-DOCSTART-")
+
+    def begin_with(self, prefix: bytes, cell: int = 0) -> np.ndarray:
+        """Whether each line reads so from one of its cells on."""
+        lines = np.flatnonzero(self.widths > cell)
+        for offset, byte in enumerate(prefix):
+            lines = lines[self.text[self.starts[self.firsts[lines] + cell] + offset] == byte]
+        return np.bincount(lines, minlength=len(self.widths)) > 0
+
+    def column(self, lines: np.ndarray, cell: int) -> Column:
+        cells, index = self.firsts[lines] + cell, Index()
+        starts, stops = self.starts[cells], self.stops[cells]
+        codes = index.add(hashed_spans(self.text, starts, stops))
+        spans = zip(starts[index.origins].tolist(), stops[index.origins].tolist(), strict=True)
+        return Column([self.chunk.text[start:stop].decode() for start, stop in spans], codes)
+
+    def error(self, line: Any, problem: str) -> InputError:
+        return InputError(f"{self.chunk.place(self.starts[self.firsts[line]])}: {problem}")
+
+
+class Page(Lines):
+    """Whole sentences. `tokens` are the lines that hold one."""
+
+    def __init__(self, chunk: Chunk, layout: Layout) -> None:
+        super().__init__(chunk)
+        self.layout = layout
+        tokens = np.flatnonzero(~self.gaps & ~self._comments())
+        for line in tokens[self.widths[tokens] != layout.width][:1]:
+            raise self.error(line, f"expected {layout.width} columns, found {self.widths[line]}.")
+        self.tokens = self._words(tokens) if layout.format == "conllu" else tokens
+        lengths = np.bincount(np.cumsum(self.gaps)[self.tokens])
+        self.bounds = bounds_of(lengths[lengths > 0])
+        for start in self.bounds[:-1][np.diff(self.bounds) > MAX_TOKENS][:1]:
+            raise self.error(self.tokens[start], _TOO_LONG + " Put an empty line after each sentence.")
+
+    def _comments(self) -> np.ndarray:
+        """In plain columns, # may be a word, so a comment must precede its sentence and be like no token."""
+        if self.layout.format == "conllu":
+            return self.begin_with(b"#")
+        untabbed = ~self.tabbed & (2 * self.tabbed.sum() > (~self.gaps).sum())
+        odd = self.begin_with(b"# ") & (
+            (self.widths != self.layout.width) | untabbed | self.begin_with(b"= ", 2)
+        )
+        last_other = np.maximum.accumulate(np.where(odd, -1, np.arange(len(odd))))
+        return odd & np.append(self.gaps, True)[last_other]
+
+    def _words(self, lines: np.ndarray) -> np.ndarray:
+        ids = self.column(lines, 0)
+        for code, text in enumerate(ids.values):
+            if not _ID.fullmatch(text):
+                raise self.error(
+                    lines[ids.codes == code][0], f"{quoted(text)} is no ID, such as 1, 1-2 or 8.1."
+                )
+        return lines[np.array([text.isdigit() for text in ids.values], bool)[ids.codes]]
+
+    def sentences(self) -> Sentences:
+        return Sentences([self.column(self.tokens, cell) for cell in self.layout.inputs], self.bounds)
+
+    def tags(self) -> Column:
+        return self.column(self.tokens, self.layout.target)
+
+    def with_tags(self, tags: Column) -> str:
+        """The text as it came, but for these tags in their column."""
+        cells = self.firsts[self.tokens] + min(self.layout.target, self.layout.width - 1)
+        starts, stops, separator = self.starts[cells], self.stops[cells], ""
+        if self.layout.target == self.layout.width:
+            starts, separator = stops, "\t" if self.tabbed.any() or self.layout.width == 1 else " "
+        spelled = [f"{separator}{tag}".encode() for tag in tags.values]
+        ends = len(self.text) + bounds_of(list(map(len, spelled)))
+        # Pieces of the text take turns with tags, which lie after it.
+        begins = np.append(0, np.column_stack([ends[tags.codes], stops]))
+        finishes = np.append(np.column_stack([starts, ends[tags.codes + 1]]), len(self.text))
+        source = np.frombuffer(self.chunk.text + b"".join(spelled), np.uint8)
+        return spliced(source, begins, finishes).tobytes().decode()
+
+
+def pages(file: File, layout: Layout) -> Iterator[Page]:
+    for chunk in map(_a_token_a_line, file.chunks()) if layout.format == "text" else file.chunks(_whole):
+        yield Page(chunk, layout)
+
+
+def _whole(text: bytes) -> int:
+    """Up to the last empty line. Too many lines after that are given too, to be refused at once."""
+    end = found.end() if (found := _UP_TO_LAST_GAP.match(text)) else 0
+    return end if text.count(b"\n", end) <= 2 * MAX_TOKENS else text.rfind(b"\n") + 1
+
+
+def _a_token_a_line(chunk: Chunk) -> Chunk:
+    sentences, position = [], 0
+    for line in chunk.text.splitlines(keepends=True):
+        if len(words := line.split()) > MAX_TOKENS:
+            raise InputError(f"{chunk.place(position)}: {_TOO_LONG} Put each sentence on a line of its own.")
+        sentences.append(b"\n".join([*words, b"\n"]))
+        position += len(line)
+    return replace(chunk, text=b"".join(sentences))
+
+
+class Head(Lines):
+    """What the first lines of a file say of its layout."""
+
+    def __init__(self, file: File, format: str | None) -> None:
+        super().__init__(Chunk(file, file.text_head))
+        self.file, self.name, lines = file, file.name, np.flatnonzero(~self.gaps & ~self.begin_with(b"#"))
+        self.width = int(np.bincount(self.widths[lines], minlength=2)[1:].argmax()) + 1
+        self.usual = lines[self.widths[lines] == self.width]
+        firsts = self.column(self.usual, 0).values
+        counts = [text for text in firsts if text.isdigit()][:2] in (["1"], ["1", "2"], ["0", "1"])
+        self.numbered = self.width > 2 and counts and all(map(_ID.fullmatch, firsts))
+        self.format = format or (
+            "conllu" if file.suffix == ".conllu" or (self.numbered and self.width == 10) else "conll"
+        )
+        self.may_be_text = not format and file.suffix not in (".conll", ".conllu") and self.format == "conll"
+
+    def to_learn(self, target: Any, drop: Sequence[Any]) -> Layout:
+        """Columns after the tags are left out, as they tend to be later steps of the same analysis."""
+        if self.format == "conllu":
+            if drop:
+                raise InputError("--drop does not apply to CoNLL-U, of which a tagger reads only the words.")
+            return Layout("conllu", len(CONLLU), [1], self._place(target or "UPOS"))
+        place = self._place(self.width if target is None else target)
+        unread = {place, *(self._place(column, "--drop") for column in drop), *[0] * self.numbered}
+        others = [column for column in range(self.width) if column not in unread]
+        if not (inputs := [column for column in others if column < place] or others[:1]):
+            raise InputError(
+                f"{self.name} needs a column of words and one of tags, parted by spaces or tabs."
+            )
+        return Layout("conll", self.width, inputs, place)
+
+    def to_score(self, learnt: Layout | None, n_inputs: int, target: Any) -> Layout:
+        """For a tagger that reads `n_inputs` columns, and `learnt` from a file with that layout."""
+        if (
+            learnt
+            and learnt.format == self.format
+            and (self.format == "conllu" or learnt.width == self.width)
+        ):
+            layout = learnt if target is None else replace(learnt, target=self._place(target))
+        else:
+            layout = self.to_learn(target, ())
+        if len(layout.inputs) < n_inputs:
+            raise self._lacks(n_inputs, " before the tags")
+        return replace(layout, inputs=layout.inputs[:n_inputs])
+
+    def to_tag(self, learnt: Layout | None, n_inputs: int, tags: Sequence) -> Layout:
+        """The file may have a column for the tags, or none, or else be plain text."""
+        is_like = learnt is not None and learnt.width == self.width
+        last = self.column(self.usual, learnt.target if learnt and is_like else self.width - 1)
+        is_tag = np.isin(last.values, ["_", *map(str, tags)])[last.codes]
+        has_tags = self.width > 1 and 2 * is_tag.sum() > len(is_tag)
+        if self.format == "text" or (self.may_be_text and not has_tags and self._is_prose(n_inputs)):
+            if n_inputs > 1:
+                raise self._lacks(n_inputs, ", so it cannot tag plain text")
+            return Layout("text", 1, [0], 1)
+        if self.format == "conllu" or has_tags or is_like:
+            return self.to_score(learnt, n_inputs, None)
+        inputs = learnt.inputs if learnt and learnt.target == self.width else range(self.numbered, self.width)
+        if len(inputs) < n_inputs and len(self.usual):
+            raise self._lacks(n_inputs, "")
+        return Layout("conll", self.width, inputs[:n_inputs], self.width)
+
+    def _is_prose(self, n_inputs: int) -> bool:
+        if n_inputs == 1:
+            return bool((self.widths[~self.begin_with(b"#")] > 1).any())
+        return 2 * len(self.usual) <= (~self.gaps).sum() > 0
+
+    def _place(self, column: Any, flag: str = "--target") -> int:
+        names, name = CONLLU if self.format == "conllu" else (), str(column).upper()
+        if name in names[2:]:
+            return names.index(name)
+        if not names and name.isdecimal() and 1 <= int(name) <= self.width:
+            return int(name) - 1
+        choices = ", ".join(names[2:]) or f"a column's number, from 1 to {self.width}"
+        raise InputError(f"For {self.name}, {flag} takes {choices}, not {quoted(column)}.")
+
+    def _lacks(self, n_inputs: int, more: str) -> InputError:
+        return InputError(
+            f"{self.name} has too few columns. This tagger reads {n_inputs} of each token{more}."
+        )

@@ -1,0 +1,191 @@
+"""A token's features: the built-in ones, from words and further columns, or those of a dict."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from mistakebound.engine.jit import kernel
+from mistakebound.errors import InputError, quoted
+from mistakebound.tagging.index import Index, Texts, mixed
+from mistakebound.tagging.sentences import Column, Sentences, bounds_of, flattened
+from mistakebound.tagging.viterbi import Tokens
+
+# A template joins up to three attributes of the tokens around. Saved models depend on these.
+WORD_TEMPLATES = """
+    bias[0] word[0] lower[-2] lower[-1] lower[0] lower[1] lower[2] lower[-1]|lower[0] lower[0]|lower[1]
+    prefix1[0] prefix2[0] prefix3[0] prefix4[0] suffix1[0] suffix2[0] suffix3[0] suffix4[0] suffix5[0]
+    suffix3[-1] suffix3[1] shape[-1] shape[0] shape[1]
+    shape[-1]|shape[0] shape[0]|shape[1] shape[-1]|shape[0]|shape[1]
+    lower[-1]|shape[0] shape[0]|lower[1] shape[-1]|lower[0] lower[0]|shape[1]
+"""
+COLUMN_TEMPLATES = """
+    c[-2] c[-1] c[0] c[1] c[2] c[-2]|c[-1] c[-1]|c[0] c[0]|c[1] c[1]|c[2]
+    c[-2]|c[-1]|c[0] c[-1]|c[0]|c[1] c[0]|c[1]|c[2]
+"""
+_REACH = 2
+_BORDER = "<border>"
+_TOKENS_PER_CALL = 2048
+MAX_VALUE = 1e12  # Scores are sums of products of two such, in float32.
+
+
+@dataclass(frozen=True)
+class Features:
+    """Sentences as sparse rows. Their features are numbered afresh, and known elsewhere by their `keys`."""
+
+    tokens: Tokens
+    keys: np.ndarray
+    names: Callable[[np.ndarray], np.ndarray]  # of features by number, as `Texts` holds them
+    n_columns: int  # that a token had, or 0 if it brought its own features
+
+    def __len__(self) -> int:
+        return len(self.tokens.bounds) - 1
+
+
+def features_of(sentences: Iterable) -> Features:
+    """Of lists of words, of tuples of a word and more columns, of dicts, or of lists of names."""
+    tokens, bounds = flattened(sentences, "tokens")
+    kinds = set(map(type, tokens))
+    if all(issubclass(kind, Mapping | list | set) for kind in kinds):
+        return _given_features(tokens, bounds)
+    if all(issubclass(kind, str) for kind in kinds):
+        return built_in_features(Sentences([Column.of(tokens)], bounds))
+    if all(issubclass(kind, tuple) for kind in kinds):
+        if len(widths := set(map(len, tokens))) > 1 or 0 in widths:
+            raise InputError(f"The tokens must be tuples of one length, not of {sorted(widths)}.")
+        columns = [Column.of(str(token[column]) for token in tokens) for column in range(widths.pop())]
+        return built_in_features(Sentences(columns, bounds))
+    found = " and ".join(sorted(kind.__name__ for kind in kinds))
+    raise InputError(f"The tokens must all be words, all tuples or all dicts of features, not {found}.")
+
+
+def built_in_features(sentences: Sentences) -> Features:
+    bounds, n_tokens = sentences.bounds, sentences.bounds[-1]
+    attributes, templates, parts = _templates(len(sentences.columns))
+    # Borders stand between the sentences, so that no template reaches from one into the next.
+    places = np.arange(n_tokens) + _REACH * np.repeat(np.arange(1, len(bounds)), np.diff(bounds))
+    spellings = [_BORDER, *templates]
+    spelled = np.zeros((len(attributes), n_tokens + _REACH * len(bounds)), np.int32)
+    for row, column in zip(spelled, _attributes(sentences.columns, attributes), strict=True):
+        row[places] = column.codes + len(spellings)
+        spellings += column.values
+    texts, index = Texts(spellings), Index()
+    steps = (
+        parts[:, :, 0] * spelled.shape[1] + parts[:, :, 1]
+    )  # from a token's place in `spelled`, as it lies
+    features = np.empty((n_tokens, len(templates)), np.uint32)
+    for start in range(0, n_tokens, _TOKENS_PER_CALL):
+        some = slice(start, start + _TOKENS_PER_CALL)
+        features[some].ravel()[:] = index.add(_keys(texts.hashes, spelled.ravel(), places[some], steps))
+
+    def names(numbers: np.ndarray) -> np.ndarray:
+        """Such as `lower[-1]|lower[0]=new|york`."""
+        token, template = np.divmod(index.origins[numbers], len(templates))
+        pieces = np.column_stack([1 + template, spelled.ravel()[places[token, None] + steps[template]]])
+        n_parts = np.array([name.count("[") for name in templates])[template, None]
+        result = texts.chosen(pieces[present := np.arange(4) <= n_parts])
+        marks = np.where(np.arange(4) < n_parts, np.frombuffer(b"=|||", np.uint8), 0)
+        result[result == 0] = marks[present]
+        return result
+
+    rows = Tokens(np.zeros(0, np.float32), features.ravel(), np.arange(n_tokens + 1) * len(templates), bounds)
+    return Features(rows, index.keys, names, len(sentences.columns))
+
+
+@cache
+def _templates(n_columns: int) -> tuple[list[str], list[str], np.ndarray]:
+    """The attributes, the templates, and the attribute and offset of the three parts of each template."""
+    names = WORD_TEMPLATES.split()
+    for column in range(2, n_columns + 1):
+        names += COLUMN_TEMPLATES.replace("c[", f"column{column}[").split()
+    parts = [(re.findall(r"(\w+)\[(.*?)\]", name) + [("bias", 0)] * 2)[:3] for name in names]
+    attributes = sorted({attribute for three in parts for attribute, _ in three})
+    return (
+        attributes,
+        names,
+        np.array([[(attributes.index(a), int(at)) for a, at in three] for three in parts]),
+    )
+
+
+def _attributes(columns: Sequence[Column], attributes: Sequence[str]) -> Iterator[Column]:
+    words = [unicodedata.normalize("NFC", word) for word in columns[0].values]
+    lower = list(map(str.lower, words))
+    for attribute in attributes:
+        kind, n = attribute.rstrip("0123456789"), int(re.sub(r"\D", "", attribute) or 0)
+        match kind:
+            case "column":
+                yield columns[n - 1]
+            case "prefix":
+                yield Column([word[:n] for word in lower], columns[0].codes)
+            case "suffix":
+                yield Column([word[-n:] for word in lower], columns[0].codes)
+            case "shape":
+                yield _shapes(words, columns[0].codes)
+            case "bias":
+                yield Column(["1"], np.zeros_like(columns[0].codes))
+            case _:
+                yield Column(words if kind == "word" else lower, columns[0].codes)
+
+
+def _shapes(words: list[str], codes: np.ndarray) -> Column:
+    """Capitals are X, other letters x and digits d, with runs cut short: McCoy-22 is XxXx-d."""
+    letters = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Mn": "", "Mc": "", "Nd": "d"}
+    kinds = {ord(sign): letters.get(unicodedata.category(sign), sign) for sign in set("".join(words))}
+    spelled = Column.of(word.translate(kinds) for word in words)
+    return Column([re.sub(r"(.)\1+", r"\1", shape) for shape in spelled.values], spelled.codes[codes])
+
+
+@kernel
+def _keys(hashes: np.ndarray, spelled: np.ndarray, places: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    keys = np.empty((len(places), len(steps)), np.uint64)
+    for token, place in enumerate(places):
+        for template in range(len(steps)):
+            key = hashes[1 + template]
+            for part in range(3):
+                key = mixed(key, hashes[np.uint32(spelled[np.uintp(place + steps[template, part])])])
+            keys[token, template] = key
+    return keys.ravel()
+
+
+def _given_features(tokens: list, bounds: np.ndarray) -> Features:
+    """Only distinct entries are looked at in Python, unless they nest."""
+    try:
+        entries = Column.of(chain.from_iterable(map(dict.items, tokens)))
+        names, values = _named_values(entries.values)
+    except TypeError:
+        tokens = [list(_entries(token)) for token in tokens]
+        entries = Column.of(chain.from_iterable(tokens))
+        names, values = _named_values(entries.values)
+    for bad in np.flatnonzero(~(np.abs(values) <= MAX_VALUE))[:1]:
+        raise InputError(f"The feature {quoted(names[bad])} is {values[bad]}. The limit is ±{MAX_VALUE:g}.")
+    texts, index = Texts(names), Index()
+    features = index.add(texts.hashes)[entries.codes]
+    values = (
+        values[:0].astype(np.float32) if (values == 1).all() else values.astype(np.float32)[entries.codes]
+    )
+    rows = Tokens(values, features, bounds_of(list(map(len, tokens))), bounds)
+    return Features(rows, index.keys, lambda numbers: texts.chosen(index.origins[numbers]), 0)
+
+
+def _named_values(entries: list[tuple[Any, Any]]) -> tuple[list[str], np.ndarray]:
+    names = [f"{key}:{value}" if isinstance(value, str) else str(key) for key, value in entries]
+    return names, np.array([1.0 if isinstance(value, str) else float(value) for _, value in entries])
+
+
+def _entries(token: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A token's features as python-crfsuite reads them, each with a text or a number."""
+    for key, value in token.items() if isinstance(token, Mapping) else ((name, 1.0) for name in token):
+        if isinstance(value, Mapping | list | set | tuple):
+            yield from _entries(value, f"{prefix}{key}:")
+        elif isinstance(value, str | Real | np.bool_):
+            yield f"{prefix}{key}", value
+        else:
+            raise InputError(
+                f"The feature {quoted(f'{prefix}{key}')} is {value!r}. Give it a text or a number."
+            )

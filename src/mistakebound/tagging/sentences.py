@@ -1,0 +1,90 @@
+"""Sentences as arrays, with a Python object for each distinct word and none for each token."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any, Self
+
+import numpy as np
+
+from mistakebound.errors import InputError, quoted
+
+MAX_TAGS = 1_000
+MAX_TOKENS = 10_000  # in a sentence
+
+
+@dataclass(frozen=True)
+class Column:
+    """Item i is `values[codes[i]]`."""
+
+    values: list
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, items: Iterable) -> Self:
+        numbers: dict[Any, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, items), np.uint32)
+        return cls(list(numbers), codes)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Column"]) -> Self:
+        whole = cls.of(chain.from_iterable(part.values for part in parts))
+        renumbered = np.split(whole.codes, np.cumsum([len(part.values) for part in parts[:-1]], dtype=int))
+        return cls(
+            whole.values, np.concatenate([new[p.codes] for new, p in zip(renumbered, parts, strict=True)])
+        )
+
+    def codes_in(self, values: Sequence) -> np.ndarray:
+        """Each item's place among other `values`."""
+        places = {value: place for place, value in enumerate(values)}
+        return np.array([places[value] for value in self.values], np.int32)[self.codes]
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Sentence i has the tokens from `bounds[i]` to `bounds[i + 1]`. The first column holds the words."""
+
+    columns: list[Column]
+    bounds: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sentences"]) -> Self:
+        columns = [Column.joined(some) for some in zip(*(part.columns for part in parts), strict=True)]
+        return cls(columns, bounds_of(np.concatenate([np.diff(part.bounds) for part in parts])))
+
+
+def bounds_of(lengths: Any) -> np.ndarray:
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))
+
+
+def flattened(sentences: Iterable, what: str) -> tuple[list, np.ndarray]:
+    """All the items of some lists, one after another, and the lists' bounds."""
+    items: list = []
+    lengths = []
+    for number, sentence in enumerate([sentences] if isinstance(sentences, str) else sentences):
+        if isinstance(sentence, str | bytes | dict) or not hasattr(sentence, "__len__"):
+            raise InputError(
+                f"Give a list of {what} for each sentence. Sentence {number} has {quoted(sentence)}."
+            )
+        if len(sentence) > MAX_TOKENS:
+            raise InputError(f"Sentence {number} has {len(sentence):,} {what}. The limit is {MAX_TOKENS:,}.")
+        items.extend(sentence)
+        lengths.append(len(sentence))
+    return items, bounds_of(lengths)
+
+
+def tags_of(tags: Iterable, bounds: np.ndarray) -> Column:
+    """A list of tags for each of the sentences within `bounds`, as one column."""
+    items, given = flattened(tags, "tags")
+    if len(given) != len(bounds):
+        raise InputError(f"There are {len(bounds) - 1:,} sentences but {len(given) - 1:,} lists of tags.")
+    for number in np.flatnonzero(given != bounds)[:1] - 1:
+        raise InputError(
+            f"Sentence {number} has {np.diff(bounds)[number]} tokens but {np.diff(given)[number]} tags."
+        )
+    for kind in set(map(type, items)):
+        if not issubclass(kind, str | int | np.integer):
+            raise InputError(f"A tag must be text or a whole number, not {kind.__name__}.")
+    column = Column.of(items)
+    return Column([tag.item() if isinstance(tag, np.generic) else tag for tag in column.values], column.codes)
