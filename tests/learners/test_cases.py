@@ -57,7 +57,7 @@ def test_other_types_are_converted(dtype):
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
 def test_input_is_not_copied(dtype):
     X, y = np.random.default_rng(0).integers(0, 256, (4000, 1000)).astype(dtype), np.arange(4000) % 7
-    Perceptron().fit(X[:9], y[:9]).predict(X[:9])
+    Perceptron().fit(X[:20], y[:20]).predict(X[:20])  # Compiling takes memory too.
     tracemalloc.start()
     Perceptron(max_iter=1).fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]

@@ -110,7 +110,7 @@ def test_safetensors_reads_the_file(path):
     model = Perceptron().fit(*points(n_classes=3))
     save(model, path)
     with safe_open(path, "numpy") as file:
-        assert json.loads(file.metadata()["mistakebound"])["format_version"] == 1
+        assert json.loads(file.metadata()["mistakebound"])["format_version"] == container.FORMAT_VERSION
         assert_array_equal(file.get_tensor("estimator.weights"), np.c_[model.coef_, model.intercept_])
 
 
@@ -144,8 +144,8 @@ def test_an_altered_file_is_called_altered(content, path, edit):
 
 
 def test_a_newer_format_asks_for_an_upgrade(content, path):
-    path.write_bytes(content.replace(rb"format_version\":1", rb"format_version\":2"))
-    with pytest.raises(InputError, match=r"newer model format \(version 2.* Upgrade"):
+    path.write_bytes(content.replace(rb"format_version\":2", rb"format_version\":3"))
+    with pytest.raises(InputError, match=r"newer model format \(version 3.* Upgrade"):
         load(path)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from mistakebound.cluster.holding import Holding
 from mistakebound.data.labels import Classes
 from mistakebound.features.encoding import Encoding, merged
-from mistakebound.learners.state import check_size
 from mistakebound.models.model import Model
 from mistakebound.training.advice import Seen
 from mistakebound.training.run import Run
@@ -52,7 +51,6 @@ def agree(run: Run, found: Survey) -> None:
     run.feed.source.report_skipped(found.skipped)
     seen = sum(found.shards, Seen())
     classes = run.model.classes.extended(np.fromiter(seen.labels, object, len(seen.labels)))
-    check_size(len(classes), found.encoding.n_features)
     run.make_room(classes, merged(run.model.encoding, found.encoding), found.index_zero)
     run.see(seen)
     if _uneven(np.array([_by_class(shard.labels, classes) for shard in found.shards])):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mistakebound.data.block import Block
 from mistakebound.errors import InputError
@@ -17,7 +18,9 @@ def epochs_of(
     """Fit a learner on all rows or the given ones, which may lack some classes. Yield it after each epoch."""
     if train.weights is not None and not train.weights[slice(None) if rows is None else rows].any():
         raise InputError("Every sample weight is zero, so there is nothing to learn from.")
-    learner = Learner.new(params, train.n_classes, train.rows.shape[1], train.rows.dtype)
+    learner = Learner.new(
+        params, train.n_classes, train.rows.shape[1], train.rows.dtype, sparse=issparse(train.rows)
+    )
     for _ in learner.fit_epochs(train.rows, train.y, train.weights, rows):
         tick(len(train if rows is None else rows))
         yield learner

@@ -13,18 +13,17 @@ from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.kernel import KernelState
-from mistakebound.learners.linear import AROWState, LinearState, WinnowState
+from mistakebound.learners.linear import LinearState, WinnowState
+from mistakebound.learners.listed import ListedState, suits_lists
 from mistakebound.learners.parameters import KINDS, Parameters, as_dict, checked, kind_of
-from mistakebound.learners.rows import Matrix, as_rows, check_values, without_repeats
-from mistakebound.learners.state import Counts, State, check_size
+from mistakebound.learners.rows import Matrix, as_rows, check_values, one_row, without_repeats
+from mistakebound.learners.state import Arrays, Counts, State, check_size
 from mistakebound.learners.voted import VotedState
 
 T = TypeVar("T")
-Arrays = dict[str, np.ndarray]
 
 # Any other kind of learner has a `LinearState`.
 _STATES: dict[str, type[State]] = {
-    "AROW": AROWState,
     "Winnow": WinnowState,
     "VotedPerceptron": VotedState,
     "KernelPerceptron": KernelState,
@@ -48,15 +47,26 @@ class Learner:
     history: dict[str, list] = field(
         default_factory=lambda: {"mistakes": [], "updates": [], "val_accuracy": []}
     )
+    may_list: bool = False  # Whether the weights go into lists once there are very many.
 
     @classmethod
-    def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: Any = np.float64) -> Self:
-        """One that has seen no example. Its weights are float32 if the rows' `dtype` is."""
-        check_size(n_classes, n_features)
+    def new(
+        cls,
+        params: Parameters,
+        n_classes: int,
+        n_features: int,
+        dtype: Any = np.float64,
+        *,
+        sparse: bool = False,
+    ) -> Self:
+        """One that has seen no example, for rows of this `dtype` that may be known to be `sparse`."""
         seed = seed_of(params)
+        may_list = sparse and kind_of(params) not in _STATES and not getattr(params, "init_scale", 0)
         precision = np.dtype(np.float32 if dtype == np.float32 else np.float64)
-        state = _STATES.get(kind_of(params), LinearState).new(params, n_classes, n_features, precision, seed)
-        return cls(params, state, n_classes, n_features, seed)
+        state = _state_type(params, n_classes, n_features, may_list).new(
+            params, n_classes, n_features, precision, seed
+        )
+        return cls(params, state, n_classes, n_features, seed, may_list=may_list)
 
     @property
     def epochs(self) -> int:
@@ -84,6 +94,10 @@ class Learner:
             return np.empty((0, self.n_classes) if self.n_classes > 2 else 0)
         scores = self.state.scores(as_rows(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def score_row(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """One sparse row's scores: one for two classes. Its int32 `columns` must be distinct and in range."""
+        return self.state.score_row(values, columns, self.n_features)
 
     def winners(self, scores: np.ndarray) -> np.ndarray:
         """The code that each row's scores predict. On a tie, the first."""
@@ -133,6 +147,17 @@ class Learner:
                 return self._learn_or_undo(X, self.examples(codes, weights, None))
         return self._learn_or_undo(X, self.examples(codes, weights, None))
 
+    def learn_row(self, values: np.ndarray, columns: np.ndarray, code: int, weight: float = 1.0) -> None:
+        """`learn_or_undo` for a row as `score_row` takes it, in a few microseconds."""
+        h = weight if self.params.class_weight is None else weight * self._class_weights()[code]
+        if h == 0:
+            return
+        if counts := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs):
+            self.total = self.total.plus(counts)
+        else:
+            row = self.prepare(one_row(values, columns, self.n_features))
+            self.learn_or_undo(row, np.array([code]), np.array([weight], float))
+
     def _learn_or_undo(self, X: Matrix, examples: Examples) -> None:
         undo = self.state.undo_point(self.params, X)
         try:
@@ -176,20 +201,28 @@ class Learner:
     def widen(self, n_features: int) -> None:
         """Add features that were 0 in every row so far."""
         if n_features > self.n_features:
-            check_size(self.n_classes, n_features)
+            if self._outgrows_tables(self.n_classes, n_features) and self.linear:
+                self.state = ListedState.from_entries(self.linear.entries())
             self.state.widen(n_features)
             self.n_features = n_features
 
     def add_classes(self, places: np.ndarray, n_classes: int) -> None:
         """Make room for new classes. Code `k` becomes `places[k]`."""
-        check_size(n_classes, self.n_features)
         # A lone class was learnt against an unnamed second one, whose place the first newcomer takes.
-        self.state.add_classes(places if len(places) > 1 else np.append(places, places == 0), n_classes)
+        learnt = places if len(places) > 1 else np.append(places, places == 0)
+        if self._outgrows_tables(n_classes, self.n_features) and self.linear:
+            self.state = ListedState.with_classes(self.linear, learnt, n_classes)
+        else:
+            self.state.add_classes(learnt, n_classes)
         if self.class_counts is not None:
             self.class_counts = np.bincount(places, self.class_counts, n_classes).tolist()
         if isinstance(weights := self.params.class_weight, Mapping):
             self.params = checked(self.params, class_weight={int(places[k]): weights[k] for k in weights})
         self.n_classes = n_classes
+
+    def _outgrows_tables(self, n_classes: int, n_features: int) -> bool:
+        """Refuses a size past the limit."""
+        return _state_type(self.params, n_classes, n_features, self.may_list) is not type(self.state)
 
     def to_file(self, params: Parameters | None = None) -> tuple[dict[str, Any], Arrays]:
         """JSON and arrays, as for an estimator of the classes 0, 1, ... or with its own `params`."""
@@ -209,19 +242,41 @@ class Learner:
             "total": self.total._asdict(),
             "this_epoch": self.this_epoch._asdict(),
             "history": {name: list(values) for name, values in self.history.items()},
+            "may_list": self.may_list,
         }, self.state.to_arrays()
 
     @classmethod
     def from_file(cls, saved: dict[str, Any], arrays: Arrays) -> Self:
         n_classes, n_features = len(saved["classes"]), saved["n_features"]
-        state = _STATES.get(saved["estimator"], LinearState).from_arrays(arrays)
+        params = by_code(saved_parameters(saved), saved["classes"])
+        if (may_list := saved.get("may_list")) is None:  # Format 1, whose tables may be nearly empty.
+            may_list = (
+                saved["estimator"] not in _STATES
+                and 8 * int(np.count_nonzero(arrays["weights"])) < arrays["weights"].size
+            )
+        state = _state_type(params, n_classes, n_features, may_list).from_arrays(arrays)
         state.check_shape(n_classes, n_features)
+        if not arrays.keys() >= set(params._own_tables):
+            raise ValueError("a table is missing")
         counts = Counts(**saved["total"]), Counts(**saved["this_epoch"])
         history = {name: list(values) for name, values in saved["history"].items()}
-        params = by_code(saved_parameters(saved), saved["classes"])
         return cls(
-            params, state, n_classes, n_features, saved["seed"], saved["class_counts"], *counts, history
+            params,
+            state,
+            n_classes,
+            n_features,
+            saved["seed"],
+            saved["class_counts"],
+            *counts,
+            history,
+            may_list,
         )
+
+
+def _state_type(params: Parameters, n_classes: int, n_features: int, may_list: bool) -> type[State]:
+    is_listed = may_list and suits_lists(n_classes, n_features)
+    check_size(1 if is_listed else n_classes, n_features)
+    return ListedState if is_listed else _STATES.get(kind_of(params), LinearState)
 
 
 def seed_of(params: Parameters) -> int:

@@ -6,6 +6,7 @@ example's shard just after it. A shard's decay clock starts at the totals of all
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mistakebound.errors import InputError
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import LinearState
 from mistakebound.learners.recipes import RECIPES
-from mistakebound.learners.state import Counts
+from mistakebound.learners.state import Arrays, Counts
 
 MIXABLE = [name for name, recipe in RECIPES.items() if recipe.kind in ("Perceptron", "PassiveAggressive")]
 
@@ -34,13 +35,13 @@ def check_mixable(name: str | None) -> None:
 
 def common_start(learner: Learner) -> Learner:
     """A copy of `learner` for shards to go on from. It leaves out the average, which they do not need."""
-    arrays = {"weights": learner.state.to_arrays()["weights"], "averaged": np.array([0])}
-    return replace(learner, state=LinearState.from_arrays(arrays))
+    arrays = {"weights": _whole(learner)["weights"], "averaged": np.array([0])}
+    return replace(learner, state=type(learner.state).from_arrays(arrays))
 
 
 def share_of(learner: Learner) -> Share:
     """What a copy of the common start has learnt since."""
-    arrays = learner.state.to_arrays()
+    arrays = _whole(learner)
     return Share(arrays["weights"], arrays.get("lag"), learner.this_epoch)
 
 
@@ -54,11 +55,15 @@ def mixed(first: Share, second: Share) -> Share:
 
 def take_in(learner: Learner, share: Share) -> None:
     """Move `learner` on by the mixed shares of all shards, as if it had learnt their examples itself."""
-    before = learner.state.to_arrays()
+    before = _whole(learner)
     after = before | {"weights": share.weights, "averaged": before["averaged"] + share.counts.examples}
     if share.lag is not None:
         # The whole change comes after all the examples of earlier epochs, which the shards did not count.
         change = np.subtract(share.weights, before["weights"], dtype=np.float64)
         after["lag"] = before.get("lag", 0) + before["averaged"] * change + share.lag
-    learner.state = LinearState.from_arrays(after)
+    learner.state = type(learner.state).from_arrays(after)
     learner.total, learner.this_epoch = learner.total.plus(share.counts), share.counts
+
+
+def _whole(learner: Learner) -> Arrays:
+    return cast(LinearState, learner.state).whole_arrays()

@@ -28,6 +28,7 @@ class Parameters:
 
     # Then a repeated column does no harm, and any bad value shows in a score, so fit checks for neither.
     _step_is_linear: ClassVar[bool] = False
+    _own_tables: ClassVar[tuple[str, ...]] = ()  # What the rule keeps for each weight.
 
     def _rule(self, *own: np.ndarray) -> tuple:
         """The rule from `engine.rules`, given the arrays that it keeps."""
@@ -70,6 +71,8 @@ class PassiveAggressiveParameters(_Additive):
 class AROWParameters(_Additive):
     r: float = 1.0
 
+    _own_tables: ClassVar = ("sigma",)
+
     def _rule(self, *own: np.ndarray) -> AROWRule:
         return AROWRule(float(self.r), *own)
 
@@ -77,6 +80,8 @@ class AROWParameters(_Additive):
 @dataclass(eq=False, repr=False)
 class WinnowParameters(Parameters):
     eta0: float = 0.5
+
+    _own_tables: ClassVar = ("theta",)
 
     def _rule(self, *own: np.ndarray) -> WinnowRule:
         return WinnowRule(float(self.eta0), *own)

@@ -36,6 +36,12 @@ def is_ready(X: Matrix) -> bool:
     return is_laid_out and X.ndim == 2 and X.dtype in READ_IN_PLACE and 0 not in X.shape
 
 
+def one_row(values: np.ndarray, columns: np.ndarray, n_features: int) -> Matrix:
+    return sparse.csr_array(
+        (values, columns, np.array([0, len(values)], columns.dtype)), (1, n_features), copy=True
+    )
+
+
 def without_repeats(X: Matrix) -> Matrix:
     """`X` with each column at most once in a row, as a norm needs. A repeat in CSR means a sum."""
     if isinstance(X, np.ndarray) or X.has_canonical_format:

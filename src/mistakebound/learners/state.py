@@ -9,8 +9,9 @@ import numpy as np
 from mistakebound.engine.loop import Examples
 from mistakebound.errors import InputError
 from mistakebound.learners.parameters import Parameters
-from mistakebound.learners.rows import Matrix
+from mistakebound.learners.rows import Matrix, one_row
 
+Arrays = dict[str, np.ndarray]
 MAX_WEIGHTS = 2**28  # 2 GiB in float64
 
 
@@ -36,11 +37,11 @@ class State(ABC):
 
     @classmethod
     @abstractmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`."""
 
     @abstractmethod
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def to_arrays(self) -> Arrays:
         """Everything, as it is kept in a model file."""
 
     @abstractmethod
@@ -50,6 +51,22 @@ class State(ABC):
     @abstractmethod
     def learn(self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int) -> Counts:
         """One pass over checked rows, after the examples counted in `before`."""
+
+    def learn_row(
+        self,
+        params: Parameters,
+        values: np.ndarray,
+        columns: np.ndarray,
+        code: int,
+        h: float,
+        before: Counts,
+        epoch: int,
+    ) -> Counts | None:
+        """Learn one sparse row, unless that fails. None if there is no quicker way than `learn`."""
+        return None
+
+    def score_row(self, values: np.ndarray, columns: np.ndarray, n_features: int) -> np.ndarray:
+        return self.scores(one_row(values, columns, n_features))[0]
 
     def undo_point(self, params: Parameters, X: Matrix) -> Callable[[], None]:
         """What to call if learning `X` fails midway, to be as now again."""

@@ -116,7 +116,7 @@ class VotedState(State):
 
     @property
     def _n_scores(self) -> int:
-        return len(self.linear.tables["weights"])
+        return self.linear.n_scores
 
     def add_classes(self, places: np.ndarray, n_classes: int) -> None:
         self.linear.add_classes(places, n_classes)

@@ -15,7 +15,8 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import export_encoding, import_encoding
-from mistakebound.learners.learner import Arrays, Learner, saved_parameters
+from mistakebound.learners.learner import Learner, saved_parameters
+from mistakebound.learners.state import Arrays
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.container import read_container, write_container

@@ -1,0 +1,113 @@
+"""Weights kept as a list of classes for each feature, for models of many classes in which most stay 0.
+
+The lists lie in tables of one row. Each has room for a power of two of classes, and moves to the end when
+it is full. One that would hold a quarter of all classes holds them all instead, in order, so that the
+commonest features are scored in vectors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.engine.jit import helper
+from mistakebound.engine.rows import Pass, ahead, over, row_at
+from mistakebound.engine.scorers import Moves, Verdict, against_rival, score_row
+from mistakebound.engine.vectors import prefetch
+
+_signed: Any = np.intp
+FULL_FROM = 4  # A list with room for more than one class in so many holds them all.
+
+
+class Lists(NamedTuple):
+    spans: np.ndarray  # Where each feature's list starts, and its size. The intercept's is the last.
+    classes: np.ndarray  # The class at each place in the tables.
+    used: np.ndarray  # The first place that is free.
+    n_classes: int
+
+
+class ListedClasses(NamedTuple):
+    """Its gap is NaN, which ends a pass, if the lists may lack the room for a step."""
+
+    lists: Lists
+    scores: np.ndarray
+
+    def score_row(self, work: Pass, position: int) -> int:
+        for j in row_at(work.rows, ahead(work, position + 2), False).columns:
+            prefetch(self.lists.spans, 2 * np.intp(j))
+        for j in row_at(work.rows, ahead(work, position + 1), False).columns:
+            prefetch(work.weights, np.intp(self.lists.spans[j, 0]))
+            prefetch(self.lists.classes, np.intp(self.lists.spans[j, 0]))
+        self.scores[0] = 0
+        row = row_at(work.rows, work.order[position], True)
+        over(row, _add_products, (self.lists, work.weights[0], self.scores[0]))
+        return 0
+
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        gap, rival, moves = against_rival(self.scores[score_row(self, work, position)], label)
+        n_values = len(row_at(work.rows, work.order[position], False).values)
+        has_room = self.lists.used[0] + room_for_step(self.lists, n_values) <= len(self.lists.classes)
+        return gap if has_room else np.nan, rival, moves
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        pass
+
+
+@helper
+def room_for_step(lists: Lists, n_values: int) -> int:
+    return (n_values + 1) * (lists.n_classes + 2)
+
+
+@helper
+def _add_products(j: int, x: float, lists: Lists, weights: np.ndarray, scores: np.ndarray) -> float:
+    start, size = lists.spans[j, 0], lists.spans[j, 1]
+    if size == len(scores):
+        own = weights[start : start + size]
+        for k in range(len(own)):
+            scores[k] += own[k] * x
+    else:
+        for place in range(np.uintp(start), np.uintp(start + size)):
+            scores[lists.classes[place]] += weights[place] * x
+    return 0.0
+
+
+@helper
+def find(lists: Lists, j: int, k: int) -> int:
+    """The place of class `k` in feature `j`'s list, or -1."""
+    start, size = _signed(lists.spans[j, 0]), _signed(lists.spans[j, 1])
+    if size == lists.n_classes:
+        return start + k
+    for place in range(start, start + size):
+        if lists.classes[np.uintp(place)] == k:
+            return place
+    return -1
+
+
+@helper
+def include(lists: Lists, j: int, k: int, tables: Any) -> None:
+    """Give class `k` a place in feature `j`'s list, which may move it. Free places hold first values."""
+    if find(lists, j, k) >= 0:
+        return
+    start, size, n_classes = _signed(lists.spans[j, 0]), _signed(lists.spans[j, 1]), lists.n_classes
+    if size != 1 and size & (size - 1) == 0:
+        old, start, room = start, lists.used[0], max(2, 2 * size)
+        holds_all = FULL_FROM * room > n_classes
+        for n in range(size):
+            place = start + (np.intp(lists.classes[old + n]) if holds_all else n)
+            lists.classes[place] = lists.classes[old + n]
+            _move(tables[0], old + n, place)
+            _move(tables[1], old + n, place)
+            _move(tables[2], old + n, place)
+        lists.spans[j, 0] = start
+        lists.used[0] += n_classes if holds_all else room
+        if holds_all:
+            for n in range(n_classes):
+                lists.classes[start + n] = n
+            lists.spans[j, 1] = n_classes
+            return
+    lists.classes[start + size], lists.spans[j, 1] = k, size + 1
+
+
+@helper
+def _move(table: np.ndarray, source: int, target: int) -> None:
+    if table.size:
+        table[0, target] = table[0, source]
