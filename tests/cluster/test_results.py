@@ -3,10 +3,10 @@
 import gzip
 import logging
 
-import duckdb
 import numpy as np
 import plain
 import pytest
+from pyarrow import csv, parquet
 
 from mistakebound import evaluate, inspect, train
 
@@ -142,7 +142,7 @@ def test_shards_agree_on_labels_and_width(client, tmp_path, caplog):
 def test_shards_agree_on_a_tables_encoding(client, sorted_table, caplog, form):
     if form == "parquet":
         path = sorted_table.with_suffix(".parquet")
-        duckdb.read_csv(str(sorted_table)).write_parquet(str(path))
+        parquet.write_table(csv.read_csv(sorted_table), path)
     else:
         header, *lines = sorted_table.read_text().splitlines(keepends=True)
         path = [sorted_table.with_name(f"{first}.csv.gz") for first in (1, 0)]

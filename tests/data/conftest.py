@@ -39,6 +39,7 @@ def tiny_blocks(monkeypatch):
         "source.SAMPLE_BYTES": 2000,
         "source.SAMPLE_PIECES": 8,
         "libsvm._PIECE_BYTES": 300,
-        "tables.delimited._GRAIN": 50,
+        "tables.delimited.GRAIN": 100,
+        "tables.delimited.BLOCK_BYTES": 500,
     }.items():
         monkeypatch.setattr(f"mistakebound.data.{name}", size)

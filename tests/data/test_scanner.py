@@ -123,7 +123,7 @@ def test_fuzzing_stays_in_bounds(request):
     cache = request.config.cache.mkdir("numba-boundscheck")
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
     chosen = "(fuzzed or room_is_full) and not 2"
-    files = [__file__, request.path.with_name("test_records.py")]
+    files = [__file__, request.path.with_name("test_splitter.py")]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *files]
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout

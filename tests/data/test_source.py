@@ -162,13 +162,14 @@ def test_bad_arrays(data, cause):
 
 def test_input_of_the_wrong_kind(write, tmp_path):
     libsvm, table = write(TEXTS["libsvm"], "a"), write(TEXTS["csv"], "b")
+    (tmp_path / "empty").mkdir()
     for cause, attempt in {
         "is a LIBSVM file, but .*b is a table": lambda: open_source([libsvm, table]),
         "--target is for a table": lambda: open_source(libsvm, ReadOptions(target="y")),
         "training input was a table": lambda: open_source(libsvm, schema=open_source(table).schema),
-        "Save the sheet|save the sheet": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
-        "is a folder": lambda: open_source(tmp_path),
-        "--kind takes": lambda: ReadOptions(kinds={"x": "date"}),
+        "cannot be read as a workbook": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
+        "holds no files": lambda: open_source(tmp_path / "empty"),
+        "--kind takes": lambda: ReadOptions(kinds={"x": "colour"}),
         "--encoding 'klingon' is unknown": lambda: ReadOptions(encoding="klingon"),
     }.items():
         with pytest.raises(InputError, match=cause):

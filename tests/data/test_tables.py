@@ -251,8 +251,8 @@ def test_frames_keep_their_types():
     [
         pytest.param("1," * 20_000 + "1", "20,001 columns, and the limit is 20,000", id="wide"),
         pytest.param("word " * 300_000 + "\t1\n", "first line must be under 1 MB", id="long"),
-        pytest.param('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "looks like JSON", id="JSON"),
-        pytest.param("1 2 a\n3 4 b\n", "Separate cells with", id="spaces"),
+        pytest.param('[{"x": 1, "y": 2},\n{"x": 3, "y": 4}]', "looks like JSON", id="JSON"),
+        pytest.param("a:1:x\nb:2:y\n", "Separate cells with", id="colons"),
     ],
 )
 def test_what_is_no_usable_table_is_refused(write, text, cause):

@@ -79,7 +79,7 @@ def test_predict_loads_no_library_that_it_does_not_use(write_blobs):
     command = [sys.executable, "-X", "importtime", "-m", "mistakebound", "predict", "m", "d", "--proba"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert " numba\n" in imports
-    for module in ("duckdb", "matplotlib", "sklearn.calibration", "sklearn.linear_model"):
+    for module in ("pyarrow", "matplotlib", "sklearn.calibration", "sklearn.linear_model"):
         assert f" {module}\n" not in imports
 
 

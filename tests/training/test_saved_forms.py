@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-import duckdb
 import pytest
+from pyarrow import csv, parquet
 
 from mistakebound import load, train
 
@@ -37,7 +37,7 @@ def test_a_saved_form_gives_the_clean_result(ok, clean_scores, form):
 
 
 def test_parquet_gives_the_clean_result(ok, clean_scores):
-    duckdb.read_csv("clean.csv").write_parquet("saved.parquet")
+    parquet.write_table(csv.read_csv("clean.csv"), "saved.parquet")
     ok("train saved.parquet --model m")
     assert ok("predict m saved.parquet --scores").out == clean_scores
 

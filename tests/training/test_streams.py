@@ -21,7 +21,7 @@ def compressed(path):
 @pytest.mark.parametrize("suffix", ["", ".csv"])
 def test_a_sorted_file_is_as_accurate_as_a_shuffled_one(ok, write_blobs, monkeypatch, suffix):
     monkeypatch.setattr("mistakebound.training.feed.BLOCK_BYTES", 256 << 10)
-    monkeypatch.setattr("mistakebound.data.tables.delimited._GRAIN", 1024)
+    monkeypatch.setattr("mistakebound.data.tables.delimited.GRAIN", 1024)
     test = write_blobs("test" + suffix, 3000, 8, seed=1)
 
     def accuracy(by_label, options=""):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, concatenate
-from mistakebound.data.labels import Labels
+from mistakebound.data.labels import Labels, is_missing, label_array
 from mistakebound.data.reader import Ranges, Reader, Spans, even_spans
 from mistakebound.errors import InputError
 
@@ -32,7 +32,7 @@ def _casting(X: np.ndarray) -> Any:
 def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
     """`block` with the labels and weights that were given beside its rows."""
     if y is not None:
-        labels = Labels.of(_one_per_row(y, len(block), "labels"))
+        labels = Labels.of(_one_per_row(label_array(y), len(block), "labels"))
         gaps = [code for code, name in enumerate(labels.names) if is_missing(name)]
         if gaps:
             raise InputError(f"The label of row {np.isin(labels.codes, gaps).argmax()} (from 0) is missing.")
@@ -43,10 +43,6 @@ def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
             raise InputError("Every weight must be a finite number, 0 or more.")
         block = replace(block, weights=weights)
     return block
-
-
-def is_missing(value: Any) -> bool:
-    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def _one_per_row(values: Any, rows: int, what: str) -> np.ndarray:

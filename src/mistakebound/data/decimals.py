@@ -4,7 +4,7 @@ Short numbers need one exact division (Clinger, 1990). The others are multiplied
 (Lemire, "Number Parsing at a Gigabyte per Second", 2021). The rare number that neither settles comes back
 as NaN, for the caller to hand to Python.
 
-The text must end with a line break.
+The text must end with a byte that is no part of a number. `mark` is the decimal mark.
 """
 
 from typing import Any
@@ -89,7 +89,9 @@ def _read_many_digits(text: np.ndarray, at: Any, number: Any) -> tuple[Any, Any]
 
 
 @helper
-def read_short_decimal(text: np.ndarray, at: Any, length: Any, non_digits: Any) -> tuple[float, bool]:
+def read_short_decimal(
+    text: np.ndarray, at: Any, length: Any, non_digits: Any, mark: int
+) -> tuple[float, bool]:
     """The value of `length` bytes, and whether they are the common kind: up to 8 digits, no exponent.
 
     `non_digits` has a bit for each of those bytes, and 10 bytes must be readable. Nothing here branches on
@@ -98,7 +100,7 @@ def read_short_decimal(text: np.ndarray, at: Any, length: Any, non_digits: Any) 
     sign = U(text[at] == MINUS)
     at, length, non_digits = at + sign, length - sign, non_digits >> sign
     whole = min(U(trailing_zeros(non_digits)), U(7))
-    point = U(text[at + whole] == POINT)
+    point = U(text[at + whole] == mark)
     count = length - point
     if count - ONE > U(7) or U(trailing_zeros(non_digits ^ (point << whole))) != length:
         return 0.0, False
@@ -112,7 +114,7 @@ def _first_digits(text: np.ndarray, start: Any, stop: Any) -> tuple[Any, int]:
     """The first 19 significant digits of a long number, and how many more it has."""
     digits, dropped = U(0), 0
     while start < stop:
-        if text[start] != POINT:
+        if text[start] >= ZERO:
             if digits < U(10 ** (_MAX_DIGITS - 1)):
                 digits = digits * U(10) + U(text[start]) - U(ZERO)
             else:
@@ -122,7 +124,7 @@ def _first_digits(text: np.ndarray, start: Any, stop: Any) -> tuple[Any, int]:
 
 
 @helper
-def read_decimal(text: np.ndarray, at: Any) -> tuple[float, Any]:
+def read_decimal(text: np.ndarray, at: Any, mark: int) -> tuple[float, Any]:
     """The number at `at`, or NaN, and the position after it."""
     negative = text[at] == MINUS
     if text[at] < ZERO:
@@ -130,7 +132,7 @@ def read_decimal(text: np.ndarray, at: Any) -> tuple[float, Any]:
     start = at
     digits, at = read_digits(text, at, U(0))
     count, power = signed(at - start), 0
-    if text[at] == POINT:
+    if text[at] == mark:
         fraction = at + ONE
         digits, at = _read_many_digits(text, fraction, digits)
         power = -signed(at - fraction)

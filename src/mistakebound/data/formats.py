@@ -4,19 +4,79 @@ import logging
 import re
 from collections.abc import Iterable
 
-from mistakebound.data.files import File
+from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.idx import is_idx
-from mistakebound.data.options import Schema
+from mistakebound.data.libsvm import MULTI_LABEL
+from mistakebound.data.options import Request
 from mistakebound.errors import InputError
 
-_LIBSVM_ROW = re.compile(rb"([^\s:;]+ )?(qid:\d+ )?\d+:[^\s,;]+( \S+:\S+)*")
 _LONE_NUMBER = re.compile(rb"[+-]?[\d.]+")
+_LIBSVM_ROW = re.compile(rb"([^\s:;]+ )?(qid:\d+ )?\d+:[^\s,;]+( \S+:\S+)*")
+_MULTI_LABEL_ROW = re.compile(rb"\d+(, ?\d+)+,? \d+:[^\s,;:]+( \d+:|$)")
+_FASTTEXT_ROW = re.compile(rb"^__label__[^\s,;]+(\s|$)|[^,;] __label__\S+$")
+_WABBIT_ROW = re.compile(
+    rb"([+-]?[\d.]+ [^|,;\t]*)?\|(\w[^\s|]* [^\s|]| ?[^\s|]+:[-\d.]+ [^\s|]| ?[a-zA-Z_][^\s|]*:[-\d.]+$)"
+)
 CONLL_FORMATS = ("conll", "conllu")
 _CONLL_NAME = re.compile(r"(?i)\.conllu?(\.(gz|bz2|xz|zst))?$")
 
 
 def is_conll(paths: Iterable[object], format: str | None) -> bool:
     return format in CONLL_FORMATS if format else any(_CONLL_NAME.search(str(path)) for path in paths)
+
+
+def detect_format(file: File, request: Request) -> str:
+    """By the first bytes, then by the name, then by the first lines."""
+    if is_idx(file.head):
+        return "idx"
+    if file.head.startswith(b"PAR1") and (file.suffix == ".parquet" or b"\0" in file.head):
+        return "parquet"
+    text, schema = file.text_head, request.schema
+    if (nul := text.find(b"\0", 0, 1024)) >= 0:
+        raise InputError(
+            f"{Chunk.of(file, text).place(nul)} holds a NUL byte, so the file is not plain text. "
+            "Nor is it IDX or Parquet. If it is damaged text, remove the byte."
+        )
+    if re.match(rb'\s*(\[\s*\{|\{[ \t\r]*\n)\s*"[^"]*"\s*:', text):
+        raise InputError(f"{file.name} looks like JSON. Save it as JSON Lines, with one object on each line.")
+    if file.suffix in (".jsonl", ".ndjson") or re.match(rb'\s*\{\s*"[^"]*"\s*:', text):
+        return "jsonl"
+    lines = [line.strip() for line in text.split(b"\n", 200)[:200] if line.strip()]
+    _refuse_other_formats(file, lines)
+    _warn_if_conll(file)
+    if file.is_workbook or file.suffix in (".csv", ".tsv"):
+        return "csv"
+    if file.suffix in (".libsvm", ".svm", ".svmlight"):
+        return "libsvm"
+    as_columns = request.options.target or (schema and not schema.header and b"\t" in text)
+    if 2 * sum(bool(_FASTTEXT_ROW.search(line)) for line in lines) > len(lines) and not as_columns:
+        return "fasttext"
+    # A label alone is a row of zeros, and no evidence either way. A long line is judged by its start.
+    lines = [line.removeprefix(BOM).partition(b"#")[0].strip() for line in lines]
+    telling = [line for line in lines if line and not _LONE_NUMBER.fullmatch(line)]
+    if not telling:
+        return "csv" if schema and schema.format == "table" else "libsvm"
+    starts = (b" ".join(token[:80] for token in line.split(None, 4)[:4]) for line in telling)
+    rows = sum(bool(_LIBSVM_ROW.fullmatch(start)) for start in starts)
+    return "libsvm" if 2 * rows >= len(telling) else "csv"
+
+
+def _refuse_other_formats(file: File, lines: list[bytes]) -> None:
+    """They would pass for tables, and give a nonsense model."""
+    if (
+        next((line for line in lines if not line.startswith(b"%")), b"")
+        .lower()
+        .startswith((b"@relation ", b"@relation\t"))
+    ):
+        raise InputError(f"{file.name} is in Weka's ARFF format, which is not supported. Save it as CSV.")
+    wabbit = [bool(_WABBIT_ROW.match(line[:200])) for line in lines]
+    if file.suffix == ".vw" or (any(wabbit[:1]) and 2 * sum(wabbit) > len(lines)):
+        raise InputError(
+            f"{file.name} is in Vowpal Wabbit's format, which is not supported. Save it as CSV or LIBSVM. "
+            "If it is a table with bars between its cells, give --format csv."
+        )
+    if 10 * sum(bool(_MULTI_LABEL_ROW.match(line[:200])) for line in lines) > len(lines):
+        raise InputError(f"{file.name} is LIBSVM with several labels on a line. {MULTI_LABEL}")
 
 
 def _warn_if_conll(file: File) -> None:
@@ -30,28 +90,3 @@ def _warn_if_conll(file: File) -> None:
             "%s looks like CoNLL, but is read as separate rows. To tag sentences, use train --format conll.",
             file.name,
         )
-
-
-def detect_format(file: File, schema: Schema | None) -> str:
-    """By the first bytes, then by the name, then by the first lines."""
-    if is_idx(file.head):
-        return "idx"
-    if file.head.startswith(b"PAR1") and (file.suffix == ".parquet" or b"\0" in file.head):
-        return "parquet"
-    if b"\0" in file.text_head[:1024]:
-        raise InputError(f"{file.name} holds NUL bytes, so it is not text. Nor is it IDX or Parquet.")
-    if re.match(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:', file.text_head):
-        raise InputError(f"{file.name} looks like JSON. Save it as CSV or Parquet, or give --format.")
-    _warn_if_conll(file)
-    if file.suffix in (".csv", ".tsv"):
-        return "csv"
-    if file.suffix in (".libsvm", ".svm", ".svmlight"):
-        return "libsvm"
-    lines = [line.partition(b"#")[0].strip() for line in file.text_head.split(b"\n", 200)[:200]]
-    # A label alone is a row of zeros, and no evidence either way. A long line is judged by its start.
-    telling = [line for line in lines if line and not _LONE_NUMBER.fullmatch(line)]
-    if not telling:
-        return "csv" if schema and schema.format == "table" else "libsvm"
-    starts = (b" ".join(token[:80] for token in line.split(None, 4)[:4]) for line in telling)
-    rows = sum(bool(_LIBSVM_ROW.fullmatch(start)) for start in starts)
-    return "libsvm" if 2 * rows >= len(telling) else "csv"

@@ -3,10 +3,13 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from scipy import sparse
 
@@ -16,16 +19,17 @@ from mistakebound.data.files import BOM, File
 from mistakebound.data.formats import detect_format
 from mistakebound.data.idx import IdxReader
 from mistakebound.data.libsvm import LibsvmReader
-from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.reader import Reader
+from mistakebound.data.tables.reader import open_tables, read_frame
 from mistakebound.errors import InputError
 
 _TITLES = {"libsvm": "a LIBSVM file", "idx": "an IDX file", "table": "a table", "array": "an array"}
 _FLAGS = {
-    "table": ("header", "target", "weight", "id", "kinds", "drop", "decimal"),
-    "libsvm": ("hash_bits",),
+    "table": ("header", "target", "weight", "id", "kinds", "drop", "decimal", "day_first"),
     "idx": ("labels",),
 }
+_BLANK = re.compile(rb"(" + BOM + rb")?\s*")
 
 
 @dataclass(frozen=True)
@@ -37,38 +41,65 @@ class Inputs:
     paths: list[Path] = field(default_factory=list)
     repeatable: bool = True
     in_memory: bool = False
+    prompt: bool = False  # Whether a pipe's rows come as they arrive.
 
 
-def open_inputs(data: Any, options: ReadOptions, schema: Schema | None, labelled: bool) -> Inputs:
+def open_inputs(data: Any, request: Request) -> Inputs:
     if isinstance(data, Inputs):  # The caller has a reader of its own.
-        _check_fit(data.name, data.schema.format, options, schema)
+        _check_fit(data.name, data.schema.format, request)
         return data
     if isinstance(data, list | tuple) and not data:
         raise InputError("No input was given.")
     if paths := paths_in(data):
-        return _open_files([File(path, options.encoding) for path in paths], options, schema, labelled)
-    return _open_memory(
-        *data if isinstance(data, tuple) else [data], options=options, schema=schema, labelled=labelled
-    )
+        return _open_files(paths, request)
+    return _open_memory(*data if isinstance(data, tuple) else [data], request=request)
 
 
 def paths_in(data: Any) -> list[Any]:
-    """The files that `data` names, or none if it holds the rows itself."""
+    """The files and folders that `data` names, or none if it holds the rows itself."""
     items = data if isinstance(data, list | tuple) else [data]
     return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
-def _open_files(files: list[File], options: ReadOptions, schema: Schema | None, labelled: bool) -> Inputs:
-    name = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+def _files_under(path: Any) -> list[Any]:
+    """A folder's files, but for the hidden ones and such markers as `_SUCCESS`."""
+    if str(path) == "-" or not Path(path).is_dir():
+        return [path]
+    found = (file for file in sorted(Path(path).rglob("*")) if file.is_file())
+    files = [
+        file
+        for file in found
+        if not any(part[0] in "._" and "=" not in part for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise InputError(f"The folder {path} holds no files.")
+    return files
+
+
+def _partitions(file: File) -> dict[str, str]:
+    """What the folders around a file say of its rows, as `region=north/` does."""
+    folders = list(takewhile(lambda folder: "=" in folder.name[1:], file.path.parents if file.path else ()))
+    pairs = (map(unquote, folder.name.split("=", 1)) for folder in reversed(folders))
+    return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+
+def _open_files(given: list[Any], request: Request) -> Inputs:
+    options, schema = request.options, request.schema
+    # What is learnt from a pipe must not depend on how its bytes arrive, unless it is learnt row by row.
+    prompt = (1 if schema else 2) if request.live or (schema and not request.labelled) else 0
+    files = [File(path, options.encoding, prompt) for each in given for path in _files_under(each)]
+    name = (
+        files[0].name if len(files) == 1 else str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
+    )
     paths = [file.path for file in files if file.path]
     sizes = [file.size for file in files if file.size is not None]
     if sum(file.path is None for file in files) > 1:
         raise InputError("Standard input can be named only once.")
     size, repeatable = sum(sizes) if len(sizes) == len(files) else None, all(f.repeatable for f in files)
     formats = {
-        file: options.format or detect_format(file, schema)
+        file: options.format or detect_format(file, request)
         for file in files
-        if file.head.removeprefix(BOM).strip()
+        if not _BLANK.fullmatch(file.head)
     }
     if not formats:
         return Inputs(name, [], schema or Schema(), size, paths, repeatable)
@@ -79,28 +110,31 @@ def _open_files(files: list[File], options: ReadOptions, schema: Schema | None, 
             raise InputError(
                 f"{first.name} is {_TITLES[family]}, but {file.name} is {_TITLES[_family(format)]}."
             )
-    _check_fit(name, family, options, schema)
+    _check_fit(name, family, request)
     readers: list[Any]
     if family == "libsvm":
-        readers, found = _libsvm_readers(list(formats), options, schema, labelled)
+        readers, found = _libsvm_readers(list(formats), request)
     elif family == "idx":
-        readers, found = _idx_readers(list(formats), options, labelled)
+        readers, found = _idx_readers(list(formats), options, request.labelled)
         paths += [reader.labels_path for reader in readers if reader.labels_path]
     else:
-        from mistakebound.data.tables.opening import open_tables  # Only tables wait for DuckDB to load.
-
-        readers, found = open_tables(formats, options, schema, labelled)
-    return Inputs(name, readers, found, size, paths, repeatable)
+        readers, found = open_tables(
+            [(file, format, _partitions(file)) for file, format in formats.items()], request
+        )
+    return Inputs(name, readers, found, size, paths, repeatable, prompt=any(file.prompt for file in files))
 
 
 def _family(format: str) -> str:
     return format if format in ("libsvm", "idx") else "table"
 
 
-def _check_fit(name: str, family: str, options: ReadOptions, schema: Schema | None) -> None:
+def _check_fit(name: str, family: str, request: Request) -> None:
     """Refuse an option, or a model, that is meant for another kind of input."""
+    options, schema = request.options, request.schema
     if schema and schema.format in ("table", "libsvm") and family not in (schema.format, "array"):
         raise InputError(f"{name} is {_TITLES[family]}, but the training input was {_TITLES[schema.format]}.")
+    if options.hash_bits and family not in ("table", "libsvm"):
+        raise InputError(f"--hash-bits is for a LIBSVM file or a table, but {name} is {_TITLES[family]}.")
     for owner, names in _FLAGS.items():
         given = [option for option in names if getattr(options, option) not in (None, (), [], {})]
         if given and owner != family:
@@ -108,11 +142,14 @@ def _check_fit(name: str, family: str, options: ReadOptions, schema: Schema | No
             raise InputError(f"{flag} is for {_TITLES[owner]}, but {name} is {_TITLES[family]}.")
 
 
-def _libsvm_readers(
-    files: list[File], options: ReadOptions, schema: Schema | None, labelled: bool
-) -> tuple[list[LibsvmReader], Schema]:
+def _libsvm_readers(files: list[File], request: Request) -> tuple[list[LibsvmReader], Schema]:
+    options, schema = request.options, request.schema
     bits = schema.hash_bits if schema else options.hash_bits
-    readers = [LibsvmReader(file, labelled, options.skip_bad, bits) for file in files]
+    from_one = bool(schema and schema.first_index)
+    readers = [
+        LibsvmReader(file, request.labelled, options.skip_bad, bits, request.live, warn_of_zero=from_one)
+        for file in files
+    ]
     if schema and schema.format != "libsvm" and _counts_from_one(readers, math.prod(schema.shape)):
         readers = [replace(reader, shift=1) for reader in readers]
     return readers, Schema(format="libsvm", hash_bits=bits)
@@ -149,32 +186,28 @@ def _is_table(X: Any) -> bool:
     """A DataFrame, a dict of columns, a list of dicts, or one column of text."""
     if isinstance(X, list):
         return isinstance(X[0], dict)
+    if getattr(X, "ndim", 0) == 1:
+        return X.dtype.kind in "OU"
     return (
-        hasattr(X, "columns") or isinstance(X, dict) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OU")
+        isinstance(X, dict)
+        or hasattr(type(X), "columns")
+        or hasattr(X, "__arrow_c_stream__")
+        or hasattr(X, "columns")
     )
 
 
-def _open_memory(
-    X: Any,
-    y: Any = None,
-    weights: Any = None,
-    *more: Any,
-    options: ReadOptions,
-    schema: Schema | None,
-    labelled: bool,
-) -> Inputs:
+def _open_memory(X: Any, y: Any = None, weights: Any = None, *more: Any, request: Request) -> Inputs:
+    schema, labelled = request.schema, request.labelled
     if more:
         raise InputError("A tuple must be (X, y) or (X, y, weights). Give rows as a list or an array.")
     y = y if labelled else None
     if schema.format == "table" if schema else _is_table(X):
-        from mistakebound.data.tables.opening import read_frame
-
         name = "the table"
-        _check_fit(name, "table", options, schema)
-        block, found = read_frame(X, y, weights, options, schema, labelled)
+        _check_fit(name, "table", request)
+        block, found = read_frame(X, y, weights, request)
     else:
         name = "X"
-        _check_fit(name, "array", options, schema)
+        _check_fit(name, "array", request)
         block = Block(as_matrix(X))
         found = Schema(shape=block.rows.shape[1:])
         if schema and schema.first_index:  # `load_libsvm` leaves out the empty column 0.

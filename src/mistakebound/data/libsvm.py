@@ -1,5 +1,7 @@
 """LIBSVM text, as blocks or as one matrix."""
 
+import logging
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,15 +13,18 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, sorted_csr
-from mistakebound.data.files import Chunk, File
+from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.labels import Labels
-from mistakebound.data.libsvm_line import parse_line
 from mistakebound.data.limits import MAX_INDEX
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead
 from mistakebound.data.scanner import Rows, count_room, scan
-from mistakebound.errors import InputError
+from mistakebound.data.written import Written
+from mistakebound.errors import InputError, quoted
 
-_LABEL = re.compile(rb"\s*([^\s#]+)")
+MULTI_LABEL = "Multi-label files are not supported. Keep one label a row, or train a model for each label."
+_LINE = re.compile(rb"(?:" + BOM + rb")?[ \t\r]*(?P<row>(?P<label>[^\s#:]*+(?!:)|)[^\n#]*).*\n")
+_DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_PAIR = re.compile(r"(\d+|qid):(.*)", re.ASCII)
 _PIECE_BYTES = 2 << 20
 
 
@@ -65,7 +70,7 @@ def _scan_file(file: File) -> Rows:
         pieces = [partial(replace, chunk) for chunk in file.chunks()]
 
     def count(piece: Any) -> tuple[int, int]:
-        return count_room(np.frombuffer(piece().text, np.uint8))
+        return count_room(piece().codes)
 
     def fill(piece: Any, start: np.ndarray, stop: np.ndarray) -> Rows:
         return _scan_chunk(piece(), room.view(slice(start[0], stop[0]), slice(start[1], stop[1])))[0]
@@ -87,27 +92,65 @@ def _scan_chunk(
     chunk: Chunk, out: Rows, max_index: int = MAX_INDEX, labelled: bool = True, skip_bad: int = 0
 ) -> tuple[Rows, int]:
     """The part of `out` that the chunk's rows fill, and the number of bad rows skipped."""
-    text, codes = chunk.text, np.frombuffer(chunk.text, np.uint8)
+    codes = chunk.codes[: chunk.size]
     position, row, skipped = 0, 0, 0
     while True:
         position, row = scan(codes, position, out, row, np.uint64(max_index), labelled)
         pair = out.ends[row - 1] if row else 0
-        if position == len(text):
+        if position == len(codes):
             return out.view(slice(row), slice(pair)), skipped
-        end = text.index(b"\n", position) + 1
+        line: Any = _LINE.match(codes.data, position)
+        position = line.end()
+        if not line["row"]:
+            continue
         try:
-            label, pairs = parse_line(text[position:end], max_index, labelled)
+            label, pairs = parse_line(bytes(line["row"]), max_index, labelled)
         except InputError as error:
             if (skipped := skipped + 1) > skip_bad:
-                raise bad_row(chunk.place(position), str(error), skip_bad) from None
+                raise bad_row(chunk.place(line.start()), str(error), skip_bad) from None
         else:
             stop = pair + len(pairs)
             if row == len(out.ends) or stop > len(out.values):
                 raise InputError(f"{chunk.file.name} changed while it was read.")
-            out.labels[row], out.positions[row], out.ends[row] = label, position, stop
+            out.labels[row], out.spans[row], out.ends[row] = label, line.span("label"), stop
             out.indices[pair:stop], out.values[pair:stop] = list(pairs), list(pairs.values())
             row += 1
-        position = end
+
+
+def parse_line(line: bytes, max_index: int, labelled: bool) -> tuple[float, dict[int, float]]:
+    """The label and pairs of a line that is not blank, for the scanner hands some back.
+
+    An InputError gives the cause but not the place.
+    """
+    tokens = re.findall(r"[^ \t\r\n]+", line.partition(b"#")[0].decode(errors="replace"))
+    label, pairs = math.nan, {}
+    if re.fullmatch(r"\d+,[\d,]*", tokens[0]):
+        raise InputError(f"{quoted(tokens[0])} is a list of labels. {MULTI_LABEL}")
+    if ":" not in tokens[0]:
+        label = _finite(tokens[0], f"the label {quoted(tokens.pop(0))}")
+    elif labelled:
+        raise InputError(f"the line begins with {quoted(tokens[0])}, not with a label.")
+    for token in tokens:
+        match = _PAIR.fullmatch(token)
+        if not match:
+            raise InputError(f"{quoted(token)} is not INDEX:VALUE with a whole INDEX of 0 or more.")
+        value = _finite(match[2], f"the value in {quoted(token)}")
+        if match[1] == "qid":
+            continue
+        index = int(match[1].lstrip("0")[:21] or 0)
+        if index > max_index:
+            fix = " Hash the indices with --hash-bits 22." if index < 2**64 else ""
+            raise InputError(f"the index in {quoted(token)} is above the limit of {max_index:,}.{fix}")
+        if index in pairs:
+            raise InputError(f"{quoted(token)} repeats the index {index}.")
+        pairs[index] = value
+    return label, dict(sorted(pairs.items()))
+
+
+def _finite(text: str, what: str) -> float:
+    if not _DECIMAL.fullmatch(text) or math.isinf(float(text)):
+        raise InputError(f"{what} is not a finite number.")
+    return float(text)
 
 
 def _index_range(rows: Rows) -> tuple[int, int]:
@@ -133,16 +176,12 @@ def _hashed(rows: Rows, bits: int) -> sparse.csr_matrix:
     return matrix
 
 
-def _spelled(rows: Rows, text: bytes) -> Labels:
-    """The labels, each spelled as on its first line."""
-    numbers = Labels.of(rows.labels)
-    first = np.full(len(numbers.names), len(text))
-    np.minimum.at(first, numbers.codes, rows.positions)
-    names = [_LABEL.match(text, position)[1].decode() for position in first]  # type: ignore[index]
-    return Labels(np.array(names, object), numbers.codes)
+def _spelled(labels: Written) -> Labels:
+    codes, names, _ = labels.distinct()
+    return Labels(np.array(names.strings(), object), codes[:, 0])
 
 
-@dataclass(frozen=True)
+@dataclass
 class LibsvmReader:
     """Blocks in which column j holds index j, whichever indices the other blocks and files use."""
 
@@ -150,7 +189,9 @@ class LibsvmReader:
     labelled: bool
     skip_bad: int
     hash_bits: int | None
+    live: bool = False  # Whether a row may lack its label, which is then "".
     shift: int = 0  # 1 to give index 1 the first column, for a model that was trained on arrays.
+    warn_of_zero: bool = False
 
     def spans(self, size: int) -> Spans | None:
         return even_spans(self.file.size or 0, 1, size) if self.file.seekable else None
@@ -167,10 +208,18 @@ class LibsvmReader:
 
     def _parse(self, chunk: Chunk) -> Block:
         index_type, max_index = (np.uint64, 2**64 - 1) if self.hash_bits else (np.int32, MAX_INDEX)
-        lines, colons = count_room(np.frombuffer(chunk.text, np.uint8))
+        lines, colons = count_room(chunk.codes)
         room = Rows.empty(lines, colons, index_type)
-        rows, skipped = _scan_chunk(chunk, room, max_index, self.labelled, self.skip_bad)
-        matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, _index_range(rows)[1] + 1)
+        rows, skipped = _scan_chunk(chunk, room, max_index, self.labelled and not self.live, self.skip_bad)
+        lowest, highest = _index_range(rows)
+        if lowest == 0 and self.warn_of_zero:
+            self.warn_of_zero = False
+            logging.getLogger(__name__).warning(
+                "%s uses index 0, which training did not. If it counts from 0 where training counted from 1, "
+                "every feature is misplaced.",
+                self.file.name,
+            )
+        matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, highest + 1)
         matrix = matrix[:, self.shift :] if self.shift else matrix
-        labels = _spelled(rows, chunk.text) if self.labelled else None
-        return Block(matrix, labels, skipped=skipped, size=len(chunk.text))
+        labels = _spelled(Written(chunk.codes, rows.spans)) if self.labelled else None
+        return Block(matrix, labels, skipped=skipped, size=chunk.size)

@@ -11,8 +11,8 @@ from mistakebound.data.limits import MAX_HASH_BITS
 from mistakebound.errors import InputError
 from mistakebound.options import Flag, option, pairs
 
-FORMATS = ("libsvm", "idx", "csv", "tsv", "parquet")
-KINDS = ("number", "category", "text")
+FORMATS = ("libsvm", "idx", "csv", "tsv", "parquet", "jsonl", "fasttext")
+KINDS = ("number", "category", "text", "date")
 
 
 def _labels(text: str) -> list[str]:
@@ -58,7 +58,7 @@ class ReadOptions:
         None, Flag("--id", "COLUMN", "A column that names the rows. It is no feature; predict copies it.")
     )
     hash_bits: int | None = option(
-        None, Flag("--hash-bits", "B", "Hash LIBSVM indices, however large, into 2^B features.", int)
+        None, Flag("--hash-bits", "B", "Hash LIBSVM indices, or a table's text, into 2^B features.", int)
     )
     skip_bad: int = option(0, Flag("--skip-bad", "N", "Skip up to N bad rows, and count them.", int))
     encoding: str | None = option(
@@ -66,6 +66,10 @@ class ReadOptions:
     )
     decimal: str | None = option(
         None, Flag("--decimal", ".|,", "A table's decimal mark. By default, detected.")
+    )
+
+    day_first: bool | None = option(
+        None, Flag("--day-first/--month-first", None, "How to read a date such as 01/02/2024.", bool)
     )
 
     def __post_init__(self) -> None:
@@ -113,6 +117,7 @@ class Schema:
     header: bool = True
     separator: str | None = None
     decimal: str | None = None
+    day_first: bool | None = None
     literal_labels: bool = False  # Whether `NA` and `?` are classes, not gaps.
 
     def to_json(self) -> dict[str, Any]:
@@ -124,3 +129,14 @@ class Schema:
     def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
         tuples = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
         return cls(**{**saved, **tuples, "kinds": dict(saved["kinds"])})
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that `open_source` was asked for."""
+
+    options: ReadOptions
+    schema: Schema | None
+    labelled: bool
+    live: bool = False
+    auto: bool = False

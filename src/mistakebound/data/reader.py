@@ -58,7 +58,7 @@ def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
     """The error for the first bad row that may not be skipped."""
     if skip_bad:
         return InputError(f"{place}: {cause}\nThat is more bad rows than --skip-bad {skip_bad} allows.")
-    return InputError(f"{place}: {cause}")
+    return InputError(f"{place}: {cause}\nTo leave out such rows, give --skip-bad N.")
 
 
 def cores() -> int:

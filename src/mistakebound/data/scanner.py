@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mistakebound.data.decimals import NINE, ZERO, read_decimal, read_digits, read_short_decimal
+from mistakebound.data.decimals import NINE, POINT, ZERO, read_decimal, read_digits, read_short_decimal
 from mistakebound.data.words import (
     ONE,
     WINDOW,
@@ -28,14 +28,14 @@ class Rows(NamedTuple):
     """Room for the scanner's output. Row r has the pairs from `ends[r - 1]`, or 0, up to `ends[r]`."""
 
     labels: np.ndarray
-    positions: np.ndarray  # Where each row's line begins in the text.
+    spans: np.ndarray  # Where each label is written, as in `Written`. Empty if the row has none.
     ends: np.ndarray
     indices: np.ndarray
     values: np.ndarray
 
     @classmethod
     def empty(cls, rows: int, pairs: int, index_type: type = np.int32) -> "Rows":
-        per_row = (np.empty(rows), np.empty(rows, np.int64), np.empty(rows, np.int64))
+        per_row = (np.empty(rows), np.empty((rows, 1, 2), np.uint32), np.empty(rows, np.int64))
         return cls(*per_row, np.empty(pairs, index_type), np.empty(pairs))
 
     def view(self, rows: slice, pairs: slice) -> "Rows":
@@ -125,7 +125,7 @@ def _read_short_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, least: An
         size, previous = length - skip, spelling
         spelling = word_at(text, at + skip) << (U(64) - U(8) * size) if size - ONE < U(8) else U(0)
         if spelling != previous or spelling == U(0):
-            value, is_short = read_short_decimal(text, at + skip, size, non_digits >> skip)
+            value, is_short = read_short_decimal(text, at + skip, size, non_digits >> skip, POINT)
             if not is_short:
                 break
         out.indices[pair], out.values[pair] = index, value
@@ -149,7 +149,7 @@ def _read_pairs(text: np.ndarray, at: Any, out: Rows, pair: Any, max_index: Any)
         overflowed = digits > U(19) and (digits > U(20) or text[at] != DIGIT_ONE or index < U(10**19))
         if text[colon] != COLON or overflowed or index > max_index or pair >= U(len(out.values)):
             return at, pair, False
-        value, at = read_decimal(text, colon + ONE)
+        value, at = read_decimal(text, colon + ONE, POINT)
         if value != value:
             return at, pair, False
         out.indices[pair], out.values[pair] = index, value
@@ -174,15 +174,19 @@ def scan(
     while at < U(len(text)):
         line, at = signed(at), _skip_blanks(text, at)
         if not _ends_line(text[at]):
-            label, after = read_decimal(text, at)
+            first = at
+            label, after = read_decimal(text, at, POINT)
             if label == label and _ends_token(text[after]):
                 at = _skip_qid(text, _skip_blanks(text, after))
             elif labelled or text[after] != COLON:
                 return line, row
+            else:
+                after = first
             at, pair, well_formed = _read_pairs(text, at, out, pair, max_index)
             if not well_formed or row >= len(out.labels):
                 return line, row
-            out.labels[row], out.positions[row], out.ends[row] = label, line, pair
+            out.labels[row], out.ends[row] = label, pair
+            out.spans[row, 0, 0], out.spans[row, 0, 1] = first, after
             row += 1
         while text[at] != NEWLINE:
             at += ONE

@@ -2,33 +2,41 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.inputs import Inputs, open_inputs
 from mistakebound.data.labels import Classes, plain
 from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES, UNCUT
-from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread
 from mistakebound.errors import InputError, listed
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 def open_source(
-    data: Any, options: ReadOptions | None = None, *, schema: Schema | None = None, labelled: bool = True
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    schema: Schema | None = None,
+    labelled: bool = True,
+    live: bool = False,
+    auto: bool = False,
 ) -> "Source":
     """Open a path, several paths, "-", an array or a DataFrame, or `(X, y)` or `(X, y, weights)`.
 
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
-    nor read unless `labelled`.
+    nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
+    a missing label is "". If `auto`, columns of dates are given that kind.
     """
     options = options or ReadOptions()
-    inputs = open_inputs(data, options, schema, labelled)
+    inputs = open_inputs(data, Request(options, schema, labelled, live, auto))
     if schema is None:
         positive = tuple(map(plain, options.positive))
         return Source(inputs, replace(inputs.schema, positive=positive), options.skip_bad, training=True)
@@ -37,7 +45,10 @@ def open_source(
 
 def open_like(data: Any, options: ReadOptions, schema: Schema) -> "Source":
     """More rows with the training input's columns. The schema has settled the options that are left out."""
-    kept = {name: getattr(options, name) for name in ("format", "header", "labels", "encoding", "decimal")}
+    kept = {
+        name: getattr(options, name)
+        for name in ("format", "header", "labels", "encoding", "decimal", "day_first")
+    }
     return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
 
 
@@ -47,7 +58,7 @@ class Source:
         self.schema, self.repeatable, self.in_memory = schema, inputs.repeatable, inputs.in_memory
         self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
         self.seekable = all(reader.spans(UNCUT) is not None for reader in self._readers)
-        self._reported = 0
+        self._prompt, self._reported = inputs.prompt, 0
         self._sample: tuple[Block, bool] | None = None
         self._unread: Iterator[Job] | None = None  # What the sample of a pipe took, then the rest.
 
@@ -73,8 +84,21 @@ class Source:
 
     def blocks(self, groups: Iterable[Sequence[Part]] | None = None) -> Iterator[Block]:
         """One pass, read ahead on threads: in the input's order, or a block for each group of parts."""
+        return (block for block, _ in self.mapped(len, groups))
+
+    def mapped(
+        self, work: Callable[[Block], T], groups: Iterable[Sequence[Part]] | None = None, skipped: int = 0
+    ) -> Iterator[tuple[Block, T]]:
+        """`blocks`, each with what `work` made of it on its thread. A resumed pass has `skipped` rows."""
+
+        def worked(job: Job) -> tuple[Block, T]:
+            return (block := job()), work(block)
+
         jobs = self._jobs() if groups is None else (partial(self.read, group) for group in groups)
-        return self._counted(run_ahead(jobs))
+        # To read ahead of a prompt pipe would be to wait for it.
+        inline = self._prompt or (self.in_memory and groups is None)
+        results = map(worked, jobs) if inline else run_ahead(partial(worked, job) for job in jobs)
+        return self._counted(results, skipped)
 
     def read_all(self) -> Block:
         if self._sample and self._sample[1]:
@@ -102,11 +126,13 @@ class Source:
         jobs, blocks, size = self._jobs(), [], 0
         while size < SAMPLE_BYTES and (job := next(jobs, None)):
             blocks.append(job())
-            size += blocks[-1].size
+            size += SAMPLE_BYTES if self._prompt and len(blocks[-1]) else blocks[-1].size
         if not self.repeatable:
             self._unread = chain((partial(replace, block) for block in blocks), jobs)
         whole = size < SAMPLE_BYTES
-        return self.joined(list(self._counted(blocks)) if whole else blocks, whole), whole
+        if whole:
+            blocks = [block for block, _ in self._counted((block, None) for block in blocks)]
+        return self.joined(blocks, whole), whole
 
     def _jobs(self) -> Iterator[Job]:
         unread, self._unread = self._unread, None
@@ -122,16 +148,15 @@ class Source:
         if reader.spans(UNCUT) is None:
             yield from (partial(mapped, job) for job in reader.stream())
 
-    def _counted(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def _counted(self, results: Iterable[tuple[Block, T]], skipped: int = 0) -> Iterator[tuple[Block, T]]:
         """Hold a pass to its allowance of bad rows, and to the spelling of the positive labels."""
-        skipped = 0
         labels: set[Any] = set()
-        for block in blocks:
+        for block, result in results:
             skipped += block.skipped
             if skipped > self._skip_bad:
                 break
             labels.update(block.original_labels)
-            yield block
+            yield block, result
         self.report_skipped(skipped)
         if labels and not self._training:  # A respelled one would silently be among the rest.
             seen = Classes(tuple(sorted(labels, key=str)))

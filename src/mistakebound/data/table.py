@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-FNV_START, FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
+from mistakebound.data.written import FNV_PRIME, Written
+
+FNV_START = 0xCBF29CE484222325
 _STORED_AS = {"number": "number", "date": "number", "category": "category", "text": "text"}
 
 
@@ -33,6 +35,35 @@ def names_in(kinds: Mapping[str, str], array: str) -> list[str]:
     return [name for name, kind in kinds.items() if _STORED_AS[kind] == array]
 
 
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """Categories by their hashes. One becomes a Python object only when it is asked for."""
+
+    hashes: np.ndarray
+    cells: Written
+
+    @classmethod
+    def of(cls, spellings: "Spellings | dict[int, str]") -> "Spellings":
+        if isinstance(spellings, Spellings):
+            return spellings
+        known = spellings.copy()  # Another thread may be adding to it.
+        return cls(np.array(list(known), np.uint64), Written.of(list(known.values())))
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Spellings | dict[int, str]"]) -> "Spellings":
+        parts = [cls.of(piece) for piece in {id(piece): piece for piece in pieces}.values()]
+        return cls(
+            np.concatenate([part.hashes for part in parts]), Written.joined([part.cells for part in parts])
+        )
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self.hashes)
+
+    def spell(self, hashes: np.ndarray) -> list[str]:
+        return self.cells[self._order[np.searchsorted(self.hashes, hashes, sorter=self._order)]].strings()
+
+
 @dataclass(eq=False)
 class Table:
     """Every array is C-contiguous and writable, so that a kernel needs one signature."""
@@ -42,7 +73,7 @@ class Table:
     categories: np.ndarray  # uint64, rows × category columns: each cell's `category_hash`.
     spans: np.ndarray  # int64, rows × text columns × 2: each cell's start and stop in `text`.
     text: np.ndarray  # uint8: UTF-8 in the form NFKC. A gap is empty. Other bytes may lie between cells.
-    spellings: Mapping[int, str]  # By hash, of these rows' categories and perhaps of others.
+    spellings: Spellings | dict[int, str]  # Of these rows' categories and perhaps of others.
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], kinds: dict[str, str]) -> "Table":
@@ -79,7 +110,7 @@ class Table:
             np.concatenate([piece.categories for piece in pieces]),
             np.concatenate([piece.spans + offset for piece, offset in zip(pieces, offsets, strict=False)]),
             np.concatenate([piece.text for piece in pieces]),
-            {key: spelling for piece in pieces for key, spelling in piece.spellings.items()},
+            Spellings.joined([piece.spellings for piece in pieces]),
         )
 
     def __len__(self) -> int:
@@ -98,11 +129,15 @@ class Table:
     @property
     def encoded_bytes(self) -> int:
         """About how much memory the rows take once encoded."""
-        return 32 * len(self) * len(self.kinds) + 8 * int(np.diff(self.spans).sum())
+        continuations = np.flatnonzero(self.text.view(np.int8) < -64)  # Bytes that begin no character.
+        characters = np.diff(self.spans - np.searchsorted(continuations, self.spans)).sum()
+        return 32 * len(self) * len(self.kinds) + 8 * int(characters)
 
     def spell(self, hashes: Iterable[int] | np.ndarray) -> list[str]:
         """The spellings of some of `categories`."""
-        return [self.spellings[int(key)] for key in hashes]
+        if isinstance(self.spellings, dict):
+            return [self.spellings[int(key)] for key in hashes]
+        return self.spellings.spell(np.fromiter(hashes, np.uint64))
 
     def column(self, name: str) -> np.ndarray:
         """One column spelled out, slowly: floats, or else `str` objects with "" for a gap."""

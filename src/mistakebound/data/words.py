@@ -21,7 +21,13 @@ signed: Any = np.int64
 
 ONE = U(1)
 WINDOW = 32
+PADDING = 2 * WINDOW  # The zeros after a text, which let kernels look past its end.
 _BEYOND_WINDOW = U(2**64 - 2**WINDOW)
+
+
+def padded(text: Any) -> np.ndarray:
+    """A copy of some bytes, as kernels take them."""
+    return np.concatenate([np.frombuffer(text, np.uint8), np.zeros(PADDING, np.uint8)])
 
 
 @intrinsic
@@ -59,6 +65,14 @@ def bytes_outside(text: np.ndarray, at: Any, low: int, high: int) -> Any:
     """Bit i is set unless low ≤ text[at + i] ≤ high. Every bit from WINDOW up is set."""
     text[at + U(WINDOW - 1)]  # Costs nothing, but lets Numba's bounds checking see the vector load.
     return _compare_window(text, at, np.uint8(low), np.uint8(high - low)) | _BEYOND_WINDOW
+
+
+@helper
+def bytes_equal(text: np.ndarray, at: Any, byte: int) -> Any:
+    """Bit i is set if text[at + i] is `byte`, for 64 bytes."""
+    return ~bytes_outside(text, at, byte, byte) | ~bytes_outside(text, at + U(WINDOW), byte, byte) << U(
+        WINDOW
+    )
 
 
 @helper

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from mistakebound.data.cells import GAPS, as_category
 from mistakebound.data.labels import respelling
 from mistakebound.data.table import Table, category_hash, names_in
-from mistakebound.data.tables.cells import GAPS, as_category
 from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.errors import listed
 from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name

@@ -178,14 +178,14 @@ def _a_token_a_line(chunk: Chunk) -> Chunk:
             raise InputError(f"{chunk.place(position)}: {_TOO_LONG} Put each sentence on a line of its own.")
         sentences.append(b"\n".join([*words, b"\n"]))
         position += len(line)
-    return replace(chunk, text=b"".join(sentences))
+    return Chunk.of(chunk.file, b"".join(sentences), chunk.first_line)
 
 
 class Head(Lines):
     """What the first lines of a file say of its layout."""
 
     def __init__(self, file: File, format: str | None) -> None:
-        super().__init__(Chunk(file, file.text_head))
+        super().__init__(Chunk.of(file, file.text_head))
         self.file, self.name, lines = file, file.name, np.flatnonzero(~self.gaps & ~self.begin_with(b"#"))
         self.width = int(np.bincount(self.widths[lines], minlength=2)[1:].argmax()) + 1
         self.usual = lines[self.widths[lines] == self.width]

@@ -1,48 +1,175 @@
-"""Raw cells, as each kind of table hands them to DuckDB."""
+"""Raw cells, as every kind of table hands them over: written as text, or in typed columns."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import Protocol
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+from typing import Any, Protocol
 
-import duckdb
 import numpy as np
 
+from mistakebound.data.cells import Notation, spelled
+from mistakebound.data.files import Chunk
 from mistakebound.data.reader import Ranges, Spans
+from mistakebound.data.written import Written
+from mistakebound.errors import InputError
 
 Fault = Callable[[], tuple[str, str]]  # Works out the place and the cause, if a message needs them.
+_SHAPES = bytes.maketrans(b"23456789", b"1" * 8)
 
 
-class Batch(Protocol):
-    """Some rows, with their columns called c0, c1, ... in SQL. The user's names never enter a query."""
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row i holds `values[codes[i]]`, or a gap where the code is -1. Without codes, it holds `values[i]`."""
 
-    @property
-    def size(self) -> int:
-        """The bytes of input that they took."""
+    values: np.ndarray | Written
+    codes: np.ndarray | None = None
+    kind: str | None = None  # What its type says that it is: "number", "category" or "list".
+    zone: tzinfo | None = None  # Of times, which are held in UTC.
 
-    def select(self, expressions: Sequence[str]) -> list[np.ndarray]:
-        """One array for each expression, over the well-formed rows."""
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Column":
+        return cls(values, kind="number" if values.dtype.kind in "iufm" else None)
 
-    def place(self, row: int) -> str:
-        """Where one of the well-formed rows is, for a message."""
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
 
-    def malformed(self) -> list[tuple[int, Fault]]:
-        """For each other row, the number of well-formed rows before it, and its fault."""
-        return []
+    def __getitem__(self, rows: Any) -> "Column":
+        if self.codes is None:
+            return replace(self, values=self.values[rows])
+        return replace(self, codes=self.codes[rows])
 
-    def empty_row(self) -> str | None:
-        """Where the first row of only empty cells is, if a well-formed row comes after it."""
-        return None
+    def numbers(self, notation: Notation, dates: bool) -> np.ndarray:
+        values = self.values
+        if isinstance(values, Written):
+            numbers = values.numbers([0], Notation() if self.kind == "number" else notation, dates)[:, 0]
+        elif dates and values.dtype.kind == "M":
+            micros = values.astype("M8[us]")
+            numbers = np.where(np.isnat(micros), np.nan, micros.view(np.int64) / 1e6)
+        elif not dates and values.dtype.kind in "biufm":
+            numbers = values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
+        elif (cells := list(values)) and set(map(type, cells)) == {str}:
+            numbers = Written.of(cells).numbers([0], notation, dates)[:, 0]
+        else:
+            numbers = np.fromiter(map(notation.date if dates else notation.number, cells), float, len(cells))
+        return numbers if self.codes is None else np.append(numbers, np.nan)[self.codes]
+
+    def written(self, merge: bool) -> tuple[np.ndarray, Written]:
+        """A code for each row, and the text of each code. With `merge`, equal cells share their code."""
+        values, codes = self.values, np.arange(len(self.values))
+        if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
+            values, codes = np.unique(values, return_inverse=True)
+        cells = values if isinstance(values, Written) else Written.of(self._spelled(values))
+        if merge and len(cells) == len(self):
+            merged, cells, _ = cells.distinct()
+            codes = merged[codes, 0]
+        if self.codes is None:
+            return codes, cells
+        gap = [Written.of([""])] if self.codes.min(initial=0) < 0 else []
+        return np.append(codes, len(cells)).take(self.codes), Written.joined([cells, *gap])
+
+    def _spelled(self, values: np.ndarray) -> list[str]:
+        if self.zone:
+            times = values.astype("M8[us]").tolist()
+            return [str(time.replace(tzinfo=UTC).astimezone(self.zone)) if time else "" for time in times]
+        cells = values.tolist() if values.dtype.kind in "iuOU" else values
+        return [cell if type(cell) is str else spelled(cell) for cell in cells]
 
 
-class Cells(Protocol):
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some well-formed rows. Their first columns may lie in a `grid`, and `typed` gives the others."""
+
+    count: int
+    size: int  # The bytes of input that they took.
+    place: Callable[[int], str]  # Where a row is, for a message.
+    grid: Written | None = None
+    typed: Callable[[int], Column] = ().__getitem__
+    chunk: Chunk | None = None
+    # For each other row, the number of well-formed rows before it, and its fault.
+    malformed: Sequence[tuple[int, Fault]] = field(default_factory=list)
+    empty_row: Callable[[], str] | None = None  # The place of a row of empty cells that comes before others.
+
+    def column(self, index: int) -> Column:
+        return (
+            Column(self.grid[:, index])
+            if self.grid is not None and self._in_grid([index])
+            else self.typed(index)
+        )
+
+    def _in_grid(self, columns: Sequence[int]) -> bool:
+        return self.grid is not None and max(columns, default=0) < self.grid.spans.shape[1]
+
+    def numbers(self, columns: Sequence[int], notation: Notation, dates: bool = False) -> np.ndarray:
+        if self.grid is not None and columns and self._in_grid(columns):
+            return self.grid.numbers(columns, notation, dates)
+        numbers = np.empty((len(columns), self.count))
+        for place, index in enumerate(columns):
+            numbers[place] = self.column(index).numbers(notation, dates)
+        return numbers.T.copy()
+
+    def written(self, columns: Sequence[int], merge: bool = True) -> tuple[np.ndarray, Written, np.ndarray]:
+        """A code for each cell of `columns`; and by code, the text and its place among `columns`."""
+        if self.grid is not None and merge and self._in_grid(columns):
+            return self.grid.distinct(columns)
+        coded = [self.column(index).written(merge) for index in columns]
+        codes, first = np.empty((len(columns), self.count), np.int64), 0
+        for place, (its_codes, cells) in enumerate(coded):
+            np.add(its_codes, first, out=codes[place])
+            first += len(cells)
+        texts = [cells.packed() if len(coded) > 1 else cells for _, cells in coded]
+        return codes.T.copy(), Written.joined(texts), np.repeat(range(len(texts)), list(map(len, texts)))
+
+    def strings(self, index: int) -> np.ndarray:
+        codes, cells = self.column(index).written(merge=False)
+        return np.array(cells.strings(), object)[codes]
+
+    def counts(self, columns: Sequence[int], shapes: bool = False) -> list[Counter[str]]:
+        """How often each text occurs in each column. As `shapes`, numbers are few: all digits but 0 are 1."""
+        counts: list[Counter[str]] = [Counter() for _ in columns]
+        if not columns:
+            return counts
+        codes, cells, owners = self.written(columns)
+        numbers = np.bincount(codes.ravel(), minlength=len(cells))
+        if shapes:
+            cells = cells.packed()
+            cells = Written(np.frombuffer(bytearray(cells.text).translate(_SHAPES), np.uint8), cells.spans)
+        merged, cells, _ = cells.distinct()
+        keys, inverse = np.unique(owners * len(cells) + merged[:, 0], return_inverse=True)
+        with self.decoding():
+            texts = [text.strip() for text in cells.strings()]
+        totals, order = (
+            np.bincount(inverse, numbers).tolist(),
+            np.unique(inverse, return_index=True)[1].argsort(),
+        )
+        for at, key in zip(order.tolist(), keys[order].tolist(), strict=True):
+            if totals[at]:
+                counts[key // len(texts)][texts[key % len(texts)]] += int(totals[at])
+        return counts
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError:
+            raise (
+                self.chunk.not_utf8()
+                if self.chunk
+                else InputError(f"{self.place(0)} and on: a cell is not UTF-8.")
+            ) from None
+
+
+class RawTable(Protocol):
     """A table before its columns are given roles and kinds."""
 
     name: str
     width: int
     header: tuple[str, ...] | None
     separator: str | None = None
-    stored_kinds: dict[int, str]  # The columns whose type says what they are.
+    stored_kinds: Mapping[int, str] = {}  # The columns whose type says what they are.
+    row_names: frozenset[int] = frozenset()  # The columns of a pandas index.
+    partitions: Mapping[str, str] = {}  # More columns after its own, which its folders give.
 
     def spans(self, size: int) -> Spans | None: ...
 
@@ -50,32 +177,6 @@ class Cells(Protocol):
 
     def sample(self) -> Batch: ...
 
-    def stream(self) -> Iterator[Batch]:
+    def stream(self) -> Iterator[Callable[[], Batch]]:
+        """Where there are no spans: the rows in order, with the work left to any thread."""
         return iter(())
-
-
-def cursor() -> duckdb.DuckDBPyConnection:
-    """A connection for one thread's use."""
-    return _database(os.getpid()).cursor()
-
-
-@cache
-def _database(_process: int) -> duckdb.DuckDBPyConnection:
-    # Blocks are read on our own threads, and nothing may be fetched from the network.
-    settings = {"threads": "1", "autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
-    return duckdb.connect(config=dict(settings))
-
-
-def fetch(connection: duckdb.DuckDBPyConnection, expressions: Sequence[str], rows: str) -> list[np.ndarray]:
-    columns = ", ".join(f"{expression} AS e{index}" for index, expression in enumerate(expressions))
-    connection.execute("SET enable_progress_bar = false")
-    return list(connection.execute(f"SELECT {columns} FROM {rows}").fetchnumpy().values())  # type: ignore[arg-type]
-
-
-def literal(text: str) -> str:
-    """`text` as an SQL string. Binding it as a parameter would make DuckDB import pandas."""
-    return "'" + text.replace("'", "''") + "'"
-
-
-def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]

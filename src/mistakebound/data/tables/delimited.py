@@ -1,180 +1,360 @@
-"""CSV and TSV files, cut into batches of whole rows."""
+"""Tables in text: how a file separates and quotes its cells, where its header is, and where its rows end."""
 
-import glob
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import duckdb
 import numpy as np
 
+from mistakebound.data.cells import NUMBER_GAPS, looks_like_number
 from mistakebound.data.files import BOM, HEAD_BYTES, Chunk, File
-from mistakebound.data.limits import SAMPLE_PIECES
+from mistakebound.data.libsvm import MULTI_LABEL
+from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES, SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.data.reader import Ranges, Spans, spread
-from mistakebound.data.tables.batch import Batch, Cells, Fault, cursor, fetch, first_line, literal
-from mistakebound.data.tables.cells import text_sql
-from mistakebound.data.tables.dialect import Dialect, find_header, sniff_dialect
-from mistakebound.data.tables.layout import check_width
-from mistakebound.data.tables.records import EMPTY, STRAY_QUOTE, find_records
+from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.splitter import EMPTY, QUOTED, STRAY_QUOTE, Dialect, Records
+from mistakebound.data.tables.batch import Batch, RawTable
+from mistakebound.data.tables.columns import check_width, folded
+from mistakebound.data.words import PADDING, padded
+from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
-_GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
+SEPARATORS = "\t;|,"  # The earlier wins a tie, since commas also occur in numbers and prose.
+NO_SEPARATOR = "\x1f"
+GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
+_ROWS_JUDGED = 1000
+_FASTTEXT_LABEL = re.compile(rb"__label__\S+")
+Rows = list[list[str]]
 
 
-class TextBatch(Batch):
-    """DuckDB is given only the well-formed rows, so that each row of its result has a known line."""
+class LineTable(RawTable):
+    """A file whose every line is a row. `parse` makes a batch of some."""
 
-    def __init__(self, chunk: Chunk, dialect: Dialect, skip: int = 0) -> None:
-        self._chunk, self._dialect = chunk, dialect
-        self.records = find_records(chunk.text, dialect.separator, dialect.quotes)
-        self._blank = (self.records.states == EMPTY) & (self.records.widths == dialect.width)
-        self._blank[:skip], self.records.states[:skip] = False, EMPTY
-        if dialect.header:
-            starts = [match.start() for match in re.finditer(re.escape(dialect.header), chunk.text)]
-            self.records.states[np.isin(self.records.starts, starts)] = EMPTY
-        self.good = self.records.well_formed(dialect.width)
+    def __init__(self, file: File) -> None:
+        self.file, self.name = file, file.name
 
-    @property
-    def size(self) -> int:
-        return len(self._chunk.text)
+    def parse(self, chunk: Chunk) -> Batch:
+        raise NotImplementedError
 
-    def select(self, expressions: Sequence[str]) -> list[np.ndarray]:
-        text, quote = self._clean_text(), '"' * self._dialect.quotes
-        columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(self._dialect.width))
-        with TemporaryDirectory(prefix="mistakebound-") as folder, cursor() as connection:
-            (path := Path(folder, "rows")).write_bytes(text)
-            rows = (
-                f"read_csv({literal(glob.escape(str(path)))}, auto_detect = false, header = false, "
-                f"columns = {{{columns}}}, delim = '{self._dialect.separator}', quote = '{quote}', "
-                f"escape = '{quote}', new_line = '\\n', strict_mode = false, hive_partitioning = false, "
-                f"max_line_size = {len(text) + 64}, buffer_size = {len(text) + 128})"
-            )
-            try:
-                arrays = fetch(connection, expressions, rows)
-            except duckdb.InvalidInputException as error:
-                raise self._misread(first_line(error)) from None
-        if len(arrays[0]) != self.good.sum():
-            raise self._misread("their quotes do not pair up")
-        return arrays
+    def spans(self, size: int) -> Spans | None:
+        return even_spans(self.file.size or 0, 1, size) if self.file.seekable else None
 
-    def _misread(self, cause: str) -> InputError:
-        return InputError(f"{self.place(0)}: the rows from here on cannot be read: {cause}.")
+    def batch(self, ranges: Ranges) -> Batch:
+        return self.parse(self.file.lines(ranges))
 
-    def _clean_text(self) -> bytes:
-        text = self._chunk.text
-        try:
-            text.isascii() or text.decode()
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{self._chunk.place(error.start)}: the text is not UTF-8. "
-                "Name its encoding, such as --encoding cp1252 for a file from Windows."
-            ) from None
-        if not self.good.all():
-            keep = np.repeat(self.good, self.records.ends - self.records.starts)
-            text = np.frombuffer(text, np.uint8)[keep].tobytes()
-        # DuckDB would end a row at a lone return. Another kind of white space takes its place.
-        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\v") if b"\r" in text else text
+    def stream(self) -> Iterator[Callable[[], Batch]]:
+        return (partial(self.parse, chunk) for chunk in self.file.chunks())
 
-    def place(self, row: int) -> str:
-        return self._chunk.place(self.records.starts[self.good][row])
+    def sample_chunk(self) -> Chunk:
+        if (spans := self.spans(GRAIN)) is None:
+            return Chunk.of(self.file, self.file.text_head)
+        return self.file.lines([(start, stop) for start, stop, _ in spread(spans, SAMPLE_PIECES)])
 
-    def malformed(self) -> list[tuple[int, Fault]]:
-        bad = np.flatnonzero(~self.good & (self.records.states != EMPTY))
-        before = np.cumsum(self.good)
-        return [(before[key], partial(self._fault, key)) for key in bad.tolist()]
-
-    def empty_row(self) -> str | None:
-        keys = np.flatnonzero(self._blank[: np.flatnonzero(self.good).max(initial=0)])
-        return self._chunk.place(self.records.starts[keys[0]]) if len(keys) else None
-
-    def _fault(self, key: int) -> tuple[str, str]:
-        cause = f"expected {self._dialect.width} cells like other rows, found {self.records.widths[key]}."
-        if self.records.states[key] == STRAY_QUOTE:
-            cause = 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
-        return self._chunk.place(self.records.starts[key]), cause
+    def sample(self) -> Batch:
+        return self.parse(self.sample_chunk())
 
 
-class DelimitedCells(Cells):
+class FastTextTable(LineTable):
+    """Lines of text that begin or end with `__label__NAME`, as the columns text and label."""
+
+    def __init__(self, file: File, schema: Schema | None) -> None:
+        super().__init__(file)
+        fits = schema and len(schema.kinds) == 1 and schema.target
+        self.header = (*schema.kinds, str(schema.target)) if schema and fits else ("text", "label")
+        self.width, self.stored_kinds = 2, {0: "text"}
+
+    def parse(self, chunk: Chunk) -> Batch:
+        lines = Dialect("\n", False, 1).split(chunk.codes, chunk.stops)[1].spans[:, 0].astype(np.int64)
+        found = [match.span() for match in _FASTTEXT_LABEL.finditer(chunk.codes.data)]
+        labels = np.array(found, np.int64).reshape(-1, 2)
+        rows = np.searchsorted(lines[:, 1], labels[:, 0])
+        if len(again := labels[1:, 0][np.diff(rows) == 0]):
+            raise InputError(f"{chunk.place(again[0])} has several labels. {MULTI_LABEL}")
+        spans = np.stack([lines, lines[:, [0, 0]]], axis=1)
+        spans[rows, 1] = labels + np.array([len("__label__"), 0])
+        leads = labels[:, 0] - lines[rows, 0] <= lines[rows, 1] - labels[:, 1]
+        spans[rows[leads], 0, 0], spans[rows[~leads], 0, 1] = labels[leads, 1], labels[~leads, 0]
+        grid = Written(chunk.codes, spans.astype(np.uint32))
+        return Batch(len(lines), chunk.size, lambda row: chunk.place(lines[row, 0]), grid, chunk=chunk)
+
+
+class DelimitedTable(LineTable):
+    """CSV and its kin, where quotes may hold line breaks."""
+
     def __init__(self, file: File, options: ReadOptions, schema: Schema | None) -> None:
-        self._file, self.name, self.stored_kinds = file, file.name, {}
+        super().__init__(file)
         if len(file.head) == HEAD_BYTES and not re.search(rb"[\r\n]", file.head):
             raise InputError(
                 f"{file.name}, line 1: a table's first line must be under {HEAD_BYTES >> 20} MB."
             )
-        self._dialect = sniff_dialect(file.text_head, file.suffix, options.format, schema)
+        self._dialect = _sniff_dialect(file, options.format, schema)
         self.width, self.separator = self._dialect.width, self._dialect.separator
         check_width(self.name, self.width)
-        self._skip, self.header = 0, None  # The rows down to the header.
-
-        top = self._head(rows=max(40, 20_000 // self.width))
-        columns = top.select([text_sql(index) for index in range(self.width)])
-        rows = [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
-        if (index := find_header(rows, options, schema)) is not None:
-            self._skip, self.header = int(np.flatnonzero(top.good)[index]) + 1, tuple(rows[index])
-            if self.width > 1:
-                line = slice(top.records.starts[self._skip - 1], top.records.ends[self._skip - 1])
-                self._dialect = replace(self._dialect, header=file.text_head[line])
-            if (top.records.states[: self._skip - 1] != EMPTY).any():
-                logging.getLogger(__name__).info("%s: taken as the header, below a title.", top.place(index))
+        self.header: tuple[str, ...] | None = None
+        self._first = 0  # The bytes down to the first row.
+        if options.header is not False:
+            self._find_header(options, schema)
 
     def __getstate__(self) -> dict[str, object]:
         """A part that travels to another process knows its own bounds."""
         return {name: value for name, value in vars(self).items() if name != "_bounds"}
 
-    def _head(self, rows: int) -> TextBatch:
-        head = self._file.text_head
-        ends = self._row_ends(head)[:rows]
-        return TextBatch(Chunk(self._file, head[: ends.max(initial=0)]), self._dialect, self._skip)
+    def _find_header(self, options: ReadOptions, schema: Schema | None) -> None:
+        chunk = Chunk.of(self.file, self.file.text_head)
+        records, grid = self._dialect.split(chunk.codes, chunk.stops)
+        starts, good = np.append(0, records.ends).tolist(), np.flatnonzero(_is_good(records, self.width))
 
-    def _row_ends(self, text: bytes, final: bool = True) -> np.ndarray:
-        return find_records(text, self._dialect.separator, self._dialect.quotes, final=final).ends
+        @cache
+        def top(count: int = max(40, 20_000 // self.width)) -> Rows:
+            with Batch(0, 0, str, chunk=chunk).decoding():
+                cells = [cell.strip() for cell in grid[:count].strings()]
+            return [cells[start : start + self.width] for start in range(0, len(cells), self.width)]
 
-    def _chunks(self) -> Iterator[Chunk]:
-        return self._file.chunks(lambda text: self._row_ends(text, final=False).max(initial=0))
+        if not len(good):
+            return
+        if (index := _header_index(top(30), top, options, schema)) is not None:
+            self.header, record = tuple(top(30)[index]), good[index]
+        elif (record := good[0] - 1) >= 0 and records.widths[record] == self.width - 1:
+            line = self.file.text_head[starts[record] : starts[record + 1]]
+            names = replace(self._dialect, width=self.width - 1).split(padded(line), [len(line)])[1].strings()
+            self.header = _completed_header([name.strip() for name in names], top, options, schema)
+        if self.header:
+            self._first = starts[record + 1]
+            if self.width > 1:
+                line = self.file.text_head[starts[record] : self._first]
+                self._dialect = replace(self._dialect, header=line.removesuffix(b"\n").removesuffix(b"\r"))
+            if (records.states[:record] != EMPTY).any():
+                logging.getLogger(__name__).info(
+                    "%s: taken as the header, below a title.", chunk.place(starts[record])
+                )
 
-    def stream(self) -> Iterator[Batch]:
-        for index, chunk in enumerate(self._chunks()):
-            yield TextBatch(chunk, self._dialect, 0 if index else self._skip)
+    def parse(self, chunk: Chunk, skip: int = 0) -> Batch:
+        """`skip` is the number of bytes above the first row."""
+        records, grid = self._dialect.split(chunk.codes[skip:], [stop - skip for stop in chunk.stops])
 
-    @cached_property
-    def _bounds(self) -> np.ndarray:
-        """Offsets between the rows. Finding them takes a whole pass, as quotes may hold line breaks."""
-        offset = len(BOM) * self._file.head.startswith(BOM)
-        first = offset + self._row_ends(self._file.text_head)[: self._skip].max(initial=0)
-        bounds = [np.array([first])]
+        def place(record: int) -> str:
+            return chunk.place(skip + int(records.ends[record - 1] if record else 0))
 
-        def note_rows(text: bytes) -> int:
-            nonlocal offset
-            ends = self._row_ends(text, final=False)
-            bounds.append(_thinned(offset + ends[offset + ends > first], _GRAIN))
-            offset += ends.max(initial=0)
-            return ends.max(initial=0)
+        def fault(record: int) -> tuple[str, str]:
+            if records.states[record] == STRAY_QUOTE:
+                return place(
+                    record
+                ), 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
+            return place(
+                record
+            ), f"expected {self.width} cells like other rows, found {records.widths[record]}."
 
-        for _ in self._file.chunks(note_rows):
-            pass
-        return np.unique(np.concatenate([*bounds, [self._file.size or 0]]))
+        if len(grid) == len(records.ends):
+            return Batch(len(grid), chunk.size, place, grid, chunk=chunk)
+        good = np.flatnonzero(is_good := _is_good(records, self.width))
+        bad = np.flatnonzero(~is_good & (records.states < EMPTY))
+        blank = np.flatnonzero(
+            ((records.states == EMPTY) & (records.widths == self.width))[: good.max(initial=0)]
+        )
+        return Batch(
+            len(grid),
+            chunk.size,
+            lambda row: place(good[row]),
+            grid,
+            chunk=chunk,
+            malformed=[
+                (before, partial(fault, key))
+                for before, key in zip(np.searchsorted(good, bad).tolist(), bad.tolist(), strict=True)
+            ],
+            empty_row=partial(place, blank[0]) if len(blank) else None,
+        )
+
+    def _whole_rows(self, text: bytes) -> int:
+        stop = text.rfind(b"\n") + 1
+        if self._dialect.quotes and b'"' in text:
+            return int(self._dialect.row_ends(padded(text), stop).max(initial=0))
+        return stop
+
+    def stream(self) -> Iterator[Callable[[], Batch]]:
+        above = self.file.text_head.count(b"\n", 0, self._first)
+        for chunk in self.file.chunks(self._whole_rows):
+            lines = above - chunk.first_line + 1  # Line ends may have been translated, so bytes cannot tell.
+            ends = np.flatnonzero(chunk.codes == ord("\n"))[:lines] + 1 if lines > 0 else [0]
+            yield partial(self.parse, chunk, int(ends[-1]))
+
+    def sample(self) -> Batch:
+        if self.file.seekable:
+            return super().sample()
+        head = self.file.text_head
+        return self.parse(Chunk.of(self.file, head[: max(self._whole_rows(head), self._first)]), self._first)
 
     def spans(self, size: int) -> Spans | None:
-        if not self._file.seekable:
+        if not self.file.seekable:
             return None
         bounds = np.union1d(_thinned(self._bounds, size), self._bounds[-1:]).tolist()
         return [(start, stop, stop - start) for start, stop in pairwise(bounds)]
 
-    def batch(self, ranges: Ranges) -> Batch:
-        return TextBatch(self._file.lines(ranges), self._dialect)
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """Offsets between rows, about a GRAIN apart. Only a look at every quote can tell them."""
+        size, offset = self.file.size or 0, len(BOM) * self.file.head.startswith(BOM) + self._first
+        bounds, room = [[min(offset, size)]], bytearray()
+        with self.file.open() as stream:
+            for stop in range(BLOCK_BYTES, size + BLOCK_BYTES, BLOCK_BYTES):
+                if (wanted := min(stop, size, offset + MAX_LINE_BYTES) - offset) <= 0:
+                    continue
+                if len(room) < wanted + PADDING:
+                    room = bytearray(wanted + GRAIN)
+                stream.seek(offset)
+                ends = self._grain_ends(room, stream.readinto(memoryview(room)[:wanted]), offset)  # type: ignore[attr-defined]
+                if wanted == MAX_LINE_BYTES and not len(ends):
+                    raise self.file.too_long(self.file.line_at(offset))
+                bounds.append(_thinned(offset + ends, GRAIN).tolist())
+                offset += int(ends.max(initial=0))
+        return np.unique(np.concatenate([*bounds, [size]]).astype(np.int64))
 
-    def sample(self) -> Batch:
-        if (spans := self.spans(_GRAIN)) is None:
-            return self._head(rows=len(self._file.text_head))
-        return self.batch([(start, stop) for start, stop, _ in spread(spans, SAMPLE_PIECES)])
+    def _grain_ends(self, room: bytearray, size: int, offset: int) -> np.ndarray:
+        """Ends of whole rows: at least the first, the last, and the first in each GRAIN of the file."""
+        stop = room.rfind(b"\n", 0, size) + 1
+        if self._dialect.quotes and room.find(b'"', 0, stop) >= 0:
+            return self._dialect.row_ends(np.frombuffer(room, np.uint8), stop).astype(np.int64)
+        starts = [0, *range(-(offset + 1) % GRAIN, stop, GRAIN), stop - 1] if stop else []
+        return np.array([room.find(b"\n", start) + 1 for start in starts], np.int64)
 
 
 def _thinned(offsets: np.ndarray, step: int) -> np.ndarray:
     """The first of the offsets in each stretch of `step` bytes."""
     return offsets[np.diff(offsets // step, prepend=-1) > 0]
+
+
+def _is_good(records: Records, width: int) -> np.ndarray:
+    return (records.widths == width) & (records.states <= QUOTED)
+
+
+def _sniff_dialect(file: File, forced: str | None, schema: Schema | None) -> Dialect:
+    """The separator that gives the most rows one width."""
+    head, is_csv = file.text_head, file.suffix == ".csv" or bool(schema and schema.separator == ",")
+    if file.is_workbook:
+        return Dialect(",", True, _agreement(head, Dialect(",", True))[1])
+    whole_lines = cache(lambda: _fit(head, NO_SEPARATOR, is_csv)[1])
+    separators = {"tsv": "\t", "csv": SEPARATORS[1:]}.get(forced or "", SEPARATORS)
+    fits = [_fit(head, separator, is_csv) for separator in separators if separator.encode() in head]
+    share, best = max(fits or [(0.0, whole_lines())], key=lambda fit: fit[0])
+    one_text = schema and list(schema.kinds.values()) in (["text"], ["category"], ["date"])
+    if one_text and file.suffix not in (".csv", ".tsv"):
+        # For a model of text alone, plain lines are rows, whatever punctuation they hold.
+        prose = best.separator != "\t" and not re.search(re.escape(best.separator).encode() + rb"\S", head)
+        if prose or (share < 0.9 and best.separator != "\t"):
+            share = 0
+    was_spaced = schema and schema.separator == " "
+    if was_spaced or (share < 0.4 and not forced and not (schema and len(schema.kinds) == 1)):
+        spaced_share, spaced = _fit(head, " ", is_csv)
+        if spaced_share > share and spaced_share >= (0.4 if was_spaced else 0.75):
+            return spaced
+    return best if share >= 0.4 else whole_lines()
+
+
+def _fit(head: bytes, separator: str, is_csv: bool) -> tuple[float, Dialect]:
+    """Quotes are syntax unless the file makes better sense with them as plain characters."""
+    free_text = separator in ("\t", NO_SEPARATOR)  # Such files are often written with no quoting at all.
+    share, width, states = _agreement(head, Dialect(separator, True))
+    if not states.any():
+        return share, Dialect(separator, is_csv or not free_text, width)
+    plain_share, plain_width, lines = _agreement(head, Dialect(separator, False))
+    swallows_lines = len(states) < len(lines) and (width > 1 or not is_csv)
+    stray = swallows_lines or (states == STRAY_QUOTE).any()
+    if STRAY_QUOTE in states and b'\\"' in head:
+        escaped_share, escaped_width, escaped = _agreement(head, Dialect(separator, True, backslashes=True))
+        if STRAY_QUOTE not in escaped and escaped_share >= share:
+            return escaped_share, Dialect(separator, True, escaped_width, backslashes=True)
+    if stray and plain_share >= share and (states == QUOTED).sum() <= (len(lines) / 2 if free_text else 0):
+        return plain_share, Dialect(separator, False, plain_width)
+    return share, Dialect(separator, True, width)
+
+
+def _agreement(head: bytes, dialect: Dialect) -> tuple[float, int, np.ndarray]:
+    """The share of rows with the commonest width, that width, and the state of each row."""
+    records = dialect.split(padded(head), [len(head)])[0]
+    filled = records.states != EMPTY
+    widths, states = records.widths[filled], records.states[filled]
+    usable = (states != STRAY_QUOTE) & ((widths > 1) | (dialect.separator == NO_SEPARATOR))
+    width, count = max(
+        Counter(widths[usable][:_ROWS_JUDGED].tolist()).items(), key=lambda pair: pair[::-1], default=(1, 0)
+    )
+    return float((widths[usable] == width).sum() / len(widths)) if count else 0.0, width, states
+
+
+def _header_index(
+    rows: Rows, more: Callable[[], Rows], options: ReadOptions, schema: Schema | None
+) -> int | None:
+    """Which of the first rows names the columns. A title above it is a comment, or at least half empty."""
+    full = [i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > len(row)]
+    uncommented = [i for i in full if not rows[i][0].startswith("# ")]
+    for index in dict.fromkeys([*uncommented[:1], *full[:1], 0]):
+        if _has_names(rows[index], options, schema) or _is_header(rows[index], more()[index + 1 :], schema):
+            return index
+    return 0 if options.header else None
+
+
+def _completed_header(
+    names: list[str], more: Callable[[], Rows], options: ReadOptions, schema: Schema | None
+) -> tuple[str, ...] | None:
+    """A header that is a cell short: R writes none above row names, and rows may end with a separator."""
+    rows = more()
+    firsts = [row[0] for row in rows]
+    if len(names) < 2 or not all(map(_is_word, names)):
+        return None
+    if not any(row[-1] for row in rows):
+        header = [*names, ""]
+    elif len(set(firsts)) == len(firsts) and (all(map(str.isdecimal, firsts)) or all(map(_is_word, firsts))):
+        header = ["", *names]
+    else:
+        return None
+    return tuple(header) if _has_names(header, options, schema) or _is_header(header, rows, schema) else None
+
+
+def _has_names(row: list[str], options: ReadOptions, schema: Schema | None) -> bool:
+    known = [*schema.columns] if schema else [options.target, options.weight, *options.kinds, *options.drop]
+    names = {folded(str(name)) for name in [*known, options.id] if name is not None}
+    cells = {folded(cell) for cell in row}
+    return bool(schema and schema.header and names <= cells) or any(map(_is_word, names & cells))
+
+
+def _is_header(row: list[str], below: Rows, schema: Schema | None) -> bool:
+    if len(row) > 2 and row[:-1] == [str(i) for i in range(len(row) - 1)]:  # pandas' default names.
+        return not any(other[:-1] == row[:-1] for other in below)
+    if schema and schema.header and schema.kinds and set(schema.kinds) <= set(row):  # Years, perhaps.
+        return not any(set(schema.kinds) <= set(other) for other in below)
+    columns = list(zip(row, zip(*below, strict=True), strict=False))
+    over_numbers = [cell for cell, column in columns if _mostly_numbers(column) and cell]
+    words = sum(map(_is_word, over_numbers))
+    if words < 2 and any(_is_sentence(cell) and any(map(_is_sentence, column)) for cell, column in columns):
+        return False  # A row of text whose label is missing or bad.
+    if over_numbers:
+        if 2 * words >= len(over_numbers):
+            return True
+        # Years may name columns, while one word among numbers may be a bad cell.
+        return words > 0 and not schema and _looks_like_names(row, below)
+    return not schema and _looks_like_names(row, below) and not any(map(looks_like_number, row))
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in NUMBER_GAPS and not looks_like_number(cell)
+
+
+def _is_sentence(cell: str) -> bool:
+    return len(cell.split()) >= 5
+
+
+def _mostly_numbers(column: Sequence[str]) -> bool:
+    return (
+        sum(count * (looks_like_number(cell) - _is_word(cell)) for cell, count in Counter(column).items()) > 0
+    )
+
+
+def _looks_like_names(row: list[str], below: Rows) -> bool:
+    """Names differ from each other and do not come again in their columns, as labels do."""
+    names = [cell for cell in row if cell]
+    if 10 * below.count(row) < len(below):  # Files that were joined repeat their header, now and then.
+        below = [other for other in below if other != row]
+    recurs = any(a and a == b for other in below for a, b in zip(row, other, strict=True))
+    return not recurs and len(set(names)) == len(names) and all(len(cell) <= 200 for cell in row)

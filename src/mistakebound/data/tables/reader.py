@@ -1,119 +1,355 @@
-"""From raw cells to blocks: each column cast as its kind, and bad rows refused or skipped."""
+"""From raw tables to blocks. The training input settles a schema, and other input is fitted to it."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from mistakebound.data.arrays import annotated
 from mistakebound.data.block import Block
+from mistakebound.data.cells import UNSURE, Notation, as_category, as_label, as_text, proven_decimal
+from mistakebound.data.files import File
 from mistakebound.data.labels import Labels
-from mistakebound.data.options import Schema
-from mistakebound.data.reader import Job, Ranges, Spans, bad_row
-from mistakebound.data.table import Table
-from mistakebound.data.tables.batch import Batch, Cells
-from mistakebound.data.tables.cells import (
-    as_category,
-    as_label,
-    as_number,
-    as_text,
-    bare,
-    cleaned,
-    looks_like_number,
-    number_sql,
-    text_sql,
+from mistakebound.data.options import Request, Schema
+from mistakebound.data.reader import Job, Ranges, Spans, bad_row, spread
+from mistakebound.data.table import Spellings, Table, column_seed, names_in
+from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
+from mistakebound.data.tables.columns import (
+    Layout,
+    decide_kind,
+    holds_numbers,
+    locate,
+    points_may_group,
+    proven_order,
+    training_roles,
+    unreadable,
+    warn_of_extra_columns,
 )
-from mistakebound.data.tables.layout import Layout
-from mistakebound.errors import quoted
+from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable
+from mistakebound.data.tables.records import JsonTable, MemoryTable
+from mistakebound.data.written import Written
+from mistakebound.errors import InputError, quoted
 
-_CLEANERS = {"category": as_category, "text": as_text}
+logger = logging.getLogger(__name__)
+_FILES_SAMPLED = 8
+
+
+def open_tables(
+    files: Sequence[tuple[File, str, dict[str, str]]], request: Request
+) -> tuple[list["TableReader"], Schema]:
+    """Each file comes with its format and its partitions."""
+    schema = request.schema if request.schema and request.schema.format == "table" else None
+    tables: list[RawTable] = []
+    for file, format, partitions in files:
+        # Later files may lack the first one's header, or have it in another order.
+        like = schema or (
+            Schema(columns=tables[0].header or (), header=bool(tables[0].header)) if tables else None
+        )
+        table: RawTable
+        if format == "parquet":
+            from mistakebound.data.tables.arrow import ParquetTable  # Only Parquet waits for pyarrow to load.
+
+            table = ParquetTable(file)
+        elif format in ("jsonl", "fasttext"):
+            table = (JsonTable if format == "jsonl" else FastTextTable)(file, like)
+        else:
+            table = DelimitedTable(file, request.options, like)
+        table.partitions = {
+            key: value for key, value in partitions.items() if key not in (table.header or ())
+        }
+        tables.append(table)
+    width = math.prod(request.schema.shape) if request.schema and request.schema.shape else 0
+    return _readers(tables, replace(request, schema=schema), width)
+
+
+def read_frame(data: Any, y: Any, weights: Any, request: Request) -> tuple[Block, Schema]:
+    """A table in memory. Its labels are `y` or else one of its columns, and keep their type."""
+    table = MemoryTable(data, request.schema)
+    (reader,), schema = _readers([table], replace(request, labelled=request.labelled and y is None))
+    block, kept = reader.cast(table.whole())
+    if (
+        reader.layout.target is not None
+        and (typed := _typed_labels(table.columns[reader.layout.target][kept])) is not None
+    ):
+        block = replace(block, labels=typed)
+    given = annotated(Block(np.empty((len(kept), 0))), y, weights).take(kept)
+    labels = block.labels if y is None else given.labels
+    return replace(block, labels=labels, weights=block.weights if weights is None else given.weights), schema
+
+
+def _typed_labels(column: Column) -> Labels | None:
+    if isinstance(column.values, Written) or (column.codes is not None and -1 in column.codes):
+        return None
+    values = column.values if column.codes is None else column.values[column.codes]
+    if values.dtype == object and len(values) and isinstance(values[0], int | float | np.number | np.bool_):
+        values = np.array(values.tolist())
+    return Labels.of(values) if values.dtype.kind in "biuf" else None
+
+
+def _readers(
+    tables: Sequence[RawTable], request: Request, width: int = 0
+) -> tuple[list["TableReader"], Schema]:
+    options, schema, first = request.options, request.schema, tables[0]
+    samples = [_Sample(table) for table in tables]
+    if schema is None:
+        schema = training_roles(first, request, _spare_columns(samples[0], tables), width)
+        options = replace(options, target=None, weight=None)
+        samples[0].warn_of_total()
+        for table in tables[1:]:
+            warn_of_extra_columns(table, schema)
+    layouts = [locate(table, schema, options, request) for table in tables]
+    if request.schema is None:
+        sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
+        schema = replace(schema, kinds=_kinds(schema.kinds, sampled, request))
+
+    readers: list[TableReader] = []
+    for table, layout in zip(tables, layouts, strict=True):
+        notation = _notation(samples.pop(0), layout, schema, request)
+        if not readers and request.schema is None:
+            decimal = None if notation.decimal == UNSURE else notation.decimal
+            schema = replace(schema, decimal=decimal, day_first=notation.day_first)
+        readers.append(TableReader(table, layout, schema, notation, request))
+    return readers, schema
+
+
+def _with_partitions(table: RawTable, batch: Batch) -> Batch:
+    def typed(index: int) -> Column:
+        if index < table.width:
+            return batch.typed(index)
+        value = list(table.partitions.values())[index - table.width]
+        return Column(Written.of([value]), np.zeros(batch.count, np.int64))
+
+    return replace(batch, typed=typed) if table.partitions else batch
+
+
+@dataclass(frozen=True)
+class _Sample:
+    table: RawTable
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return _with_partitions(self.table, self.table.sample())
+
+    def counts(self, columns: Sequence[int | None], shapes: bool = False) -> list[Counter[str]]:
+        """How often each cell occurs. A column whose type says what it is counts as empty."""
+        written = [index for index in columns if index is not None and index not in self.table.stored_kinds]
+        counts = dict(zip(written, self._batch.counts(written, shapes), strict=True)) if written else {}
+        return [counts.get(index, Counter()) for index in columns]  # type: ignore[arg-type]
+
+    def warn_of_total(self) -> None:
+        """A spreadsheet's last row may be a sum, which would pass for an example."""
+        if 0 in self.table.stored_kinds or not self._batch.count:
+            return
+        with self._batch.decoding():
+            cells = [cell.strip() for cell in self._batch.strings(0)]
+        if (
+            cells[-1].lower().rstrip(":") in ("total", "totals", "grand total", "sum")
+            and cells.count(cells[-1]) == 1
+        ):
+            logger.warning(
+                "%s ends with a row called %s, which is read as an example.",
+                self.table.name,
+                quoted(cells[-1]),
+            )
+
+
+def _spare_columns(sample: _Sample, tables: Sequence[RawTable]) -> set[int]:
+    """Those left by a separator at the end of each line, and partitions that are the same for every file."""
+    table = sample.table
+    nameless = [index for index in range(table.width) if not table.header or not table.header[index].strip()]
+    empty = {
+        index
+        for index, cells in zip(nameless, sample.counts(nameless, shapes=True), strict=True)
+        if set(cells) == {""}
+    }
+    values = ({other.partitions.get(key) for other in tables} for key in table.partitions)
+    return empty | {index for index, seen in enumerate(values, table.width) if len(seen) == 1 or None in seen}
+
+
+def _kinds(
+    kinds: dict[str, str], sampled: Sequence[tuple[_Sample, Layout]], request: Request
+) -> dict[str, str]:
+    """With those decided that are ""."""
+
+    def counts(names: Sequence[str], shapes: bool) -> Iterator[tuple[str, Counter[str]]]:
+        files = [
+            sample.counts([layout.features[name] for name in names], shapes) for sample, layout in sampled
+        ]
+        for name, (cells, *others) in zip(names, zip(*files, strict=True), strict=True):
+            for more in others:
+                cells.update(more)
+            yield name, cells
+
+    kinds = dict(kinds)
+    for name in [name for name, kind in kinds.items() if not kind]:
+        stored = {sample.table.stored_kinds.get(layout.features[name], "") for sample, layout in sampled}
+        if "list" in stored:
+            raise InputError(
+                f"Column {quoted(name)} of {sampled[0][0].table.name} holds lists. "
+                f"Leave it out with --drop {name}, or read their words with --kind {name}=text."
+            )
+        kinds[name] = stored.pop() if len(stored) == 1 else ""
+    for shapes in (True, False):  # Shapes are few, and enough to tell a column of numbers.
+        for name, cells in counts([name for name, kind in kinds.items() if not kind], shapes):
+            if not shapes or holds_numbers(cells):
+                kinds[name] = decide_kind(name, cells, request.auto, request.options.day_first)
+    return kinds
+
+
+def _notation(sample: _Sample, layout: Layout, schema: Schema, request: Request) -> Notation:
+    """A file is read by what its own cells prove. Rows in memory mean the same alone as in any batch."""
+    options, separator = request.options, sample.table.separator
+    decimal, day_first = options.decimal, options.day_first
+    if request.schema and isinstance(sample.table, MemoryTable):
+        return Notation(
+            decimal or schema.decimal, schema.day_first if day_first is None else day_first, not decimal
+        )
+    numbers, dates = (
+        [layout.features[name] for name, its in schema.kinds.items() if its == kind]
+        for kind in ("number", "date")
+    )
+    if not decimal:
+        shapes = sample.counts([layout.weight, *numbers], shapes=True)
+        decimal = proven_decimal(set(chain(*shapes))) or (
+            schema.decimal if separator == schema.separator else None
+        )
+        decimal = decimal or (UNSURE if points_may_group(separator, shapes) else None)
+    if day_first is None:
+        day_first = proven_order(chain(*sample.counts(dates)))
+    return Notation(decimal, schema.day_first if day_first is None else day_first)
 
 
 @dataclass(frozen=True)
 class TableReader:
-    cells: Cells
+    """Casts each column as its kind, and refuses or skips the bad rows."""
+
+    table: RawTable
     layout: Layout
     schema: Schema
-    decimal: str | None
-    skip_bad: int
+    notation: Notation
+    request: Request
+
+    @property
+    def run_bytes(self) -> int:
+        return getattr(self.table, "run_bytes", 0)
 
     def spans(self, size: int) -> Spans | None:
-        return self.cells.spans(size)
+        return self.table.spans(size)
 
     def read(self, ranges: Ranges) -> Block:
-        return self.cast(self.cells.batch(ranges))[0]
+        return self._block(partial(self.table.batch, ranges))
 
     def stream(self) -> Iterator[Job]:
-        return (partial(lambda batch: self.cast(batch)[0], batch) for batch in self.cells.stream())
+        return (partial(self._block, batch) for batch in self.table.stream())
+
+    def _block(self, batch: Callable[[], Batch]) -> Block:
+        return self.cast(_with_partitions(self.table, batch()))[0]
 
     def cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         """The good rows, and which of the batch's rows they are."""
-        layout, kinds = self.layout, self.schema.kinds
-        numbers, texts = self._fetch(batch)
-        columns, faults = {}, {}
-        for name, index in layout.features.items():
-            if kinds[name] == "number":
-                columns[name], faults[index, name] = numbers[index], np.isinf(numbers[index])
-            else:
-                columns[name] = cleaned(texts[index], _CLEANERS[kinds[name]])
-        labels, weights = None, None
-        if layout.target is not None:
-            clean = str.strip if self.schema.literal_labels else as_label
-            labels = Labels.of(cleaned(texts[layout.target], clean))
-            faults[layout.target, ""] = (labels.names == "")[labels.codes]
-        elif place := batch.empty_row():
-            logging.getLogger(__name__).warning(
-                "%s: every cell is empty, and such rows get no prediction. Write NA to keep them.", place
+        with batch.decoding():
+            layout, rows, labels = self.layout, self._features(batch), self._labels(batch)
+            ids = None if layout.id is None else batch.strings(layout.id)
+            weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
+            faults = self._faults(rows, labels, weights)
+            bad = np.logical_or.reduce([np.zeros(batch.count, bool), *faults.values()])
+            skipped = self._count_bad(batch, bad, faults)
+        if batch.empty_row and layout.target is None:
+            logger.warning(
+                "%s: every cell is empty, and such rows get no prediction. Write NA to keep them.",
+                batch.empty_row(),
             )
-        if layout.weight is not None:
-            weights = numbers[layout.weight]
-            faults[layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
-        ids = None if layout.id is None else texts[layout.id]
+        block = Block(rows, labels, weights, ids, skipped=skipped, size=batch.size)
+        return block.take(~bad) if faults else block, ~bad
 
-        block = Block(Table.of(columns, kinds), labels, weights, ids, size=batch.size)
-        bad = np.logical_or.reduce([np.zeros(len(block), bool), *faults.values()])
-        skipped = self._count_bad(batch, bad, faults)
-        return replace(block.take(~bad) if bad.any() else block, skipped=skipped), ~bad
+    @cached_property
+    def _columns(self) -> dict[str, list[int]]:
+        """The positions of the features that go into each of a table's arrays."""
+        names = {array: names_in(self.schema.kinds, array) for array in ("number", "category", "text")}
+        return {array: [self.layout.features[name] for name in names[array]] for array in names}
 
-    def _fetch(self, batch: Batch) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-        """The number columns and the text columns, by position. Only unusual numbers pass through Python."""
-        layout, stored = self.layout, self.cells.stored_kinds
-        counted = [index for name, index in layout.features.items() if self.schema.kinds[name] == "number"]
-        others = [*set(layout.features.values()).difference(counted), layout.target, layout.id]
-        written = [index for index in others if index is not None]
-        counted += [] if layout.weight is None else [layout.weight]
-        casts = [number_sql(index, self.decimal, stored.get(index) == "number") for index in counted]
-        arrays = batch.select([*casts, *map(text_sql, written)])
-        numbers = dict(zip(counted, arrays, strict=False))
+    @cached_property
+    def _seeds(self) -> np.ndarray:
+        return np.array([column_seed(name) for name in names_in(self.schema.kinds, "category")], np.uint64)
 
-        if unsettled := [index for index, column in numbers.items() if np.isinf(column).any()]:
-            for index, cells in zip(unsettled, batch.select(list(map(text_sql, unsettled))), strict=True):
-                rows = np.isinf(numbers[index])
-                numbers[index][rows] = cleaned(cells[rows], partial(as_number, decimal=self.decimal), float)
-        return numbers, dict(zip(written, arrays[len(casts) :], strict=True))
+    def _features(self, batch: Batch) -> Table:
+        categories, spellings = np.empty((batch.count, 0), np.uint64), dict[int, str]()
+        spans, text = np.empty((batch.count, 0, 2), np.int64), np.empty(0, np.uint8)
+        table = Table(self.schema.kinds, self._numbers(batch), categories, spans, text, spellings)
+        if columns := self._columns["category"]:
+            codes, cells, owners = batch.written(columns)
+            cells = cells.cleaned(as_category)
+            table.spellings = Spellings(hashes := cells.hashes(self._seeds[owners]), cells)
+            table.categories = hashes.take(codes)
+        if columns := self._columns["text"]:
+            codes, cells, _ = batch.written(columns, merge=False)
+            cells = cells.cleaned(as_text)
+            table.text, table.spans = cells.text, cells.spans[:, 0].astype(np.int64).take(codes, axis=0)
+        return table
+
+    def _numbers(self, batch: Batch) -> np.ndarray:
+        columns, kinds = self._columns["number"], self.schema.kinds
+        if "date" not in kinds.values():
+            return batch.numbers(columns, self.notation)
+        is_date = np.array([kinds[name] == "date" for name in names_in(kinds, "number")])
+        numbers = np.empty((batch.count, len(columns)))
+        for dates in (False, True):
+            chosen = is_date == dates
+            numbers[:, chosen] = batch.numbers(np.array(columns)[chosen].tolist(), self.notation, dates)
+        return numbers
+
+    def _labels(self, batch: Batch) -> Labels | None:
+        if self.layout.target is None:
+            return (
+                Labels(np.array([""], object), np.zeros(batch.count, np.intp))
+                if self.request.labelled
+                else None
+            )
+        codes, cells, _ = batch.written([self.layout.target])
+        clean = str.strip if self.schema.literal_labels else as_label
+        merged = Labels.of(np.array(list(map(clean, cells.strings())), object))
+        return Labels(merged.names, merged.codes.take(codes[:, 0]))
+
+    def _faults(
+        self, rows: Table, labels: Labels | None, weights: np.ndarray | None
+    ) -> dict[tuple[int, str], np.ndarray]:
+        """The rows that are bad, by the position of the column at fault and its name if it is a feature."""
+        faults: dict[tuple[Any, str], np.ndarray] = {}
+        if labels is not None and not self.request.live and "" in labels.names:
+            faults[self.layout.target, ""] = (labels.names == "")[labels.codes]
+        if (unread := np.isinf(rows.numbers)).any():
+            names = names_in(rows.kinds, "number")
+            for place in np.flatnonzero(unread.any(axis=0)):
+                faults[self.layout.features[names[place]], names[place]] = unread[:, place]
+        if weights is not None:
+            faults[self.layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
+        return {column: fault for column, fault in faults.items() if fault.any()}
 
     def _count_bad(self, batch: Batch, bad: np.ndarray, faults: dict[tuple[int, str], np.ndarray]) -> int:
         """The number of bad rows, or an error about the first one too many."""
 
         def bad_cell(row: int) -> tuple[str, str]:
             column, name = next(column for column, fault in faults.items() if fault[row])
-            cell = batch.select([text_sql(column)])[0][row].strip()
-            return batch.place(row), self._cause(column, name, cell)
+            return batch.place(row), self._cause(column, name, batch.strings(column)[row].strip())
 
-        rows = batch.malformed() + [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad).tolist()]
-        if len(rows) > self.skip_bad:
-            _, fault = sorted(rows, key=lambda row: row[0])[self.skip_bad]
-            raise bad_row(*fault(), self.skip_bad)
-        return len(rows)
+        allowed, count = self.request.options.skip_bad, len(batch.malformed) + int(bad.sum())
+        if count > allowed:
+            cells = [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad)[: allowed + 1].tolist()]
+            faulty: list[tuple[int, Fault]] = [*batch.malformed, *cells]
+            _, fault = sorted(faulty, key=lambda row: row[0])[allowed]
+            raise bad_row(*fault(), allowed)
+        return count
 
     def _cause(self, column: int, name: str, cell: str) -> str:
+        if name:
+            return unreadable(name, self.schema.kinds[name], cell)
         if column == self.layout.weight:
             return f"the weight {quoted(cell)} is not a number of 0 or more."
-        if column == self.layout.target:
-            fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
-            return f"the label is missing. Skip such rows with --skip-bad N.{fix}"
-        fix = f"Mend the cell, or train with --kind {name}=category or --drop {name}."
-        if looks_like_number(cell) and set(bare(cell)) <= set("+-.,0123456789") and not cell.isdecimal():
-            fix = "Say which mark is the decimal point with --decimal . or --decimal ,"
-        return f"{quoted(cell)} in the number column {quoted(name)} is not a plain, finite number. {fix}"
+        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
+        return f"the label is missing.{fix}"

@@ -1,80 +1,242 @@
-"""Where the rows of delimited text end, and whether they are well formed.
+"""Tables of Python values: DataFrames, dicts of columns, lists of rows, and JSON Lines."""
 
-DuckDB splits and casts the cells. It cannot start in the middle of a file, since a line break may be inside
-quotes, nor say which line a row came from. This compiled pass supplies both.
-"""
-
-from typing import NamedTuple
+import json
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from mistakebound.engine.jit import helper, lean_kernel
+from mistakebound.data.files import BOM, Chunk, File
+from mistakebound.data.limits import SAMPLE_BYTES
+from mistakebound.data.options import Schema
+from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
+from mistakebound.data.tables.columns import Finder, check_width
+from mistakebound.data.tables.delimited import LineTable
+from mistakebound.errors import InputError, listed
 
-NEWLINE, RETURN, SPACE, QUOTE = b'\n\r "'
-EMPTY, PLAIN, QUOTED, STRAY_QUOTE = range(4)
-
-
-class Records(NamedTuple):
-    ends: np.ndarray  # The position after each row's line break.
-    widths: np.ndarray  # Its number of cells.
-    states: np.ndarray
-
-    @property
-    def starts(self) -> np.ndarray:
-        return np.concatenate([[0], self.ends])[:-1].astype(np.int64)
-
-    def well_formed(self, width: int) -> np.ndarray:
-        return (self.widths == width) & (self.states != EMPTY) & (self.states != STRAY_QUOTE)
+Record = Mapping[Any, Any]
+_LINE = re.compile(rb"(?m)^(?:" + BOM + rb")?[ \t\r]*(\S.*)")
 
 
-def find_records(text: bytes, separator: str, quotes: bool, *, final: bool = True) -> Records:
-    """The whole rows of `text`. Unless it is `final`, an open quote may yet be closed by what follows."""
-    codes = np.frombuffer(text, np.uint8, text.rfind(b"\n") + 1)
-    room = np.count_nonzero(codes == NEWLINE)
-    out = Records(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.uint8))
-    count = _walk(codes, ord(separator), quotes, final, out)
-    return Records(*(array[:count] for array in out))
+def flat(record: Record, whole: Container[str] = ()) -> Record:
+    """With the keys of nested dicts joined by dots, but for those that are to stay `whole`."""
+    if dict not in map(type, record.values()):
+        return record
+    return dict(_leaves(record, "", whole))
 
 
-@helper
-def _opens_cell(text: np.ndarray, cell: int, at: int) -> bool:
-    """DuckDB lets one space come between a cell's start and its opening quote."""
-    return at == cell or (at == cell + 1 and text[cell] == SPACE)
-
-
-@helper
-def _after_quotes(text: np.ndarray, at: int) -> int:
-    """The position after the cell that the quote at `at` opens, or the text's length if it never closes."""
-    while at < len(text) and text[at] == QUOTE:  # A doubled quote closes the cell and opens it again.
-        at += 1
-        while at < len(text) and text[np.uint64(at)] != QUOTE:
-            at += 1
-        at += 1
-    return min(at, len(text))
-
-
-@lean_kernel
-def _walk(text: np.ndarray, separator: int, quotes: bool, final: bool, out: Records) -> int:
-    at, count, width, filled, state, cell = 0, 0, 1, False, PLAIN, 0
-    while at < len(text):
-        byte = text[np.uint64(at)]
-        if byte == NEWLINE:
-            empty = not filled and (state == PLAIN or (state == QUOTED and width > 1))
-            out.ends[count], out.widths[count], out.states[count] = at + 1, width, EMPTY if empty else state
-            count, width, filled, state, cell = count + 1, 1, False, PLAIN, at + 1
-        elif byte == QUOTE and quotes and _opens_cell(text, cell, at) and state != STRAY_QUOTE:
-            after = _after_quotes(text, at)
-            if after == len(text) and not final:
-                break
-            filled |= after > at + 2
-            while after < len(text) and text[after] == SPACE:
-                after += 1
-            after += after + 1 < len(text) and text[after] == RETURN and text[after + 1] == NEWLINE
-            closed = after < len(text) and (text[after] == separator or text[after] == NEWLINE)
-            at, state = (after - 1, QUOTED) if closed else (at, STRAY_QUOTE)
+def _leaves(record: Record, prefix: str, whole: Container[str]) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if type(value) is dict and f"{prefix}{key}" not in whole:
+            yield from _leaves(value, f"{prefix}{key}.", whole)
         else:
-            width += byte == separator
-            filled |= (byte > SPACE) & (byte != separator)
-            cell = at + 1 if byte == separator else cell
-        at += 1
-    return count
+            yield f"{prefix}{key}", value
+
+
+class Keys:
+    """Which column each key of a record is for. A key may respell a known name, as in a header."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self._finder = names, Finder(names)
+
+    def name(self, key: Any) -> str:
+        index = self._finder.get(text := str(key).strip())
+        return text if index is None else self._names[index]
+
+    def renamed(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Of two keys for one column, the one that is spelled as it counts."""
+        names = {key: self.name(key) for key in dict.fromkeys(chain.from_iterable(records))}
+        if all(key == name for key, name in names.items()):
+            return records
+        return [
+            {names[key]: value for key, value in row.items() if names[key] == key or names[key] not in row}
+            for row in records
+        ]
+
+
+def lacks_all(schema: Schema) -> str:
+    return f"it has none of the training columns {listed(schema.kinds, 20)}."
+
+
+def _keys_of(records: Sequence[Record], schema: Schema | None) -> tuple[str, ...]:
+    """The first record's last key stays last, as it is the label unless another is named."""
+    last = [*records[0]][-1:] if records else []
+    keys = dict.fromkeys(chain(schema.kinds if schema else (), *records))
+    return (*(key for key in keys if key not in last), *last)
+
+
+def _objects(cells: Iterable[Any]) -> np.ndarray:
+    return np.fromiter(cells, object)
+
+
+def _column(cells: Any) -> Column:
+    dtype = getattr(cells, "dtype", None)
+    if dtype is None and not hasattr(cells, "type"):
+        return Column(_objects(cells))
+    if str(dtype) == "category":
+        return replace(
+            _column(cells.dtype.categories),
+            codes=np.asarray(getattr(cells, "cat", cells).codes, np.int64),
+            kind="category",
+        )
+    is_pandas = hasattr(cells, "array")
+    if not isinstance(dtype, np.dtype) and (not is_pandas or dtype.kind in "biufmM" or "str" in dtype.name):  # type: ignore[union-attr]
+        import pyarrow as pa
+
+        from mistakebound.data.tables.arrow import arrow_column
+
+        with suppress(pa.ArrowException, TypeError, UnicodeError):
+            return arrow_column(
+                pa.array(cells) if is_pandas or isinstance(cells, pa.Array) else pa.chunked_array(cells)
+            )
+    if (values := np.asarray(cells)).ndim != 1:
+        raise InputError("A table needs columns that all have one cell for each row.")
+    return Column.of(values)
+
+
+class MemoryTable(RawTable):
+    """A DataFrame, anything that offers Arrow's C stream, a dict of columns, or rows with or without keys."""
+
+    def __init__(self, data: Any, schema: Schema | None) -> None:
+        self.name = "the table"
+        self.header, columns = self._named_columns(data, schema)
+        self.width = len(columns)
+        check_width(self.name, self.width)
+        self.columns = [_column(column) for column in columns]
+        if len(set(map(len, self.columns))) != 1:
+            raise InputError("A table needs columns that all have one cell for each row.")
+        self.stored_kinds = {index: column.kind for index, column in enumerate(self.columns) if column.kind}
+
+    def _named_columns(self, data: Any, schema: Schema | None) -> tuple[tuple[str, ...] | None, list[Any]]:
+        if isinstance(data, Mapping) and not any(map(_is_column, data.values())):
+            data = [data]
+        if isinstance(data, list) and data and isinstance(data[0], Mapping):
+            data = _by_column(data, schema)
+        if isinstance(data, Mapping):
+            return tuple(map(str, data)), [cells if _is_column(cells) else [cells] for cells in data.values()]
+        if hasattr(type(data), "columns") and hasattr(
+            data, "items"
+        ):  # In pandas, two columns may share a name.
+            return tuple(map(str, data.columns)), [column for _, column in data.items()]
+        if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):  # Polars' LazyFrame.
+            data = data.collect()
+        if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+            import pyarrow as pa
+
+            from mistakebound.data.tables.arrow import flattened, index_columns
+
+            self.row_names = index_columns(table := flattened(pa.table(data)))
+            return tuple(table.column_names), table.columns
+        if hasattr(data, "columns"):
+            return tuple(map(str, data.columns)), [data[name] for name in data.columns]
+        if hasattr(data, "__arrow_c_stream__"):
+            return None, [data]
+        rows = data if isinstance(data, np.ndarray) else np.array(data, object)
+        if rows.ndim not in (1, 2):
+            raise InputError(
+                "The training input was a table. Give a DataFrame, a list of dicts or a list of rows."
+            )
+        return None, list(rows.T) if rows.ndim == 2 else [rows]
+
+    def spans(self, size: int) -> Spans:
+        return even_spans(len(self.columns[0]), 8 * self.width, size)
+
+    def batch(self, ranges: Ranges) -> Batch:
+        rows = np.concatenate([np.arange(0), *(np.arange(start, stop) for start, stop in ranges)])
+        return Batch(
+            len(rows), 8 * self.width * len(rows), _place, typed=lambda index: self.columns[index][rows]
+        )
+
+    def sample(self) -> Batch:
+        return self.batch([(start, stop) for start, stop, _ in spread(self.spans(SAMPLE_BYTES // 64), 16)])
+
+    def whole(self) -> Batch:
+        count = len(self.columns[0])
+        return Batch(count, 8 * self.width * count, _place, typed=self.columns.__getitem__)
+
+
+def _place(row: int) -> str:
+    return f"The table, row {row} (from 0)"
+
+
+def _is_column(cells: Any) -> bool:
+    return isinstance(cells, Iterable) and not isinstance(cells, str | dict)
+
+
+def _by_column(records: Sequence[Record], schema: Schema | None) -> dict[str, list[Any]]:
+    if strays := [row for row, record in enumerate(records) if not isinstance(record, Mapping)]:
+        raise InputError(f"{_place(strays[0])}: it is not a dict, as the first row is.")
+    records = Keys(schema.columns if schema else ()).renamed(
+        [flat(record, schema.kinds if schema else ()) for record in records]
+    )
+    if schema and not schema.header and schema.kinds.keys().isdisjoint(records[0]):
+        schema = None  # Training had no names, so the keys count by position.
+    for row, record in enumerate(records if schema else ()):
+        if schema and schema.kinds.keys().isdisjoint(record):
+            raise InputError(f"{_place(row)}: {lacks_all(schema)} It has {listed(record, 20)}.")
+    return {name: [record.get(name) for record in records] for name in _keys_of(records, schema)}
+
+
+class JsonTable(LineTable):
+    """An object on each line. The keys that the sample holds are the columns."""
+
+    def __init__(self, file: File, schema: Schema | None) -> None:
+        super().__init__(file)
+        self._schema = schema if schema and schema.kinds else None
+        self._keys = Keys(schema.columns if schema else ())
+        records = self._records(self.sample_chunk())[0]
+        self.header = _keys_of(records, self._schema)
+        if not records and (faults := self._records(Chunk.of(file, file.text_head))[2]):
+            raise InputError(": ".join(faults[0][1]()))
+        self.header += tuple(
+            name
+            for name in (schema.columns if schema else ())
+            if name not in self.header and (file.prompt or not self._schema)
+        )
+        self.width = len(self.header)
+        check_width(self.name, self.width)
+        listing = {key for record in records for key, value in record.items() if type(value) is list}
+        self.stored_kinds = {index: "list" for index, name in enumerate(self.header) if name in listing}
+
+    def _records(self, chunk: Chunk) -> tuple[Sequence[Record], list[int], list[tuple[int, Fault]]]:
+        """The objects, where each begins, and the other lines."""
+        records: list[Record] = []
+        starts, faults = [], []
+        for line in _LINE.finditer(chunk.text):
+            try:
+                if not isinstance(record := json.loads(line[1].decode()), dict):
+                    raise ValueError("it is not in braces")
+                record = flat(record)
+                if (
+                    self._schema
+                    and self._schema.kinds.keys().isdisjoint(record)
+                    and self._schema.kinds.keys().isdisjoint(map(self._keys.name, record))
+                ):
+                    faults.append((len(records), _fault(chunk, line.start(), lacks_all(self._schema))))
+                    continue
+            except UnicodeDecodeError:
+                raise chunk.not_utf8() from None
+            except (ValueError, RecursionError) as error:
+                cause = f"the line is not one JSON object: {getattr(error, 'msg', error)}."
+                faults.append((len(records), _fault(chunk, line.start(), cause)))
+            else:
+                records.append(record)
+                starts.append(line.start())
+        return self._keys.renamed(records), starts, faults
+
+    def parse(self, chunk: Chunk) -> Batch:
+        (records, starts, faults), names = self._records(chunk), self.header or ()
+        columns = cache(lambda index: Column(_objects([record.get(names[index]) for record in records])))
+        return Batch(
+            len(records), chunk.size, lambda row: chunk.place(starts[row]), typed=columns, malformed=faults
+        )
+
+
+def _fault(chunk: Chunk, position: int, cause: str) -> Fault:
+    return lambda: (chunk.place(position), cause)

@@ -1,0 +1,147 @@
+"""One dict of raw values as a table of one row, in a few microseconds.
+
+It means what the same dict means in a batch: both ask cells.py. What is new here is only the remembering.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from operator import getitem, itemgetter
+from typing import Any
+
+import numpy as np
+
+from mistakebound.data.cells import Notation, as_category, as_text, spelled
+from mistakebound.data.options import Schema
+from mistakebound.data.table import Table, category_hash, names_in
+from mistakebound.data.tables.columns import unreadable
+from mistakebound.data.tables.records import Keys, flat, lacks_all
+from mistakebound.errors import InputError, listed
+
+REMEMBERED_BYTES = 8 << 20
+_ENTRY_BYTES = 250  # What remembering a cell takes, beside its text.
+_FLOAT, _HASH, _SPAN = np.dtype(np.float64), np.dtype(np.uint64), np.dtype(np.int64)
+_NO_SPANS, _NO_TEXT = np.empty((1, 0, 2), _SPAN), np.empty(0, np.uint8)
+
+
+class _Meanings(dict[str, bytes]):
+    """One column's cells, each as the eight bytes that a table holds for it."""
+
+    def __init__(self, memory: "_Memory", meaning: Callable[[Any], bytes]) -> None:
+        self._memory, self._meaning = memory, meaning
+
+    def __missing__(self, cell: Any) -> bytes:
+        meaning = self._meaning(cell)
+        if isinstance(cell, str):  # As keys, True and 1 would be one cell.
+            self[cell] = meaning
+            self._memory.size += _ENTRY_BYTES + len(cell)
+        return meaning
+
+
+class _Memory:
+    """All that a reader has worked out. It is replaced when full, and tables keep its `spellings`."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.size, self.spellings = 0, dict[int, str]()
+        self._notation = Notation(schema.decimal, schema.day_first, own_marks=True)
+        self.numbers = [self._numbers(name, schema.kinds[name]) for name in names_in(schema.kinds, "number")]
+        self.categories = [self._categories(name) for name in names_in(schema.kinds, "category")]
+
+    def _numbers(self, name: str, kind: str) -> _Meanings:
+        read = self._notation.date if kind == "date" else self._notation.number
+
+        def meaning(cell: Any) -> bytes:
+            if math.isinf(value := read(cell)):
+                raise InputError(unreadable(name, kind, spelled(cell).strip()))
+            return struct.pack("d", value)
+
+        return _Meanings(self, meaning)
+
+    def _categories(self, name: str) -> _Meanings:
+        def meaning(cell: Any) -> bytes:
+            if not isinstance(cell, str):
+                return meanings[spelled(cell)]
+            spelling = as_category(cell.encode(errors="replace").decode())
+            self.spellings[key := category_hash(name, spelling)] = spelling
+            return struct.pack("Q", key)
+
+        meanings = _Meanings(self, meaning)
+        return meanings
+
+
+def _getter(names: Sequence[str]) -> Callable[[Mapping[Any, Any]], Sequence[Any]]:
+    return itemgetter(*names) if len(names) > 1 else lambda row: [row[name] for name in names]
+
+
+class RowReader:
+    """Reads rows for a model whose training input was a table. Threads may share one."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._kinds, self._keys = (
+            schema,
+            schema.kinds,
+            Keys(schema.columns or list(schema.kinds)),
+        )
+        numbers, categories, texts = (
+            names_in(schema.kinds, array) for array in ("number", "category", "text")
+        )
+        self._numbers, self._categories = _getter(numbers), _getter(categories)
+        self._texts = _getter(texts) if texts else None
+        self._number_shape, self._category_shape = (1, len(numbers)), (1, len(categories))
+        self._pack = struct.Struct(f"{len(numbers)}d").pack
+        self._has_dates = "date" in schema.kinds.values()
+        self._memory = _Memory(schema)
+
+    def __reduce__(self) -> tuple[type, tuple[Schema]]:
+        return RowReader, (self._schema,)
+
+    def read(self, row: Mapping[Any, Any]) -> Table:
+        """A missing key is a gap, and keys that are no columns are passed over."""
+        try:
+            return self._read(row if type(row) is dict else self._completed(row))
+        except (KeyError, TypeError):
+            return self._read(self._completed(row))
+
+    def _completed(self, row: Mapping[Any, Any]) -> dict[str, Any]:
+        """With each column under its own name, and every value fit to be a key."""
+        if not hasattr(row, "keys"):
+            raise InputError(f"A row must be a dict of values by column, not {type(row).__name__}.")
+        if not (row := dict(row)).keys() <= self._kinds.keys():
+            (row,) = self._keys.renamed([flat(row, self._kinds)])
+        if self._kinds.keys().isdisjoint(row):
+            raise InputError(f"The row has the keys {listed(row, 20)}, so {lacks_all(self._schema)}")
+        return {
+            name: spelled(cell) if (cell := row.get(name)).__hash__ is None else cell for name in self._kinds
+        }
+
+    def _read(self, row: dict[str, Any]) -> Table:
+        memory = self._memory
+        if memory.size > REMEMBERED_BYTES:
+            memory = self._memory = _Memory(self._schema)
+        cells = self._numbers(row)
+        try:
+            plain = not self._has_dates and math.isfinite(sum(cells, 0.0))
+        except (TypeError, OverflowError):
+            plain = False
+        numbers = (
+            bytearray(self._pack(*cells)) if plain else bytearray().join(map(getitem, memory.numbers, cells))
+        )
+        categories = bytearray().join(map(getitem, memory.categories, self._categories(row)))
+        spans, text = _written(self._texts(row)) if self._texts else (_NO_SPANS, _NO_TEXT)
+        return Table(
+            self._kinds,
+            np.ndarray(self._number_shape, _FLOAT, numbers),
+            np.ndarray(self._category_shape, _HASH, categories),
+            spans,
+            text,
+            memory.spellings,
+        )
+
+
+def _written(cells: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    text, bounds = bytearray(), []
+    for cell in cells:
+        bounds.append(len(text))
+        text += as_text(spelled(cell)).encode(errors="replace")
+        bounds.append(len(text))
+    return np.array(bounds, _SPAN).reshape(1, -1, 2), np.frombuffer(text, np.uint8)

@@ -1,0 +1,224 @@
+"""Arrow's columns, and Parquet files, which pyarrow decodes into them."""
+
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet, types
+
+from mistakebound.data.files import File
+from mistakebound.data.limits import SAMPLE_BYTES
+from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.tables.batch import Batch, Column, RawTable
+from mistakebound.data.tables.columns import check_width
+from mistakebound.data.words import padded
+from mistakebound.data.written import Written
+from mistakebound.errors import InputError
+
+_CURSORS = 8
+_DECODED_BYTES = 1 << 20  # at a time
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """With the fields of structs as columns, their names joined by dots."""
+    return flattened(table.flatten()) if any(map(types.is_struct, table.schema.types)) else table
+
+
+def index_columns(table: pa.Table) -> frozenset[int]:
+    names = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return frozenset(index for index, name in enumerate(table.column_names) if name in names)
+
+
+def arrow_column(array: Any) -> Column:
+    """Buffers are read as they lie, since pyarrow's own conversions would import pandas."""
+    kind = array.type
+    if isinstance(array, pa.ChunkedArray):
+        array = array.cast(pa.large_string()) if types.is_string(kind) and array.nbytes >> 30 else array
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if types.is_dictionary(kind):
+        values, indices = arrow_column(array.dictionary), arrow_column(array.indices)
+        codes: Any = indices.values if indices.codes is None else _coded(indices.codes, indices.values)
+        codes = codes if values.codes is None else _coded(codes, values.codes)
+        return replace(values, codes=codes.astype(np.int64, copy=False), kind="category")
+    codes = (
+        np.where(_bits(array, 0), np.arange(len(array)), -1)
+        if array.null_count and array.buffers()[0]
+        else None
+    )
+    if types.is_integer(kind) or types.is_floating(kind):
+        letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
+        return Column(_buffer(array, f"{letter}{kind.byte_width}"), codes, "number")
+    if types.is_boolean(kind):
+        return Column(_bits(array, 1), codes)
+    if types.is_duration(kind):
+        return Column(_buffer(array, f"m8[{kind.unit}]"), codes, "number")
+    if types.is_timestamp(kind):
+        zone = pa.lib.string_to_tzinfo(kind.tz) if kind.tz else None
+        return Column(_buffer(array, f"M8[{kind.unit}]"), codes, zone=zone)
+    if types.is_date32(kind):
+        return Column(_buffer(array, "i4").astype("M8[D]"), codes)
+    if types.is_decimal(kind) or "string" in str(kind).partition("<")[0] or str(kind).endswith("binary"):
+        plain = types.is_string(array.type) or types.is_large_string(array.type)
+        array = array if plain else array.cast(pa.large_string())
+        bounds = _buffer(array, "i4" if types.is_string(array.type) else "i8", extra=1)
+        text = padded(array.buffers()[2][bounds[0] : bounds[-1]] if len(array) else b"")
+        cells = Written.between(text, bounds[:-1] - bounds[:1], bounds[1:] - bounds[:1]).packed()
+        return Column(cells, codes, "number" if types.is_decimal(kind) else None)
+    return Column(
+        np.fromiter(array.to_pylist(), object, len(array)), kind="list" if types.is_nested(kind) else None
+    )
+
+
+def _coded(codes: np.ndarray, values: Any) -> np.ndarray:
+    return np.append(values.astype(np.int64), -1)[codes]
+
+
+def _buffer(array: Any, dtype: str, extra: int = 0) -> np.ndarray:
+    if not len(array):
+        return np.zeros(extra, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array) + extra)[array.offset :]
+
+
+def _bits(array: Any, buffer: int) -> np.ndarray:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer] or b"", np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+@dataclass(eq=False)
+class _Cursor:
+    """A row group can be decoded only from its start, so a reader is kept where it stopped."""
+
+    file: File
+    group: int
+    batches: Iterator[Any]
+    row: int  # The first of `held`, in the file.
+    held: Any
+
+    def take(self, start: int, stop: int) -> Iterator[Any]:
+        while True:
+            if start < self.row + len(self.held):
+                yield self.held[max(start - self.row, 0) : stop - self.row]
+            if stop <= self.row + len(self.held):
+                return
+            self.row, self.held = self.row + len(self.held), next(self.batches)
+
+
+_cursors: list[_Cursor] = []  # The last used comes last.
+_decoding = (
+    threading.Lock()
+)  # One at a time, so that a block finds the cursors where the one before left them.
+
+
+@lru_cache(maxsize=_CURSORS)
+def _opened(file: File) -> Any:
+    """Text that the file stores as codes stays so."""
+    metadata = parquet.read_metadata(file.path)
+    group = metadata.row_group(0) if metadata.num_row_groups else None
+    chunks = map(group.column, range(group.num_columns)) if group else ()
+    coded = [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 4 * chunk.num_values
+    ]
+    return parquet.ParquetFile(
+        file.path, metadata=metadata, read_dictionary=coded, buffer_size=1 << 16, pre_buffer=False
+    )
+
+
+class ParquetTable(RawTable):
+    """A cell counts as 8 bytes or more, so that a block fits in memory however well the file is packed."""
+
+    def __init__(self, file: File) -> None:
+        if file.path is None or file.size is None:
+            raise InputError(
+                f"{file.name}: Parquet can be read only from a plain file, not a pipe or archive."
+            )
+        self.file, self.name = file, file.name
+        with self._reading():
+            metadata = _opened(file).metadata
+            empty = flattened(_no_rows(metadata.schema.to_arrow_schema()))
+            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        self.header, self.width, self.row_names = (
+            tuple(empty.column_names),
+            empty.num_columns,
+            index_columns(empty),
+        )
+        check_width(self.name, self.width)
+        self.stored_kinds = {
+            i: kind for i, array in enumerate(empty.columns) if (kind := arrow_column(array).kind)
+        }
+        self._starts = list(accumulate((group.num_rows for group in groups), initial=0))
+        self._row_bytes = max(
+            8 * self.width, sum(g.total_byte_size for g in groups) // max(self._starts[-1], 1)
+        )
+        self.run_bytes = self._row_bytes * max((group.num_rows for group in groups), default=0)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        self.file.check_unchanged()
+        try:
+            yield
+        except (pa.ArrowException, OSError, StopIteration) as error:
+            self.file.check_unchanged()
+            cause = str(error).partition("\n")[0][:200] or "it has fewer rows than it says."
+            raise InputError(f"{self.name} cannot be read as Parquet: {cause}") from None
+
+    def spans(self, size: int) -> Spans:
+        return even_spans(self._starts[-1], self._row_bytes, size)
+
+    def sample(self) -> Batch:
+        """From the start of the row group where each piece lies, if that is far from it."""
+        pieces = [(start, stop) for start, stop, _ in spread(self.spans(SAMPLE_BYTES // 64), 16)]
+        firsts = (self._starts[self._group_of(start)] for start, _ in pieces)
+        moved = {
+            (first, first + stop - start)
+            if (start - first) * self._row_bytes > SAMPLE_BYTES
+            else (start, stop)
+            for (start, stop), first in zip(pieces, firsts, strict=True)
+        }
+        return self.batch(sorted(moved))
+
+    def batch(self, ranges: Ranges) -> Batch:
+        with _decoding, self._reading():
+            pieces = [piece for start, stop in ranges for piece in self._rows(start, stop)]
+            table = flattened(
+                pa.Table.from_batches(pieces) if pieces else _no_rows(_opened(self.file).schema_arrow)
+            )
+
+        def place(row: int) -> str:
+            return f"{self.name}, row {np.concatenate([np.arange(*bounds) for bounds in ranges])[row] + 1}"
+
+        columns = cache(lambda index: arrow_column(table.column(index)))
+        return Batch(len(table), len(table) * self._row_bytes, place, typed=columns)
+
+    def _group_of(self, row: int) -> int:
+        return bisect_right(self._starts, row) - 1
+
+    def _rows(self, start: int, stop: int) -> Iterator[Any]:
+        while start < stop:
+            group = self._group_of(start)
+            end = min(stop, self._starts[group + 1])
+            behind = [c for c in _cursors if c.file is self.file and c.group == group and c.row <= start]
+            if cursor := max(behind, key=lambda cursor: cursor.row, default=None):
+                _cursors.remove(cursor)
+            else:
+                rows = max(
+                    _DECODED_BYTES // self._row_bytes, min(256, 32 * _DECODED_BYTES // self._row_bytes), 1
+                )
+                batches = _opened(self.file).iter_batches(rows, [group], use_threads=False)
+                cursor = _Cursor(self.file, group, batches, self._starts[group], ())
+            yield from cursor.take(start, end)
+            if end < self._starts[group + 1]:
+                _cursors[:] = [*_cursors, cursor][-_CURSORS:]
+            start = end
+
+
+def _no_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)
