@@ -53,6 +53,11 @@ def words(cell, alone="S"):
     return [text[word.start() : word.end()] for word in found]
 
 
+def ngrams(cell):
+    padded = [f" {word} " for word in folded(cell).split()]
+    return [word[at : at + n] for word in padded for n in range(2, 6) for at in range(len(word) - n + 1)]
+
+
 def with_pairs(column, found):
     hashes = [fnv(f"{column}\0{word}") for word in found]
     return hashes + [first * GOLDEN % 2**64 ^ second for first, second in pairwise(hashes)]

@@ -1,5 +1,7 @@
 """Small tables, and their features by name."""
 
+from pathlib import Path
+
 import numpy as np
 from scipy import sparse
 
@@ -50,4 +52,16 @@ def random_table(n, seed=0):
         debt=random.integers(3, size=n) * seed,
         town=[f"town {k}" for k in random.integers(50 * seed, 50 * seed + 80, n)],
         text_title=texts(4),
+        date=np.where(random.random(n) < 0.1, np.nan, 1e9 + 1e7 * random.random(n)),
     )
+
+
+def write_reviews(path, n, seed=0):
+    """Only the middle of a word tells its label, and hardly a word comes twice."""
+    random = np.random.default_rng(seed)
+    lines = [
+        f"it was {a}{['awful', 'great'][k]}{b} to me,{['no', 'yes'][k]}\n"
+        for a, b, k in random.integers([999, 999, 2], size=(n, 3))
+    ]
+    Path(path).write_text("review,label\n" + "".join(lines))
+    return Path(path)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from features.tables import by_number, features, random_table, table
 
-from mistakebound.features import encoding as encodings
+from mistakebound.features import writer
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.options import FeatureOptions
 
-OPTIONS = [FeatureOptions(), FeatureOptions(tiles=20)]
+OPTIONS = [FeatureOptions(), FeatureOptions(tiles=20, weighted_words=True, char_ngrams=True)]
 
 
 @pytest.fixture(params=OPTIONS)
@@ -36,14 +36,22 @@ def test_one_row_equals_its_row_in_a_batch(encoding, rows):
 def test_chunks_change_nothing(encoding, rows, monkeypatch):
     numbers = table(a=rows.column("age"), b=rows.column("debt"))
     whole, dense = by_number(encoding, rows), learn_encoding(numbers).transform(numbers)
-    monkeypatch.setattr(encodings, "CHUNK_ENTRIES", 9)
+    monkeypatch.setattr(writer, "CHUNK_ENTRIES", 9)
     assert by_number(encoding, rows) == whole
     assert (learn_encoding(numbers).transform(numbers) == dense).all()
 
 
 def test_a_row_stays_within_its_room(encoding):
     cells = ["$" * 99, "ΐ" * 99, "a " * 99, "", "a"]
-    rows = table(age=[np.nan] * 5, job=["vet"] * 5, text=cells, debt=[1] * 5, town=[""] * 5, text_title=cells)
+    rows = table(
+        age=[np.nan] * 5,
+        job=["vet"] * 5,
+        text=cells,
+        debt=[1] * 5,
+        town=[""] * 5,
+        text_title=cells,
+        date=[1e9 + 5] * 5,
+    )
     for i, cell in enumerate(cells):
         room = encoding.room[0] + encoding.room[1] * 2 * len(cell.encode())
         values, columns = np.zeros(room + 999, encoding.dtype), np.full(room + 999, -7, np.int32)

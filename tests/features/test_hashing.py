@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from features.plain_text import CELLS, bucket, fnv, format_1_words, with_pairs, words
 from features.tables import by_number, table
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 
 from mistakebound.features import block
 from mistakebound.features.encoding import learn_encoding
@@ -16,7 +16,6 @@ def plain_text_features(column, found, bits=18):
     return {j: min(1, 2 / len(buckets) ** 0.5) for j in buckets}
 
 
-@settings(deadline=None)
 @given(st.text("aé好", max_size=2), CELLS)
 def test_words_equal_the_plain_ones_in_both_formats(name, cells):
     column = f"text{name}"

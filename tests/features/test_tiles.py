@@ -13,7 +13,6 @@ from scipy import sparse
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.onnx_graph import Graph
-from mistakebound.features.onnx_terms import score_terms
 from mistakebound.features.options import FeatureOptions
 
 
@@ -156,7 +155,10 @@ def test_onnx_gives_the_same_scores(is_matrix):
     encoding, rows = (tiled(X), X) if is_matrix else (tiled(people(300)), NEW_ROWS)
     graph, weights = Graph(), np.random.default_rng(1).normal(size=(encoding.n_features, 3))
     graph.output(
-        "scores", reduce(partial(graph.apply, "Add"), score_terms(graph, encoding, weights, 0)), float, 3
+        "scores",
+        reduce(partial(graph.apply, "Add"), encoding.onnx_terms(graph, weights, 0, np.float32)),
+        float,
+        3,
     )
     inputs = {"X": X.astype(np.float32)} if is_matrix else rows.columns
     scores = onnxruntime.InferenceSession(graph.serialised()).run(None, inputs)[0]

@@ -8,7 +8,7 @@ from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
-from mistakebound import Perceptron, load_libsvm, save
+from mistakebound import Perceptron, load_libsvm, save, train
 from mistakebound.data.options import ReadOptions
 from mistakebound.learners.recipes import RECIPES
 
@@ -20,9 +20,9 @@ LINEAR = [name for name, recipe in RECIPES.items() if hasattr(type(make_learner(
 
 @pytest.fixture
 def export(cli, tmp_path):
-    def run(model, name="model.onnx"):
+    def run(model, name="model.onnx", *flags):
         save(model, tmp_path / "saved.model")
-        return cli("export", tmp_path / "saved.model", tmp_path / name)
+        return cli("export", tmp_path / "saved.model", tmp_path / name, *flags)
 
     return run
 
@@ -31,8 +31,8 @@ def export(cli, tmp_path):
 def served(export, tmp_path):
     """What ONNX Runtime answers for a matrix or a DataFrame, by output."""
 
-    def run(model, rows):
-        assert export(model).status == 0
+    def run(model, rows, *flags):
+        assert export(model, "model.onnx", *flags).status == 0
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
         session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
         if isinstance(rows, pd.DataFrame):
@@ -113,6 +113,16 @@ def test_the_raw_rows_of_the_samples_get_the_same_labels(name, separator, target
     assert_same_answers(served(model, pd.read_csv(path, sep=separator)), model, path)
 
 
+def test_large_features_that_vary_little_need_float64(export, served):
+    rng = np.random.default_rng(0)
+    X = rng.normal([1.7e9, 0], [60, 1], (300, 2))
+    model = train(X, X[:, 0] > 1.7e9)
+    assert "Feature 0 varies too little" in export(model).err
+    assert not export(model, "model.onnx", "--float64").err
+    assert not export(train(X - [1.7e9, 0], X[:, 0] > 1.7e9)).err
+    assert_same_answers(served(model, X, "--float64"), model, X)
+
+
 def assert_refused(outcome, cause):
     assert outcome.status == 1
     assert cause in outcome.err.splitlines()[-1]
@@ -130,6 +140,11 @@ def test_a_hashed_model_is_refused_by_name(export, tmp_path):
     assert_refused(export(model), "hashes 'note'")
     (tmp_path / "rows").write_text("+1 1:1\n-1 2:1\n")
     assert_refused(export(model_of(tmp_path / "rows", options=ReadOptions(hash_bits=8))), "--hash-bits")
+
+
+def test_weighted_words_are_refused_by_name(export):
+    model = train(loans(notes=True), kinds={"note": "text"}, weighted_words=True, char_ngrams=True)
+    assert_refused(export(model), "weighted words of 'note'")
 
 
 def test_the_model_is_not_overwritten(export):

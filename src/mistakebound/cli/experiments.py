@@ -15,6 +15,7 @@ from mistakebound.cli.console import progress_bar
 from mistakebound.cli.options import flags
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, quoted
+from mistakebound.features.options import FeatureOptions
 from mistakebound.options import pairs, parameter_value
 from mistakebound.training.options import Settings
 
@@ -75,9 +76,8 @@ def study(
 
 
 @app.command()
-@flags(
-    ReadOptions,
-)
+@flags(ReadOptions)
+@flags(FeatureOptions)
 @flags(Settings, *_SHARED)
 def compare(
     train: Train,
@@ -120,9 +120,8 @@ def compare(
 
 
 @app.command()
-@flags(
-    ReadOptions,
-)
+@flags(ReadOptions)
+@flags(FeatureOptions)
 @flags(Settings, "params", *_SHARED)
 def curves(
     train: Train,

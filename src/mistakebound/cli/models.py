@@ -74,7 +74,9 @@ def inspect(
 
 @app.command()
 def export(
-    model: ModelFile, file: Annotated[Path, Argument(metavar="FILE.onnx", help="Where to write.")]
+    model: ModelFile,
+    file: Annotated[Path, Argument(metavar="FILE.onnx", help="Where to write.")],
+    float64: Annotated[bool, Option("--float64", help="Take a matrix as float64, not float32.")] = False,
 ) -> None:
     """Write a linear model as ONNX, with its scaling and categories."""
     from mistakebound.models.export import export_onnx
@@ -83,7 +85,7 @@ def export(
     if file.is_file() and file.stat().st_size and (file.suffix.lower() != ".onnx" or file.samefile(model)):
         raise InputError(f"{file} is not an ONNX file, so it is not overwritten. Choose another name.")
     with opened(model, warn=False) as trained:
-        export_onnx(trained, file)
+        export_onnx(trained, file, float64=float64)
 
 
 def _print_json(result: dict[str, Any]) -> None:

@@ -60,6 +60,8 @@ def _flags(name: str, value: Any) -> Iterator[str]:
     elif name in _PAIRS:
         for key, values in value.items():
             yield from (_PAIRS[name], f"{key}={_joined(values)}")
+    elif isinstance(value, bool):
+        yield from ["--" + name.replace("_", "-")] * value
     elif name == "drop":
         for column in as_list(value):
             yield from ("--drop", column)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.evaluation.metrics import METRICS
 from mistakebound.experiments import summary
@@ -19,7 +18,14 @@ from mistakebound.experiments.folds import Folds, make_folds
 from mistakebound.experiments.grid_search import cross_validate
 from mistakebound.experiments.pool import Pool
 from mistakebound.experiments.results import CompareResult, CompareSettings
-from mistakebound.experiments.settings import ClassWeight, check_counts, seeds_from, shared_params, spelled
+from mistakebound.experiments.settings import (
+    ClassWeight,
+    check_counts,
+    reading_and_features,
+    seeds_from,
+    shared_params,
+    spelled,
+)
 from mistakebound.experiments.trials import comparison, train_and_test
 from mistakebound.progress import Progress, quiet
 from mistakebound.training.advice import RARE
@@ -60,7 +66,7 @@ def compare(
     `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels
     may also come as `y`. A missing `dev` or `test` is split off `train`. `folds` is their number, or a
     folder with a file for each. `grid` maps "PARAMETER" or "LEARNER.PARAMETER" to the values to try.
-    Further keywords say how to read the input, as for `train`: `target`, `positive`, `drop` and so on.
+    Further keywords say how to read the input and make features, as for `train`: `target`, `tiles` and so on.
 
     >>> from sklearn.datasets import load_wine
     >>> result = compare(*load_wine(return_X_y=True), scale="standard", grid={"margin.margin": [0.5, 2]})
@@ -74,12 +80,12 @@ def compare(
     if metric not in METRICS:
         raise InputError(f"Unknown metric {quoted(metric)}. Choose from {', '.join(METRICS)}.")
     names, seeds, pool = learner_names(learners), seeds_from(seed, repeats), Pool(threads, progress)
-    candidates, options = grids(names, grid or {}), ReadOptions(**reading)
+    candidates, (options, features) = grids(names, grid or {}), reading_and_features(reading)
 
     progress("Reading", 0, None)
     labels = {"dev": dev_labels, "test": test_labels}
     data = load_data(
-        train if y is None else (train, y), {"dev": dev, "test": test}, labels, options, scale, seed
+        train if y is None else (train, y), {"dev": dev, "test": test}, labels, options, scale, seed, features
     )
     folded = make_folds(folds, data, options, seed)
     _check_metric(metric, data, folded)
@@ -93,6 +99,7 @@ def compare(
         init_scale=init_scale,
         class_weight=spelled(class_weight, data.classes),
         scale=data.encoding.scale,
+        features=features.asked_for(),
         metric=metric,
         cv_epochs=cv_epochs,
         folds=len(folded),

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
-from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.experiments import summary
 from mistakebound.experiments.command import command
@@ -12,7 +11,14 @@ from mistakebound.experiments.entrants import Entrant, as_list, assigned, learne
 from mistakebound.experiments.examples import load_data
 from mistakebound.experiments.pool import Pool
 from mistakebound.experiments.results import CurvesResult, CurvesSettings
-from mistakebound.experiments.settings import ClassWeight, check_counts, seeds_from, shared_params, spelled
+from mistakebound.experiments.settings import (
+    ClassWeight,
+    check_counts,
+    reading_and_features,
+    seeds_from,
+    shared_params,
+    spelled,
+)
 from mistakebound.experiments.traces import trace_learners
 from mistakebound.progress import Progress, quiet
 
@@ -46,8 +52,8 @@ def curves(
 
     `train` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels may
     also come as `y`. A missing `test` is split off `train`. `params` maps "PARAMETER" or
-    "LEARNER.PARAMETER" to a value. Further keywords say how to read the input, as for `train`: `target`,
-    `positive`, `drop` and so on.
+    "LEARNER.PARAMETER" to a value. Further keywords say how to read the input and make features, as for
+    `train`: `target`, `tiles` and so on.
 
     >>> from sklearn.datasets import load_wine
     >>> result = curves(*load_wine(return_X_y=True), scale="standard", sizes=3)
@@ -64,14 +70,9 @@ def curves(
         raise InputError("--param takes one value for each parameter. To try several, use compare --grid.")
 
     progress("Reading", 0, None)
-    data = load_data(
-        train if y is None else (train, y),
-        {"test": test},
-        {"test": test_labels},
-        ReadOptions(**reading),
-        scale,
-        seed,
-    )
+    options, features = reading_and_features(reading)
+    rows = train if y is None else (train, y)
+    data = load_data(rows, {"test": test}, {"test": test_labels}, options, scale, seed, features)
     settings = CurvesSettings(
         epochs=epochs,
         seeds=seeds,
@@ -80,6 +81,7 @@ def curves(
         init_scale=init_scale,
         class_weight=spelled(class_weight, data.classes),
         scale=data.encoding.scale,
+        features=features.asked_for(),
         mistake_epochs=mistake_epochs,
     )
     entrants = [Entrant(name, (chosen[name],), shared_params(settings, data.classes)) for name in names]

@@ -1,6 +1,7 @@
 """An experiment's rows: read, split where no file was given, and encoded as the training rows dictate."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.splits import hold_out
 from mistakebound.features.encoding import Encoding, learn_encoding
+from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import learn_scaling
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,8 @@ class Data:
     whole: Block  # the training input as it was read
     training_rows: np.ndarray | slice  # those of `whole` that were not split off
     encoding: Encoding
+    # As that one was learnt, from other examples. None if it changes nothing.
+    learn_encoding: Callable[[Block], Encoding] | None
     splits: dict[str, Block]  # encoded
     sources: dict[str, str]
     notes: tuple[str, ...]
@@ -49,6 +53,7 @@ def load_data(
     options: ReadOptions,
     scale: str | None,
     seed: int,
+    features: FeatureOptions | None = None,
 ) -> Data:
     """Read `train` and the `held_out` inputs, by name. Those that are None are split off `train`."""
     source = open_source(train, options)
@@ -78,7 +83,15 @@ def load_data(
     if whole.weights is not None:
         notes.append("Rows are weighted in training, and count alike in every score.")
 
-    encoding = _learn_encoding(splits["train"].rows, scale)
+    scale = scale or _usual_scale(splits["train"].rows)
+
+    def learn(examples: Block) -> Encoding:
+        bits = source.schema.hash_bits
+        return learn_encoding(
+            examples.rows, scale=scale, options=features, hash_bits=bits, codes=examples.y, seed=seed
+        )
+
+    encoding = learn(splits["train"])
     order = ("train", *held_out)
     return Data(
         name=sources["train"],
@@ -87,6 +100,7 @@ def load_data(
         whole=whole,
         training_rows=training_rows,
         encoding=encoding,
+        learn_encoding=learn if encoding.kinds or scale != "none" or len(encoding.blocks) > 1 else None,
         splits={name: encoded(splits[name], encoding) for name in order},
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),
@@ -148,13 +162,13 @@ def _split_off(
     return left, taken
 
 
-def _learn_encoding(rows: Any, scale: str | None) -> Encoding:
+def _usual_scale(rows: Any) -> str:
     """Tables are scaled unless told otherwise, and other rows only when asked."""
-    if isinstance(rows, Table) or scale:
-        return learn_encoding(rows, scale=scale)
+    if isinstance(rows, Table):
+        return "standard"
     if rows.dtype != np.uint8:  # Bytes share one range.
         _warn_of_wide_ranges(rows)
-    return learn_encoding(rows, scale="none")
+    return "none"
 
 
 def _warn_of_wide_ranges(rows: Any) -> None:

@@ -1,6 +1,7 @@
 """The folds of a cross-validation: the files of a folder, or a split of the training rows."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -12,18 +13,17 @@ from mistakebound.data.block import Block, concatenate
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_like
-from mistakebound.data.table import Table
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.examples import SPLIT_OFF, Data, as_examples, encoded
 from mistakebound.experiments.splits import fold_numbers
-from mistakebound.features.encoding import learn_encoding
+from mistakebound.features.encoding import Encoding
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
     examples: Block  # not encoded
     numbers: np.ndarray  # each row's fold, from 0
-    scale: str = "none"
+    learn_encoding: Callable[[Block], Encoding] | None = None
     source: str = SPLIT_OFF
 
     def __len__(self) -> int:
@@ -32,10 +32,9 @@ class Folds:
     def split(self, fold: int) -> tuple[Block, np.ndarray, np.ndarray]:
         """All examples, encoded by what the other folds show; those folds' rows; and this fold's."""
         others, own = np.flatnonzero(self.numbers != fold), np.flatnonzero(self.numbers == fold)
-        if self.scale == "none" and not isinstance(self.examples.rows, Table):
+        if self.learn_encoding is None:
             return self.examples, others, own
-        encoding = learn_encoding(self.examples.rows[others], scale=self.scale)
-        return encoded(self.examples, encoding), others, own
+        return encoded(self.examples, self.learn_encoding(self.examples.take(others))), others, own
 
 
 def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds:
@@ -47,7 +46,7 @@ def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds
             f"({len(data.train):,}), not {folds!r}."
         )
     numbers = fold_numbers(data.train.y, int(folds), np.random.default_rng(seed))
-    return Folds(data.whole.take(data.training_rows), numbers, data.encoding.scale)
+    return Folds(data.whole.take(data.training_rows), numbers, data.learn_encoding)
 
 
 def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
@@ -70,7 +69,7 @@ def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
     numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     rows = _rows_to_tune_on(examples, data, folder)
     numbers = np.unique(numbers[rows], return_inverse=True)[1]
-    return Folds(examples.take(rows), numbers, data.encoding.scale, folder.resolve().name)
+    return Folds(examples.take(rows), numbers, data.learn_encoding, folder.resolve().name)
 
 
 def _rows_to_tune_on(folds: Block, data: Data, folder: Path) -> np.ndarray | slice:

@@ -47,6 +47,7 @@ class Settings:
     init_scale: float
     class_weight: str | dict[str, float] | None
     scale: str
+    features: dict[str, Any] = field(default_factory=dict)  # the options that were asked for, such as tiles
     metric: str = "accuracy"  # or "balanced-accuracy", "f1", "auc"
 
 

@@ -5,8 +5,11 @@ from numbers import Integral
 from typing import Any
 
 from mistakebound.data.labels import Classes
+from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.experiments.results import Params, Settings
+from mistakebound.features.options import FeatureOptions
+from mistakebound.options import given
 from mistakebound.training.options import MAX_SEED
 from mistakebound.training.settings import weights_by_code
 
@@ -43,3 +46,8 @@ def shared_params(settings: Settings, classes: Classes) -> Params:
         "init_scale": settings.init_scale,
         "class_weight": weights_by_code(settings.class_weight, classes),
     }
+
+
+def reading_and_features(keywords: Mapping[str, Any]) -> tuple[ReadOptions, FeatureOptions]:
+    reading = {name: value for name, value in keywords.items() if not hasattr(FeatureOptions, name)}
+    return ReadOptions(**reading), FeatureOptions(**given(FeatureOptions, keywords))

@@ -12,12 +12,14 @@ from mistakebound.engine.jit import helper, kernel
 from mistakebound.errors import InputError, listed
 from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
 from mistakebound.features.tokens import FORMAT_1_WORDS, WORDS, Tokens
+from mistakebound.features.writer import text_bytes
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
 MAX_TEXT_NORM = 2.0  # a long text must not drown the numbers and categories beside it
-SAMPLE_BYTES, MAX_NAMES, MAX_NAME_LENGTH = 2_000_000, 50_000, 80
+NAMED_ENTRIES = 4_000_000  # the room of the rows in which names are looked for
+MAX_NAMES, MAX_NAME_LENGTH = 50_000, 80
 _BETWEEN_NAMES = b"\xff"  # no UTF-8 holds this byte
 
 
@@ -72,9 +74,9 @@ class Buckets(FeatureBlock):
             hashes = rows.categories[:, place]
             hashes = hashes[_commonest_examples(hashes, count)]
             return hashes, rows.spell(hashes)
-        # Cells from all over the column, so that the last class of a sorted file is not left out.
-        work = int(np.diff(rows.spans[:, place]).sum()) * self.room[1] // 2
-        tokens = self.tokens(rows[:: 1 + work // SAMPLE_BYTES], np.array([place]), _seeds([column]))
+        tokens = self.tokens(
+            some_of(rows, NAMED_ENTRIES // self.room[1]), np.array([place]), _seeds([column])
+        )
         examples = _commonest_examples(tokens.hashes, count)
         return tokens.hashes[examples], tokens.spell(examples)
 
@@ -99,7 +101,7 @@ class Hashed(Buckets):
 
     @classmethod
     def learn(cls, sample: Sample, first: int) -> Self | None:
-        chosen = {*sample.many_valued, *sample.columns("text")}
+        chosen = {*sample.many_valued, *([] if sample.options.weighted_words else sample.columns("text"))}
         if not (columns := [name for name in sample.rows.kinds if name in chosen]):
             return None
         return cls(sample.rows.kinds, columns, first, sample.hash_bits, *NO_NAMES).with_names(sample.rows)
@@ -134,6 +136,11 @@ class Hashed(Buckets):
 
 NO_NAMES = np.empty(0, np.int32), np.empty(0, np.uint8)
 _NO_TOKENS = np.empty(0, np.uint64), np.zeros(1, np.int64)
+
+
+def some_of(rows: Table, size: int) -> Table:
+    """Rows with about `size` bytes of text. They come from all over, as the file may be sorted by class."""
+    return rows[:: 1 + int(text_bytes(rows).sum()) // size]
 
 
 def _seeds(columns: list[str]) -> np.ndarray:

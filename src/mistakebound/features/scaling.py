@@ -35,6 +35,10 @@ class Scaling:
         centre[self.centred] = self.centres
         return centre, np.where(self.spread > 0, self.spread, self.typical)
 
+    def blurred_by_float32(self) -> np.ndarray:
+        """The features that rounding to float32 would move by more than a thousandth of their spread."""
+        return self.centred[abs(self.centres) * 2.0**-24 > 1e-3 * self.spread[self.centred]]
+
     @cached_property
     def _changes_nothing(self) -> bool:
         could_be = self.typical == 1 and not self.centred.size

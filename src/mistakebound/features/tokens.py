@@ -40,6 +40,15 @@ def _word_role(character: str) -> int:
     return MARK if group == "M" else APOSTROPHE if character == "'" else GAP
 
 
+def _punctuated_role(character: str) -> int:
+    role = _word_role(character)
+    return ALONE if role == GAP and unicodedata.category(character)[0] == "P" else role
+
+
+def _spaced_role(character: str) -> int:
+    return GAP if character.isspace() else LETTER
+
+
 class Tokens(NamedTuple):
     """The tokens of some cells, row by row. Cell k has those from `bounds[k]` to `bounds[k + 1]`."""
 
@@ -79,6 +88,7 @@ class Tokeniser:
 
 
 FORMAT_1_WORDS, WORDS = Tokeniser(_format_1_role), Tokeniser(_word_role)
+WORDS_AND_PUNCTUATION, SPACED = Tokeniser(_punctuated_role), Tokeniser(_spaced_role)
 
 
 @kernel

@@ -1,22 +1,25 @@
 """A linear model as ONNX: raw rows in, labels and scores out, computed in float64."""
 
+import logging
 from functools import partial, reduce
 
 import numpy as np
 
 from mistakebound.errors import InputError
+from mistakebound.features.block import COLUMNS, FeatureBlock
+from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.onnx_graph import Graph
-from mistakebound.features.onnx_terms import COLUMNS, score_terms
 from mistakebound.learners.parameters import kind_of
 from mistakebound.learners.state import n_scores
 from mistakebound.models.atomic import StrPath, write_atomically
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.model import Model
 
+log = logging.getLogger(__name__)
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
-def export_onnx(model: Model, path: StrPath) -> None:
+def export_onnx(model: Model, path: StrPath, *, float64: bool = False) -> None:
     if (linear := model.learner.linear) is None:
         raise InputError(f"{kind_of(model.learner.params)} is not linear. Only linear models are exported.")
     if model.schema.hash_bits and model.schema.format == "libsvm":
@@ -24,10 +27,22 @@ def export_onnx(model: Model, path: StrPath) -> None:
     if 8 * (n_scores(len(model.classes)) + 1) * linear.n_features > MAX_BYTES:
         raise InputError("This model's weights are past the 2 GB that an ONNX file holds.")
     graph, (weights, intercepts) = Graph(), linear.coefficients()
-    terms = score_terms(graph, model.encoding, weights.T.astype(float), model.schema.first_index)
+    if not float64:
+        _warn_of_rounding(model.encoding.blocks[0])
+    dtype = np.float64 if float64 else np.float32
+    terms = model.encoding.onnx_terms(graph, weights.T.astype(float), model.schema.first_index, dtype)
     total = reduce(partial(graph.apply, "Add"), terms)
     _add_outputs(graph, model, graph.apply("Add", total, intercepts.astype(float)))
     write_atomically(path, [graph.serialised()])
+
+
+def _warn_of_rounding(block: FeatureBlock) -> None:
+    if isinstance(block, WholeMatrix) and block.scaling and len(found := block.scaling.blurred_by_float32()):
+        log.warning(
+            "Feature %d varies too little beside its size for the float32 input X, so labels may differ."
+            " Add --float64.",
+            found[0],
+        )
 
 
 def _add_outputs(graph: Graph, model: Model, scores: str) -> None:

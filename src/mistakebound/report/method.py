@@ -86,6 +86,9 @@ def _decisions(part: Part) -> dict[str, str]:
             "The mean is over the weights after every row, updated or not, and costs time only at updates. "
             "It is used to predict, never to learn."
         )
+    if settings.features:
+        asked = (name if value is True else f"{name}: {value}" for name, value in settings.features.items())
+        decisions["Features"] = f"Made from training rows only, with {', '.join(asked).replace('_', ' ')}."
     if settings.class_weight:
         decisions["Class weights"] = _class_weights(settings.class_weight)
     decisions["Noise"] = _noise(settings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes, Labels
-from mistakebound.data.table import Table
+from mistakebound.data.table import Table, names_in
 from mistakebound.errors import listed, quoted
 from mistakebound.models.model import Model
 from mistakebound.training.feed import Feed
@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 MOST_LINES = 40
 STRAY_ROWS = 2
 RARE = 0.3  # of an even share: 15% of two classes, 3% of ten
-ENOUGH_CHANGES = 20
+ENOUGH_CHANGES = ENOUGH_NUMBERS = 20
+FAR = 100  # times the range of the other values
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 
@@ -34,6 +35,8 @@ def announce_input(model: Model, feed: Feed, settings: Settings) -> None:
     announce_columns(model.columns(), model.classes)
     if isinstance(sample.rows, Table):
         _point_out_ids(sample.rows)
+        if not settings.tiles:
+            _point_out_outliers(sample.rows)
     if len(model.classes) > max(50, len(sample) // 4):
         log.warning(
             "There are %s labels in %s rows. Is the target continuous, or an ID? Name it with --target.",
@@ -60,6 +63,23 @@ def _point_out_ids(rows: Table) -> None:
     for name in filter(_ID_NAME.search, rows.columns):
         if len(np.unique(rows.columns[name])) == len(rows):
             log.warning("Column %s looks like an ID, but is a feature. Leave it out with --id.", quoted(name))
+
+
+def _point_out_outliers(rows: Table) -> None:
+    """A few values that make up most of a column's spread leave the others nearly equal once scaled."""
+    few = 1 + len(rows) // 200
+    for name, cells in zip(names_in(rows.kinds, "number"), rows.numbers.T, strict=True):
+        cells = np.sort(cells[~np.isnan(cells)]) / 2  # Halves, whose differences cannot overflow.
+        if rows.kinds[name] != "number" or len(cells) < ENOUGH_NUMBERS * few:
+            continue
+        low, high = cells[few], cells[-1 - few]
+        farthest = cells[0] if low - cells[0] > cells[-1] - high else cells[-1]
+        if 0 < high - low < abs(farthest - low) / FAR:
+            log.warning(
+                "Column %s holds %g, far from nearly all its values (%.3g to %.3g), which then count for"
+                " little. Correct such cells, or train with --auto.",
+                *(quoted(name), 2 * farthest, 2 * low, 2 * high),
+            )
 
 
 def _suggest_balancing(classes: Classes, counts: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mistakebound.errors import InputError
+from mistakebound.features.options import FeatureOptions
 from mistakebound.options import Flag, check_threshold, option, pairs, parameter_value
 
 LEARNERS = (
@@ -41,7 +42,7 @@ def _off(_: bool) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(FeatureOptions):
     """What shapes the model. It keeps them, so that later runs go on in the same way."""
 
     learner: str = option(
@@ -81,6 +82,7 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not isinstance(self.epochs, Integral) or self.epochs < 1:
             raise InputError(f"--epochs must be a whole number of 1 or more, not {self.epochs!r}.")
         if not isinstance(self.seed, Integral) or not 0 <= self.seed <= MAX_SEED:

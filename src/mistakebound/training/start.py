@@ -80,10 +80,19 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
     if sample.weights is not None and not sample.weights.any() and not feed.is_sampled:
         raise InputError(f"Every row of {name} has weight 0, so there is nothing to learn from.")
     check_size(len(classes), sample.rows.shape[1])
-    encoding = learn_encoding(sample.rows, scale=settings.scale, sampled=feed.is_sampled)
+    codes = classes.encode(sample.labels)
+    encoding = learn_encoding(
+        sample.rows,
+        scale=settings.scale,
+        sampled=feed.is_sampled,
+        options=settings,
+        hash_bits=feed.source.schema.hash_bits,
+        codes=codes,
+        seed=settings.seed,
+    )
     dtype = encoding.transform(sample.rows[:1]).dtype
     learner = Learner.new(parameters_for(settings, classes), len(classes), encoding.n_features, dtype)
-    learner.count_classes(classes.encode(sample.labels), sample.weights)
+    learner.count_classes(codes, sample.weights)
     model = Model.of(learner, encoding, classes, feed.source.schema)
     announce_input(model, feed, settings)
     return Run(model, feed, settings, reading, fingerprint(feed))

@@ -1,0 +1,73 @@
+"""The options that add features, on every way to a model."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from features.tables import write_reviews
+from training.test_resume import assert_resumes
+
+from mistakebound import compare, curves, evaluate, inspect, train
+
+TEXT = {"weighted_words": True, "char_ngrams": True, "kinds": {"review": "text"}}
+FLAGS = "--weighted-words --char-ngrams --kind review=text"
+
+
+def test_ngrams_learn_words_that_training_never_saw(ok):
+    data, test = write_reviews("d.csv", 300), write_reviews("t.csv", 300, seed=1)
+    ok("train", data, "--model m", FLAGS)
+    plain = train(data, kinds={"review": "text"})
+    assert evaluate("m", test)["accuracy"] > 0.95 > 0.7 > evaluate(plain, test)["accuracy"]
+    assert "review: …grea…" in ok("inspect m --top 1000").out
+
+
+@pytest.mark.usefixtures("small_memory")
+def test_a_stream_resumes_with_them():
+    assert_resumes(write_reviews("d.csv", 3000), [1, 3], epochs=2, **TEXT)
+
+
+def test_a_model_goes_on_with_its_own(ok, refused):
+    ok("train", write_reviews("d.csv", 300), "--model m", FLAGS)
+    ok("train", write_reviews("e.csv", 300, seed=1), "--model n --from m")
+    assert inspect("n")["columns"]["review"] == "text, weighted words, character n-grams"
+    ok("train d.csv --model plain --kind review=text")
+    assert "--char-ngrams conflicts" in refused("train e.csv --model o --from plain --char-ngrams")
+
+
+@pytest.mark.parametrize("experiment", [compare, curves])
+def test_experiments_take_them(experiment):
+    result = experiment(write_reviews("d.csv", 300), learners="averaged", epochs=3, **TEXT)
+    learner = result.learners["averaged"]
+    assert getattr(learner, "final", learner).test_accuracy > 0.9
+    assert result.settings.features == {"weighted_words": True, "char_ngrams": True}
+    assert "--char-ngrams --kind review=text --weighted-words" in result.command
+
+
+def test_the_same_seed_gives_the_same_file():
+    for name in "ab":
+        train(write_reviews("d.csv", 100), model=name, **TEXT)
+    assert Path("a").read_bytes() == Path("b").read_bytes()
+
+
+def test_emoji_are_learnt():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=200)
+    texts = [f"that was day {rng.integers(50)} of the trip {'😞😀'[k]}" for k in y]
+    model = train({"text": texts[:100]}, y[:100], kinds={"text": "text"})
+    assert (model.predict({"text": texts[100:]}) == y[100:]).all()
+
+
+@pytest.mark.parametrize("outlier", [999_999, -1.7e308])
+def test_an_outlier_earns_a_warning_that_names_its_column(outlier, caplog):
+    rng = np.random.default_rng(0)
+    rows = {
+        "size": rng.normal(size=2000),
+        "income": rng.lognormal(size=2000),
+        "rare": np.arange(2000) // 1999,
+    }
+    train(rows, rows["size"] > 0, epochs=1)
+    assert not caplog.text
+    rows["size"][7] = outlier
+    train(rows, rows["size"] > 0, epochs=1)
+    assert f"Column 'size' holds {outlier:g}" in caplog.text
+    assert "--auto" in caplog.text
