@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mistakebound.errors import InputError
 from mistakebound.models.file import opened_any
@@ -44,24 +45,20 @@ def _described(model: Model, top: int) -> dict[str, Any]:
         "features": model.n_features,
         "columns": model.columns(),
         "history": as_json(model.learner.history),
-        "strongest": _strongest(model, linear.coefficients()[0], top)
+        "strongest": _strongest(model, linear.sparse_coefficients(), top)
         if (linear := model.learner.linear)
         else None,
     }
 
 
-def _strongest(model: Model, weights: np.ndarray, top: int) -> dict[str, list[dict[str, Any]]]:
+def _strongest(model: Model, weights: sparse.csr_array, top: int) -> dict[str, list[dict[str, Any]]]:
     if len(model.classes) == 2:
-        weights = np.vstack([-weights, weights])
-    return {
-        str(name): [
-            {"feature": model.encoding.feature_name(index), "weight": float(row[index])}
-            for index in _largest(row, top)
+        weights = sparse.vstack([-weights, weights], format="csr")
+    strongest = {}
+    for name, start, stop in zip(model.classes.names, weights.indptr, weights.indptr[1:], strict=False):
+        best = start + np.argsort(-weights.data[start:stop], kind="stable")[:top]
+        found = zip(weights.indices[best].tolist(), weights.data[best].tolist(), strict=True)
+        strongest[str(name)] = [
+            {"feature": model.encoding.feature_name(j), "weight": w} for j, w in found if w > 0
         ]
-        for name, row in zip(model.classes.names, weights, strict=False)
-    }
-
-
-def _largest(weights: np.ndarray, count: int) -> list[int]:
-    positive = np.flatnonzero(weights > 0)
-    return positive[np.argsort(-weights[positive], kind="stable")[:count]].tolist()
+    return strongest

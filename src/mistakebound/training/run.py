@@ -16,7 +16,6 @@ from mistakebound.features.encoding import Encoding
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping
 from mistakebound.learners.rows import Matrix
-from mistakebound.learners.state import check_size
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
 from mistakebound.progress import Progress
@@ -148,7 +147,6 @@ class Run:
             # The first epoch meets every feature and label, unless the sample has already.
             if self.inherited or self.feed.whole is None:
                 classes = model.classes.extended(block.labels)
-                check_size(len(classes), block.rows.shape[1])
                 self.make_room(classes, model.encoding.extended(block.rows), block.uses_index_zero())
         return model.learner.prepare(model.encoding.transform(block.rows)), model.classes.encode(block.labels)
 
