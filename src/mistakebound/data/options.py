@@ -140,3 +140,4 @@ class Request:
     labelled: bool
     live: bool = False
     auto: bool = False
+    as_dicts: bool = False

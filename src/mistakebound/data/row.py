@@ -76,7 +76,8 @@ def _getter(names: Sequence[str]) -> Callable[[Mapping[Any, Any]], Sequence[Any]
 class RowReader:
     """Reads rows for a model whose training input was a table. Threads may share one."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, needs_a_column: bool = True) -> None:
+        self._needs_a_column = needs_a_column
         self._schema, self._kinds, self._keys = (
             schema,
             schema.kinds,
@@ -92,8 +93,8 @@ class RowReader:
         self._has_dates = "date" in schema.kinds.values()
         self._memory = _Memory(schema)
 
-    def __reduce__(self) -> tuple[type, tuple[Schema]]:
-        return RowReader, (self._schema,)
+    def __reduce__(self) -> tuple[type, tuple[Schema, bool]]:
+        return RowReader, (self._schema, self._needs_a_column)
 
     def read(self, row: Mapping[Any, Any]) -> Table:
         """A missing key is a gap, and keys that are no columns are passed over."""
@@ -102,13 +103,17 @@ class RowReader:
         except (KeyError, TypeError):
             return self._read(self._completed(row))
 
+    def renamed(self, row: Mapping[Any, Any]) -> Mapping[str, Any]:
+        """Flat, with each key spelled as any column that it stands for."""
+        return self._keys.renamed([flat(row, self._kinds)])[0]
+
     def _completed(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         """With each column under its own name, and every value fit to be a key."""
         if not hasattr(row, "keys"):
             raise InputError(f"A row must be a dict of values by column, not {type(row).__name__}.")
         if not (row := dict(row)).keys() <= self._kinds.keys():
-            (row,) = self._keys.renamed([flat(row, self._kinds)])
-        if self._kinds.keys().isdisjoint(row):
+            row = self.renamed(row)
+        if self._needs_a_column and self._kinds.keys().isdisjoint(row):
             raise InputError(f"The row has the keys {listed(row, 20)}, so {lacks_all(self._schema)}")
         return {
             name: spelled(cell) if (cell := row.get(name)).__hash__ is None else cell for name in self._kinds

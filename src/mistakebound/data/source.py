@@ -28,15 +28,17 @@ def open_source(
     labelled: bool = True,
     live: bool = False,
     auto: bool = False,
+    as_dicts: bool = False,
 ) -> "Source":
     """Open a path, several paths, "-", an array or a DataFrame, or `(X, y)` or `(X, y, weights)`.
 
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
     nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
-    a missing label is "". If `auto`, columns of dates are given that kind.
+    a missing label is "". If `auto`, columns of dates are given that kind. With `as_dicts`, a table's
+    rows are an array of dicts of raw cells, and no kind is guessed.
     """
     options = options or ReadOptions()
-    inputs = open_inputs(data, Request(options, schema, labelled, live, auto))
+    inputs = open_inputs(data, Request(options, schema, labelled, live, auto, as_dicts))
     if schema is None:
         positive = tuple(map(plain, options.positive))
         return Source(inputs, replace(inputs.schema, positive=positive), options.skip_bad, training=True)

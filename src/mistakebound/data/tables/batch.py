@@ -90,6 +90,7 @@ class Batch:
     # For each other row, the number of well-formed rows before it, and its fault.
     malformed: Sequence[tuple[int, Fault]] = field(default_factory=list)
     empty_row: Callable[[], str] | None = None  # The place of a row of empty cells that comes before others.
+    records: Sequence[Mapping[str, Any]] | None = None  # The rows as they came, if each has its own keys.
 
     def column(self, index: int) -> Column:
         return (

@@ -57,6 +57,8 @@ def open_tables(
 
             table = ParquetTable(file)
         elif format in ("jsonl", "fasttext"):
+            if request.live and request.options.target and format == "jsonl":
+                like = like or Schema(columns=(request.options.target,))  # The first rows may have no label.
             table = (JsonTable if format == "jsonl" else FastTextTable)(file, like)
         else:
             table = DelimitedTable(file, request.options, like)
@@ -104,7 +106,7 @@ def _readers(
         for table in tables[1:]:
             warn_of_extra_columns(table, schema)
     layouts = [locate(table, schema, options, request) for table in tables]
-    if request.schema is None:
+    if request.schema is None and not request.as_dicts:
         sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
         schema = replace(schema, kinds=_kinds(schema.kinds, sampled, request))
 
@@ -254,7 +256,8 @@ class TableReader:
     def cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         """The good rows, and which of the batch's rows they are."""
         with batch.decoding():
-            layout, rows, labels = self.layout, self._features(batch), self._labels(batch)
+            layout, labels = self.layout, self._labels(batch)
+            rows = self._dicts(batch) if self.request.as_dicts else self._features(batch)
             ids = None if layout.id is None else batch.strings(layout.id)
             weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
             faults = self._faults(rows, labels, weights)
@@ -293,6 +296,17 @@ class TableReader:
             table.text, table.spans = cells.text, cells.spans[:, 0].astype(np.int64).take(codes, axis=0)
         return table
 
+    def _dicts(self, batch: Batch) -> np.ndarray:
+        layout, header = self.layout, self.table.header or ()
+        if batch.records is not None:
+            others = {header[at] for at in (layout.target, layout.weight, layout.id) if at is not None}
+            others.update(self.request.options.drop)
+            rows = ({key: row[key] for key in row if key not in others} for row in batch.records)
+        else:
+            columns = (batch.strings(index).tolist() for index in layout.features.values())
+            rows = (dict(zip(layout.features, row, strict=True)) for row in zip(*columns, strict=True))
+        return np.fromiter(rows, object, batch.count)
+
     def _numbers(self, batch: Batch) -> np.ndarray:
         columns, kinds = self._columns["number"], self.schema.kinds
         if "date" not in kinds.values():
@@ -317,13 +331,13 @@ class TableReader:
         return Labels(merged.names, merged.codes.take(codes[:, 0]))
 
     def _faults(
-        self, rows: Table, labels: Labels | None, weights: np.ndarray | None
+        self, rows: Table | np.ndarray, labels: Labels | None, weights: np.ndarray | None
     ) -> dict[tuple[int, str], np.ndarray]:
         """The rows that are bad, by the position of the column at fault and its name if it is a feature."""
         faults: dict[tuple[Any, str], np.ndarray] = {}
         if labels is not None and not self.request.live and "" in labels.names:
             faults[self.layout.target, ""] = (labels.names == "")[labels.codes]
-        if (unread := np.isinf(rows.numbers)).any():
+        if isinstance(rows, Table) and (unread := np.isinf(rows.numbers)).any():
             names = names_in(rows.kinds, "number")
             for place in np.flatnonzero(unread.any(axis=0)):
                 faults[self.layout.features[names[place]], names[place]] = unread[:, place]

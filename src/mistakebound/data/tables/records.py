@@ -234,7 +234,12 @@ class JsonTable(LineTable):
         (records, starts, faults), names = self._records(chunk), self.header or ()
         columns = cache(lambda index: Column(_objects([record.get(names[index]) for record in records])))
         return Batch(
-            len(records), chunk.size, lambda row: chunk.place(starts[row]), typed=columns, malformed=faults
+            len(records),
+            chunk.size,
+            lambda row: chunk.place(starts[row]),
+            typed=columns,
+            malformed=faults,
+            records=records,
         )
 
 
