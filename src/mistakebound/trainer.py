@@ -13,7 +13,7 @@ from mistakebound.models.file import is_tagger
 from mistakebound.models.model import Model
 from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.checkpoints import latest
+from mistakebound.training.checkpoints import saved_runs
 from mistakebound.training.feed import labelled
 from mistakebound.training.options import RunOptions, Settings
 from mistakebound.training.settings import as_json
@@ -79,7 +79,6 @@ def train(
 
 
 def _is_tagging(data: Any, options: dict[str, Any]) -> bool:
-    resumed = options.get("resume") and options.get("model")
-    return is_tagger(latest(resumed) if resumed else options.get("from_")) or is_conll(
-        paths_in(data), options.get("format")
-    )
+    runs = saved_runs(options["model"]) if options.get("resume") and options.get("model") else []
+    origin = runs[0].path if runs else options.get("from_")
+    return is_tagger(origin) or is_conll(paths_in(data), options.get("format"))

@@ -14,36 +14,41 @@ StrPath = str | os.PathLike[str]
 
 def check_writable(path: StrPath) -> None:
     """Raise now what writing to `path` would raise after the work. Nothing is changed."""
-    with _draft(path) as (draft, _):
+    with draft_for(path) as draft:
         draft.touch(exist_ok=False)
 
 
 def write_atomically(path: StrPath, pieces: Iterable[bytes | memoryview]) -> None:
-    with _draft(path) as (draft, target):
+    with draft_for(path) as draft:
         with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-        _sync_folder(target.parent)
+        put_in_place(draft, path)
 
 
 @contextmanager
-def _draft(path: StrPath) -> Iterator[tuple[Path, Path]]:
-    """A free name beside the file that `path` leads to, and that file."""
+def draft_for(path: StrPath) -> Iterator[Path]:
+    """A free name beside the file that `path` leads to. An error in writing there names `path`."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".mistakebound-{secrets.token_hex(6)}.tmp") if target.name else target
     try:
         if obstacle := _obstacle(target):
             raise InputError(f"Cannot write {path}: {obstacle}.")
         try:
-            yield draft, target
+            yield draft
+        except InputError as error:
+            raise InputError(str(error).replace(str(draft), str(path))) from error
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def put_in_place(draft: Path, path: StrPath) -> None:
+    _sync_folder(draft.replace(os.path.realpath(path)).parent)
 
 
 def _obstacle(target: Path) -> str | None:

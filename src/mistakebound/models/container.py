@@ -42,6 +42,15 @@ def read_container(path: StrPath) -> State:
         raise _damaged(path, "its header cannot be read") from error
 
 
+def peek_description(path: StrPath) -> dict[str, Any]:
+    """A model file's JSON, unverified and without the weights. Any other file has none."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return dict(json.loads(file.metadata()[KEY]))
+    except (OSError, ValueError, LookupError, TypeError, SafetensorError):
+        return {}
+
+
 def check_replaceable(path: StrPath) -> None:
     """Refuse to write a model over another kind of file, such as the user's data."""
     if Path(path).is_file():

@@ -17,13 +17,12 @@ from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
 from mistakebound.learners.state import check_size
-from mistakebound.models.container import check_replaceable
 from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
-from mistakebound.training.advice import announce_input
+from mistakebound.training.advice import announce_input, warn_of_absent_classes
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
-from mistakebound.training.checkpoints import Checkpoints, latest
+from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.options import RunOptions, Settings
@@ -41,31 +40,19 @@ Named = dict[str, Any]
 
 def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
     """Check all that can be checked before training, and settle the encoding and classes."""
-    checkpoints, saved = open_checkpoints(options)
-    if saved:
-        run = _resumed(saved, str(options.model), data, chosen, reading)
-    elif options.from_ is None:
-        run = _fresh(data, chosen, reading)
-    else:
+
+    def anew() -> Run:
+        if options.from_ is None:
+            return _with_dev(_fresh(data, chosen, reading), options)
         name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
-        run = _from(own_copy(options.from_), name, data, chosen, reading, options.keep_average)
+        old = own_copy(options.from_)
+        return _with_dev(_from(old, name, data, chosen, reading, options.keep_average), options)
+
+    run, checkpoints = started(
+        options, anew, lambda saved, name: _with_dev(_resumed(saved, name, data, chosen, reading), options)
+    )
     run.checkpoints = checkpoints
-    _attach_dev(run, options.dev, resumed=options.resume)
     return run
-
-
-def open_checkpoints(options: RunOptions) -> tuple[Checkpoints | None, Any]:
-    """Where the run saves, and any model that it resumes."""
-    path = options.model
-    if options.resume and (path is None or not latest(path).exists()):
-        raise InputError(f"There is no run to resume at {path or '--model'}. Leave out --resume.")
-    if path is None:
-        return None, None
-    check_replaceable(path)
-    saved = own_copy(latest(path)) if options.resume else None
-    usual = 60 if options.cluster is None else 0
-    seconds = usual if options.checkpoint_every is None else options.checkpoint_every
-    return Checkpoints(path, seconds, resumes_unfinished=bool(saved and not saved.is_finished)), saved
 
 
 def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
@@ -108,6 +95,7 @@ def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_
     unseen = old.classes.unseen(sample.labels)
     # A batch of one new label is a new class. Several with none known are more likely the wrong column.
     old.classes.check([*unseen, old.classes.names[0]] if len(unseen) == 1 else sample.labels, source)
+    warn_of_absent_classes(old.classes, feed)
     if old.schema.weight and sample.weights is None:
         log.warning("%s lacks the weight column %r, so each row counts once.", source, old.schema.weight)
     if old.calibration and not settings.calibrate:
@@ -171,7 +159,8 @@ def _open(
     return feed, settings
 
 
-def _attach_dev(run: Run, dev: Any, *, resumed: bool) -> None:
+def _with_dev(run: Run, options: RunOptions) -> Run:
+    dev, resumed = options.dev, options.resume
     if dev is not None:
         source = open_like(dev, replace(ReadOptions(**run.reading), labels=None), run.model.schema)
         if not source.repeatable:
@@ -186,3 +175,4 @@ def _attach_dev(run: Run, dev: Any, *, resumed: bool) -> None:
     run.dev_fingerprint = found
     if resumed and run.dev and run.position.epoch:  # If it is to stop early, it was saved at its best epoch.
         run.keep_if_best()
+    return run

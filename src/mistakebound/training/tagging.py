@@ -7,6 +7,7 @@ import os
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -25,9 +26,10 @@ from mistakebound.tagging.conll import Page, pages
 from mistakebound.tagging.features import Features, built_in_features
 from mistakebound.tagging.model import TaggerModel
 from mistakebound.tagging.sentences import Column, Sentences
+from mistakebound.training.checkpoints import started
 from mistakebound.training.options import RunOptions, Settings
 from mistakebound.training.settings import conflict
-from mistakebound.training.start import open_checkpoints, own_copy
+from mistakebound.training.start import own_copy
 
 log = logging.getLogger(__name__)
 BLOCK_TOKENS = 300_000  # A block ends with the page that takes it past this many.
@@ -40,22 +42,16 @@ _SUPPORTED = (
 def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
     commands.refuse_others(options, _SUPPORTED, Settings, RunOptions, ReadOptions)
     how, chosen = RunOptions(**given(RunOptions, options)), given(Settings, options)
-    checkpoints, saved = open_checkpoints(how)
-    if saved:
-        tagger = _carried_over(saved, str(how.model), chosen, free=("epochs",))
-    elif how.from_ is not None:
-        name = str(how.from_) if isinstance(how.from_, str | os.PathLike) else "the old model"
-        tagger = _carried_over(own_copy(how.from_), name, chosen, free=("epochs", "seed", "shuffle"))
-        if not how.keep_average:
-            tagger._fitted().restart_average()
-    else:
-        new, params = Settings(**chosen), dict(chosen.get("params", {}))
-        cost = params.pop("cost", None)
-        tagger = TaggerModel(new.learner, new.epochs, new.seed, cost=cost, params=params, shuffle=new.shuffle)
+    tagger, checkpoints = started(
+        how, partial(_new_or_further, how, chosen), partial(_carried_over, chosen=chosen, free=("epochs",))
+    )
     if tagger._settings()[0].n_iter_no_change and how.dev is None and not tagger._chain:
         raise InputError("n_iter_no_change stops when the dev score does. Name the dev file with --dev.")
     with SpooledTemporaryFile(32 << 20) as spool:
-        corpus, dev = Corpus(_training_pages(tagger, data, options), spool, None if saved else tagger), None
+        corpus, dev = (
+            Corpus(_training_pages(tagger, data, options), spool, None if how.resume else tagger),
+            None,
+        )
         if len(tags := tagger._fitted().tags) < 2:
             raise InputError(f"Every token has the tag {listed(tags)}. Training needs two. Check --target.")
         log.info("Read %s, with %d tags.", corpus, len(tags))
@@ -63,7 +59,7 @@ def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
             dev = Corpus(commands.tagged_pages(tagger, how.dev, options), spool, None)
             commands.check_tags(tagger, sorted(dev.tags), "of --dev")
         run = TaggerRun(tagger, corpus, dev, Position())
-        if saved:
+        if how.resume:
             run.resume(str(how.model))
         if checkpoints is None:
             list(run.epochs(progress))
@@ -73,6 +69,18 @@ def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
                 checkpoints.save_if_due(run.snapshot)
         checkpoints.save_finished(finished := run.snapshot(finished=True))
         return finished
+
+
+def _new_or_further(how: RunOptions, chosen: dict[str, Any]) -> TaggerModel:
+    if how.from_ is None:
+        new, params = Settings(**chosen), dict(chosen.get("params", {}))
+        cost = params.pop("cost", None)
+        return TaggerModel(new.learner, new.epochs, new.seed, cost=cost, params=params, shuffle=new.shuffle)
+    name = str(how.from_) if isinstance(how.from_, str | os.PathLike) else "the old model"
+    tagger = _carried_over(own_copy(how.from_), name, chosen, free=("epochs", "seed", "shuffle"))
+    if not how.keep_average:
+        tagger._fitted().restart_average()
+    return tagger
 
 
 def _carried_over(old: Any, name: str, chosen: dict[str, Any], free: tuple[str, ...]) -> TaggerModel:
