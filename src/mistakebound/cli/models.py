@@ -1,6 +1,7 @@
 """The commands that use a model: `predict`, `evaluate`, `inspect` and `export`."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from mistakebound.cli.console import progress_bar
 from mistakebound.cli.options import ANY_FILE, flags
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
+from mistakebound.evaluation.options import PredictOptions
 
 app = typer.Typer()
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
@@ -21,15 +23,8 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is st
 
 @app.command()
 @flags(ReadOptions, "id", *ANY_FILE)
-def predict(
-    model: ModelFile,
-    files: Files,
-    scores: Annotated[bool, Option("--scores", help="Add the scores after each label.")] = False,
-    proba: Annotated[
-        bool, Option("--proba", help="Add each class's probability. Needs --calibrate.")
-    ] = False,
-    **reading: Any,
-) -> None:
+@flags(PredictOptions)
+def predict(model: ModelFile, files: Files, **asked: Any) -> None:
     """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
     from mistakebound.evaluation.predictions import predicted_lines
     from mistakebound.models.file import opened_any
@@ -37,25 +32,42 @@ def predict(
 
     with opened_any(model) as trained:
         if isinstance(trained, Model):
-            texts = predicted_lines(trained, files, scores=scores, proba=proba, **reading)
+            texts = predicted_lines(trained, files, **asked)
         else:
             from mistakebound.tagging.commands import predicted_text
 
-            texts = predicted_text(trained, files, {"scores": scores, "proba": proba, **reading})
+            texts = map(str.encode, predicted_text(trained, files, asked))
         for text in texts:
-            sys.stdout.write(text)
-            sys.stdout.flush()  # If the reader has gone, Typer ends the command quietly.
+            sys.stdout.buffer.write(text)
+            sys.stdout.buffer.flush()  # If the reader has gone, Typer ends the command quietly.
 
 
 @app.command()
-@flags(ReadOptions, "target", "labels", *ANY_FILE)
-def evaluate(model: ModelFile, files: Files, as_json: options.Json = False, **reading: Any) -> None:
-    """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the confusion matrix."""
+@flags(ReadOptions, "target", "labels", "id", *ANY_FILE)
+def evaluate(
+    model: ModelFile,
+    files: Files,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Try this threshold on the second class's probability.")
+    ] = None,
+    keep: Annotated[bool, Option("--save", help="Save that threshold in MODEL.")] = False,
+    as_json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the worst errors."""
     from mistakebound.evaluation.evaluate import evaluate as evaluate_model
+    from mistakebound.models.file import load, save
     from mistakebound.report.models import print_evaluation
 
+    if keep and threshold is None:
+        raise InputError("--save goes with --threshold.")
+    trained: Any = load(model) if keep else model
     with progress_bar() as progress:
-        result = evaluate_model(model, files, progress=progress, **reading)
+        result = evaluate_model(trained, files, threshold=threshold, progress=progress, **reading)
+    if keep:
+        trained.threshold = threshold
+        save(trained, model)
+        logging.getLogger(__name__).info("Saved the threshold %s in %s.", threshold, model)
     (_print_json if as_json else print_evaluation)(result)
 
 
@@ -89,4 +101,12 @@ def export(
 
 
 def _print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
+    """A confusion matrix goes last and row by row, as it may have millions of cells."""
+    confusion = result.pop("confusion", None)
+    text = json.dumps(result, indent=2, allow_nan=False)
+    if confusion is not None:
+        print(text.removesuffix("\n}") + ',\n  "confusion": [')
+        for number, row in enumerate(confusion, 1):
+            print(f"    {json.dumps(row)}{',' * (number < len(confusion))}")
+        text = "  ]\n}"
+    print(text)

@@ -18,7 +18,7 @@ from mistakebound.learners.learner import EarlyStopping, Learner, by_code
 from mistakebound.learners.linear import LinearState
 from mistakebound.learners.rows import READ_IN_PLACE, Matrix, check_sample_weight, is_ready
 from mistakebound.learners.state import State, n_scores
-from mistakebound.models.model import Bare, Model
+from mistakebound.models.model import SCORES_AT_ONCE, Bare, Model, in_pieces
 from mistakebound.sharing import Shared, reads, writes
 
 _FORM = {"accept_sparse": "csr", "dtype": READ_IN_PLACE, "order": "C", "ensure_all_finite": False}
@@ -169,8 +169,11 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
     @reads
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row. On a tie, the first in `classes_`."""
-        learner = self._fitted()
-        return self._classes.decode(learner.winners(learner.scores(self._rows(X))))
+        learner, X = self._fitted(), self._rows(X)
+        if X.shape[0] * learner.n_classes <= SCORES_AT_ONCE:
+            return self._classes.decode(learner.winners(learner.scores(X)))
+        codes = [learner.winners(learner.scores(part)) for _, part in in_pieces(X, learner.n_classes)]
+        return self._classes.decode(np.concatenate(codes))
 
     @property
     @reads

@@ -81,6 +81,10 @@ class FeatureBlock:
         """A feature in words, or None if it is another block's."""
         raise NotImplementedError
 
+    def sources(self, row: Any, features: np.ndarray) -> list[list[str]]:
+        """For each of one raw row's features, the columns or words that it stems from, if it is its own."""
+        return [[name] if (name := self.name(feature)) else [] for feature in features.tolist()]
+
     def describe(self) -> dict[str, str]:
         """What it makes of its columns, in a few words for each."""
         raise NotImplementedError

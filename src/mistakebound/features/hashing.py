@@ -64,6 +64,24 @@ class Buckets(FeatureBlock):
                     names[found] = self.token_name(column, spelling[:MAX_NAME_LENGTH])
         return replace(self, **packed_names(names))  # type: ignore[arg-type]
 
+    def sources(self, row: Table, features: np.ndarray) -> list[list[str]]:
+        found: dict[int, list[str]] = {}
+        for column in self.columns:
+            kind = self.kinds[column]
+            place = names_in(self.kinds, kind).index(column)
+            if kind == "category":
+                spellings = row.spell(hashes := row.categories[:, place])
+            else:
+                tokens = self.tokens(row, np.array([place]), _seeds([column]))
+                hashes, spellings = tokens.hashes, self.words_of(tokens)
+            for own, spelling in zip(bucket(hashes, self.bits).tolist(), spellings, strict=True):
+                found.setdefault(self.first + own, []).append(feature_name(column, kind, spelling))
+        return [found.get(feature, []) for feature in features.tolist()]
+
+    def words_of(self, tokens: Tokens) -> list[str]:
+        """What a person would point at for each token."""
+        return tokens.spell(np.arange(len(tokens.hashes)))
+
     def token_name(self, column: str, spelling: str) -> str:
         return feature_name(column, self.kinds[column], spelling)
 

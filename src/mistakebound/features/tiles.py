@@ -104,6 +104,19 @@ class Tiles(FeatureBlock):
         cells = np.unravel_index(index, self._n_cells[own])
         return " & ".join(self._cell_name(int(cut), int(cell)) for cut, cell in zip(own, cells, strict=True))
 
+    def sources(self, row: Any, features: np.ndarray) -> list[list[str]]:
+        """A tile's columns share it evenly."""
+        numbers = len(self.columns) - len(self.categories)
+        names = [*self.columns[:numbers]]
+        names += [feature_name(name, "category", row.column(name)[0]) for name in self.columns[numbers:]]
+        bounds = self.cuts[:, 0].searchsorted(np.arange(len(self._firsts) + 1)).tolist()
+        cut = [names[column] for column in self.cuts[:, 1].tolist()]
+        tilings = (self._firsts.searchsorted(features, "right") - 1).tolist()
+        return [
+            cut[bounds[tiling] : bounds[tiling + 1]] if self.first <= feature < self.stop else []
+            for feature, tiling in zip(features.tolist(), tilings, strict=True)
+        ]
+
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.columns if self.kinds else ["features"], "tiled")
 

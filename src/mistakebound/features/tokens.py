@@ -23,6 +23,10 @@ _UNSPACED = (
 )
 
 
+def is_unspaced(character: str) -> bool:
+    return not character.isascii() and any(low <= ord(character) <= high for low, high in _UNSPACED)
+
+
 def _format_1_role(character: str) -> int:
     if unicodedata.category(character)[0] not in "LMN":
         return APOSTROPHE if character == "'" else GAP
@@ -36,7 +40,7 @@ def _word_role(character: str) -> int:
     if group == "S" or 0x1F000 <= point <= 0x1FAFF:  # Emoji, also those newer than this Python.
         return ALONE
     if group in "LN":
-        return ALONE if any(low <= point <= high for low, high in _UNSPACED) else LETTER
+        return ALONE if is_unspaced(character) else LETTER
     return MARK if group == "M" else APOSTROPHE if character == "'" else GAP
 
 

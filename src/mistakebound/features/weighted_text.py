@@ -1,5 +1,6 @@
 """Words and character n-grams, weighted by TF-IDF: a token counts for more the fewer rows hold it."""
 
+import string
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -9,7 +10,7 @@ from mistakebound.data.table import Table
 from mistakebound.engine.jit import kernel
 from mistakebound.features.block import Sample
 from mistakebound.features.hashing import NO_NAMES, Buckets, add_up_repeats, count_tokens, new_slots, some_of
-from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUATION, Tokens
+from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUATION, Tokens, is_unspaced
 from mistakebound.features.writer import Writer
 
 LENGTH = 0.5**0.5  # of a cell's features, so that words and n-grams together have the length 1
@@ -78,6 +79,16 @@ class CharacterNgrams(Weighted):
     @property
     def room(self) -> tuple[int, int]:
         return 0, (LONGEST - SHORTEST + 1) * 3 // 2  # Two bytes may fold to three characters.
+
+    def words_of(self, tokens: Tokens) -> list[str]:
+        """The word around each n-gram. In a script without spaces, that would be a whole sentence."""
+        spaces = np.flatnonzero(tokens.points == SPACE)
+        after = spaces.searchsorted(tokens.spans[:, 0] + 1)
+        words = tokens._replace(spans=np.column_stack([spaces[after - 1] + 1, spaces[after]]))
+        return [
+            ngram.strip() if any(map(is_unspaced, word)) else word.strip(string.punctuation) or word
+            for ngram, word in zip(super().words_of(tokens), super().words_of(words), strict=True)
+        ]
 
     def token_name(self, column: str, spelling: str) -> str:
         return f"{column}: {'…' * (spelling[0] != ' ')}{spelling.strip(' ')}{'…' * (spelling[-1] != ' ')}"

@@ -1,7 +1,7 @@
 """`Model`: a learner with all that it takes to read raw rows and to name its answers."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -11,18 +11,22 @@ import numpy as np
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_source
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding, unchanged
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, kind_of
 from mistakebound.models.calibration import Calibration
+from mistakebound.models.explain import explanation
 from mistakebound.options import check_threshold
-from mistakebound.sharing import Shared, reads
+from mistakebound.sharing import Shared, reads, writes
 
 if TYPE_CHECKING:
     from mistakebound.estimators.base import OnlineClassifier
 
 log = logging.getLogger(__name__)
+SCORES_AT_ONCE = 2**20
+_NO_CODES = np.empty(0, np.intp)
 
 
 class Model(Shared):
@@ -37,13 +41,12 @@ class Model(Shared):
     ['hen']
     """
 
-    # Of these parts, only `threshold` is public.
+    # None of these parts is public.
     learner: Learner  # Its code k stands for `classes.names[k]`.
     encoding: Encoding
     classes: Classes
     schema: Schema
     calibration: Calibration | None = None
-    threshold: float | None = None  # The probability from which `predict` answers `classes_[1]`.
     training: dict[str, Any]  # The run's own JSON, kept as it is.
     _warned_of: frozenset[str] = frozenset()
 
@@ -64,24 +67,64 @@ class Model(Shared):
         """The labels, spelled as in the training input."""
         return self.classes.decode(slice(None)).copy()
 
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which `predict` answers `classes_[1]`. A calibrated model may be given one."""
+        return vars(self).get("threshold")
+
+    @threshold.setter
+    def threshold(self, value: float | None) -> None:
+        self._set_threshold(value)
+
+    @writes
+    def _set_threshold(self, value: float | None) -> None:
+        if value is not None:
+            self.require_calibration()
+            check_threshold(value := float(value), len(self.classes))
+        vars(self)["threshold"] = value
+        if settings := self.training.get("settings"):
+            self.training = self.training | {"settings": settings | {"threshold": value}}
+
     @reads
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
-        kinds = list(self.schema.kinds.values())
-        if kinds in (["text"], ["category"]) and isinstance(X, list) and all(isinstance(x, str) for x in X):
-            X = np.array(X, object)  # For a model of one text column, these are rows and not file names.
-        scores = [self.scores(block.rows) for block in self.open(X, labelled=False).blocks()]
+        scores = [self.scores(rows) for rows in self._raw(X)]
         return np.concatenate(scores) if scores else self.scores(np.empty((0, 0)))
 
     @reads
     def predict(self, X: Any) -> np.ndarray:
         """A label for each row."""
-        return self.classes.decode(self.codes(self.decision_function(X)))
+        return self.classes.decode(np.concatenate([_NO_CODES, *map(self.predicted, self._raw(X))]))
 
     @reads
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, the probability of each of `classes_`. Only a calibrated model has them."""
         return self.require_calibration().probabilities(self.decision_function(X))
+
+    @reads
+    def explain(self, row: Any, top: int = 10) -> list[tuple[str, float]]:
+        """The `top` columns and words that weigh most in one row's score, then "(the rest)" of it.
+
+        The contributions add up to the score: that of `classes_[1]` or, of more classes, the predicted one's.
+        `row` is a dict, a text, a vector, or anything of one row that `predict` takes.
+
+        >>> from mistakebound import train
+        >>> model = train({"coat": ["fur", "down"]}, ["cat", "hen"], learner="pa", fit_intercept=False)
+        >>> model.explain({"coat": "down"})
+        [('coat=down', 1.0)]
+        """
+        if top < 1:
+            raise InputError(f"top must be 1 or more, not {top}.")
+        if getattr(row, "ndim", None) == 1 and self.schema.format == "table" and hasattr(row, "items"):
+            row = dict(row.items())  # of a DataFrame
+        is_text = isinstance(row, str) and self._reads_texts
+        is_bare = (
+            is_text or isinstance(row, Mapping) or (np.ndim(row) == 1 and not isinstance(row[0], Mapping))
+        )
+        blocks = list(self._raw([row] if is_bare else row))
+        if (count := sum(rows.shape[0] for rows in blocks)) != 1:
+            raise InputError(f"explain takes one row, not {count:,}.")
+        return explanation(self.learner, self.encoding, max(blocks, key=lambda rows: rows.shape[0]), top)
 
     def __repr__(self) -> str:
         size = f"{self.encoding.n_features:,} features and {len(self.classes):,} classes"
@@ -134,15 +177,39 @@ class Model(Shared):
         """`data`, read as the training input was."""
         return open_source(data, options or ReadOptions(), schema=self.schema, labelled=labelled)
 
+    @property
+    def _reads_texts(self) -> bool:
+        """Whether strings are rows and not file names, as the model has but one column, of text."""
+        return list(self.schema.kinds.values()) in (["text"], ["category"])
+
+    def _raw(self, X: Any) -> Iterator[Any]:
+        if self._reads_texts and isinstance(X, list) and all(isinstance(x, str) for x in X):
+            X = np.array(X, object)
+        return (block.rows for block in self.open(X, labelled=False).blocks())
+
     def scores(self, rows: Any) -> np.ndarray:
         """The learner's scores for a block's raw rows."""
         if rows.shape[0] == 0:
             return self.learner.scores(rows)
+        return np.concatenate([scores for _, scores in self.scored(rows)])
+
+    def scored(self, rows: Any) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same for some rows at a time, so that neither their features nor their scores fill memory."""
+        if not (count := rows.shape[0]):
+            return
         for column, sign in self.encoding.misfits(rows):
             if column not in self._warned_of:
                 self._warned_of |= {column}
                 log.warning("Column %r has %s. Unseen categories count for nothing.", column, sign)
-        return self.learner.scores(self.encoding.transform(rows))
+        width = len(self.classes)
+        if isinstance(rows, Table):
+            width += self.encoding.room[0] + self.encoding.room[1] * int(np.diff(rows.spans).sum()) // count
+        for some, part in in_pieces(rows, width):
+            yield some, self.learner.scores(self.encoding.transform(part))
+
+    def predicted(self, rows: Any) -> np.ndarray:
+        """The code of each raw row's predicted class."""
+        return np.concatenate([_NO_CODES, *(self.codes(scores) for _, scores in self.scored(rows))])
 
     def codes(self, scores: np.ndarray) -> np.ndarray:
         """The code of each row's predicted class."""
@@ -154,6 +221,13 @@ class Model(Shared):
         if self.calibration is None:
             raise InputError("This model gives scores, not probabilities. Train it with --calibrate.")
         return self.calibration
+
+
+def in_pieces(rows: Any, width: int) -> Iterator[tuple[slice, Any]]:
+    """Runs of `rows` with their places, short enough to keep `width` numbers for each row."""
+    count, step = rows.shape[0], 1 + SCORES_AT_ONCE // width
+    for start in range(0, count, step):
+        yield (some := slice(start, start + step)), rows if count <= step else rows[some]
 
 
 class Bare(NamedTuple):

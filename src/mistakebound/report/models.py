@@ -10,6 +10,7 @@ from mistakebound.report.text import counted, shortened
 
 MOST_CLASSES = 30  # in a confusion matrix
 MOST_EPOCHS = 20
+MOST_ERRORS = 5
 
 
 def print_trained(model: Trained, path: object) -> None:
@@ -58,8 +59,45 @@ def print_evaluation(result: dict[str, Any]) -> None:
     ]
     rows += [(f"{name} (never seen)", f"{n:,}", "", "") for name, n in result["unseen_labels"].items()]
     print_table(("Class", "Rows", "Precision", "Recall"), rows)
+    _print_confusion(result)
+    _print_worst_errors(result["worst_errors"])
+    if best := result["best_thresholds"]:
+        rows_by_metric = ((name, each["threshold"], f"{each['score']:.4f}") for name, each in best.items())
+        title = f"Best thresholds on the probability of {list(classes)[1]}, for these rows"
+        print_table(("Metric", "Threshold", "Score"), rows_by_metric, title=title)
+        print_line("Try one with --threshold P, and keep it by adding --save.")
+
+
+def _print_worst_errors(errors: list[dict[str, Any]]) -> None:
+    titles = {
+        "row": "Row",
+        "id": "ID",
+        "label": "True",
+        "predicted": "Predicted",
+        "lead": "By",
+        "text": "Text",
+    }
+    if errors:
+        keys = [key for key in titles if errors[0][key] is not None]
+        shown = (
+            e | {"lead": f"{e['lead']:.4g}", "text": shortened(e["text"] or "", 70)}
+            for e in errors[:MOST_ERRORS]
+        )
+        align = "".join("r" if key in ("row", "lead") else "l" for key in keys)
+        rows = ([error[key] for key in keys] for error in shown)
+        print_table([titles[key] for key in keys], rows, title="Worst errors", align=align)
+
+
+def _print_confusion(result: dict[str, Any]) -> None:
+    classes = result["classes"]
+    if len(classes) > 2 and result["most_confused"]:
+        pairs = (
+            (pair["label"], pair["predicted"], f"{pair['examples']:,}") for pair in result["most_confused"]
+        )
+        print_table(("True", "Predicted", "Rows"), pairs, title="Most confused", align="llr")
     if len(classes) > MOST_CLASSES:
         print_line("The confusion matrix is too large to print. Add --json to get it.")
+        print_line()
         return
     print_table(
         ("True \\ predicted", *(shortened(name, 14) for name in classes)),

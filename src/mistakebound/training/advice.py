@@ -100,6 +100,19 @@ def _suggest_balancing(classes: Classes, counts: np.ndarray) -> None:
         )
 
 
+def warn_of_absent_classes(old: Classes, feed: Feed) -> None:
+    """Each new row moves the weights away from its rival, and only a class's own rows move them back."""
+    absent = np.setdiff1d(np.arange(len(old)), old.encode(feed.sample.labels))
+    if 2 * len(absent) >= len(old):
+        log.warning(
+            "No row of %s has the label %s, so the model may forget what it knew of %s. "
+            "Give some of the older rows too, as one more file.",
+            "the sample of " * feed.is_sampled + feed.source.name,
+            listed(old.decode(absent).tolist()),
+            "those" if len(absent) > 1 else "that",
+        )
+
+
 def doubt_the_target(model: Model, sample: Block, mistake_rate: float) -> None:
     """The label is the last column unless the user says otherwise. One that cannot be learnt may not be."""
     shares = np.bincount(model.classes.encode(sample.labels)) / len(sample)
@@ -121,7 +134,7 @@ class Seen:
     @classmethod
     def of(cls, block: Block, old: Model | None) -> "Seen":
         labels = Labels.of(block.labels)
-        hits = np.count_nonzero(old.codes(old.scores(block.rows)) == old.classes.encode(labels)) if old else 0
+        hits = np.count_nonzero(old.predicted(block.rows) == old.classes.encode(labels)) if old else 0
         return cls(Counter(labels.counts()), int(np.count_nonzero(np.diff(labels.codes))), int(hits))
 
     def __add__(self, other: "Seen") -> "Seen":
