@@ -13,7 +13,7 @@ from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.parameters import AROWParameters, Parameters
 from mistakebound.tagging import viterbi
 from mistakebound.tagging.features import Features
-from mistakebound.tagging.index import Index, Texts
+from mistakebound.tagging.index import Index, Texts, packed
 from mistakebound.tagging.sentences import MAX_TAGS, Column
 from mistakebound.tagging.spans import bordered, impossible_links
 
@@ -223,7 +223,7 @@ class ChainLearner:
 
 
 def _link_names(tags: Sequence) -> Texts:
-    return Texts([f"\ttag[-1]={tag}" for tag in tags])  # The tab keeps them apart from a user's features.
+    return Texts(packed([f"\ttag[-1]={tag}" for tag in tags]))  # The tab sets them apart from a user's.
 
 
 def _sentences_per_call(tokens: viterbi.Tokens, n_tags: int) -> int:

@@ -81,7 +81,7 @@ class Lines:
             raise InputError(
                 f"{chunk.place(error.start)}: this is not UTF-8. Try --encoding cp1252."
             ) from None
-        self.chunk, self.text = chunk, np.frombuffer(chunk.text, np.uint8)
+        self.chunk, self.text = chunk, np.frombuffer(bytearray(chunk.text), np.uint8)
         self.starts, self.stops, firsts, self.tabbed = _split(self.text)
         self.firsts, self.widths = firsts[:-1], np.diff(firsts)
         self.gaps = (self.widths == 0) | self.begin_with(b"-DOCSTART-")
@@ -156,7 +156,7 @@ class Page(Lines):
         # Pieces of the text take turns with tags, which lie after it.
         begins = np.append(0, np.column_stack([ends[tags.codes], stops]))
         finishes = np.append(np.column_stack([starts, ends[tags.codes + 1]]), len(self.text))
-        source = np.frombuffer(self.chunk.text + b"".join(spelled), np.uint8)
+        source = np.append(self.text, np.frombuffer(b"".join(spelled), np.uint8))
         return spliced(source, begins, finishes).tobytes().decode()
 
 

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, compress, repeat
 from numbers import Real
 from typing import Any
 
@@ -13,19 +14,19 @@ import numpy as np
 
 from mistakebound.engine.jit import kernel
 from mistakebound.errors import InputError, quoted
-from mistakebound.tagging.index import Index, Texts, mixed
+from mistakebound.tagging.index import Index, Texts, mixed, packed
 from mistakebound.tagging.sentences import Column, Sentences, bounds_of, flattened
 from mistakebound.tagging.viterbi import Tokens
 
 # A template joins up to three attributes of the tokens around. Saved models depend on these.
-WORD_TEMPLATES = """
+_WORD_TEMPLATES = """
     bias[0] word[0] lower[-2] lower[-1] lower[0] lower[1] lower[2] lower[-1]|lower[0] lower[0]|lower[1]
     prefix1[0] prefix2[0] prefix3[0] prefix4[0] suffix1[0] suffix2[0] suffix3[0] suffix4[0] suffix5[0]
     suffix3[-1] suffix3[1] shape[-1] shape[0] shape[1]
     shape[-1]|shape[0] shape[0]|shape[1] shape[-1]|shape[0]|shape[1]
     lower[-1]|shape[0] shape[0]|lower[1] shape[-1]|lower[0] lower[0]|shape[1]
 """
-COLUMN_TEMPLATES = """
+_COLUMN_TEMPLATES = """
     c[-2] c[-1] c[0] c[1] c[2] c[-2]|c[-1] c[-1]|c[0] c[0]|c[1] c[1]|c[2]
     c[-2]|c[-1]|c[0] c[-1]|c[0]|c[1] c[0]|c[1]|c[2]
 """
@@ -67,7 +68,7 @@ def features_of(sentences: Iterable) -> Features:
 
 def built_in_features(sentences: Sentences) -> Features:
     bounds, n_tokens = sentences.bounds, sentences.bounds[-1]
-    attributes, templates, parts = _templates(len(sentences.columns))
+    attributes, templates, parts = _parsed(len(sentences.columns))
     # Borders stand between the sentences, so that no template reaches from one into the next.
     places = np.arange(n_tokens) + _REACH * np.repeat(np.arange(1, len(bounds)), np.diff(bounds))
     spellings = [_BORDER, *templates]
@@ -75,7 +76,7 @@ def built_in_features(sentences: Sentences) -> Features:
     for row, column in zip(spelled, _attributes(sentences.columns, attributes), strict=True):
         row[places] = column.codes + len(spellings)
         spellings += column.values
-    texts, index = Texts(spellings), Index()
+    texts, index = Texts(packed(spellings)), Index()
     steps = (
         parts[:, :, 0] * spelled.shape[1] + parts[:, :, 1]
     )  # from a token's place in `spelled`, as it lies
@@ -98,12 +99,15 @@ def built_in_features(sentences: Sentences) -> Features:
     return Features(rows, index.keys, names, len(sentences.columns))
 
 
+def templates_for(n_columns: int) -> list[str]:
+    further = (_COLUMN_TEMPLATES.replace("c[", f"column{n}[") for n in range(2, n_columns + 1))
+    return "".join([_WORD_TEMPLATES, *further]).split()
+
+
 @cache
-def _templates(n_columns: int) -> tuple[list[str], list[str], np.ndarray]:
+def _parsed(n_columns: int) -> tuple[list[str], list[str], np.ndarray]:
     """The attributes, the templates, and the attribute and offset of the three parts of each template."""
-    names = WORD_TEMPLATES.split()
-    for column in range(2, n_columns + 1):
-        names += COLUMN_TEMPLATES.replace("c[", f"column{column}[").split()
+    names = templates_for(n_columns)
     parts = [(re.findall(r"(\w+)\[(.*?)\]", name) + [("bias", 0)] * 2)[:3] for name in names]
     attributes = sorted({attribute for three in parts for attribute, _ in three})
     return (
@@ -154,28 +158,43 @@ def _keys(hashes: np.ndarray, spelled: np.ndarray, places: np.ndarray, steps: np
 
 
 def _given_features(tokens: list, bounds: np.ndarray) -> Features:
-    """Only distinct entries are looked at in Python, unless they nest."""
-    try:
-        entries = Column.of(chain.from_iterable(map(dict.items, tokens)))
-        names, values = _named_values(entries.values)
-    except TypeError:
-        tokens = [list(_entries(token)) for token in tokens]
-        entries = Column.of(chain.from_iterable(tokens))
-        names, values = _named_values(entries.values)
-    for bad in np.flatnonzero(~(np.abs(values) <= MAX_VALUE))[:1]:
-        raise InputError(f"The feature {quoted(names[bad])} is {values[bad]}. The limit is ±{MAX_VALUE:g}.")
-    texts, index = Texts(names), Index()
-    features = index.add(texts.hashes)[entries.codes]
-    values = (
-        values[:0].astype(np.float32) if (values == 1).all() else values.astype(np.float32)[entries.codes]
+    index, features, values = Index(), [np.zeros(0, np.uint32)], [np.zeros(0, np.float32)]
+    lengths, names = list[int](), bytearray()
+    for start in range(0, len(tokens), _TOKENS_PER_CALL // 4):
+        some = tokens[start : start + _TOKENS_PER_CALL // 4]
+        try:
+            texts, numbers = _named_values(map(dict.items, some))
+        except TypeError:  # Only flat dicts are read without a step of Python for each entry.
+            texts, numbers = _named_values(some := [list(_entries(token)) for token in some])
+        known, seen = index.size, index.seen
+        features.append(index.add(texts.hashes))
+        names += texts.chosen(index.origins[known:] - seen).data
+        values.append(numbers)
+        lengths += map(len, some)
+    all_one = all((numbers == 1).all() for numbers in values)
+    rows = Tokens(
+        values[0] if all_one else np.concatenate(values), np.concatenate(features), bounds_of(lengths), bounds
     )
-    rows = Tokens(values, features, bounds_of(list(map(len, tokens))), bounds)
-    return Features(rows, index.keys, lambda numbers: texts.chosen(index.origins[numbers]), 0)
+    return Features(rows, index.keys, Texts(np.frombuffer(names, np.uint8)).chosen, 0)
 
 
-def _named_values(entries: list[tuple[Any, Any]]) -> tuple[list[str], np.ndarray]:
-    names = [f"{key}:{value}" if isinstance(value, str) else str(key) for key, value in entries]
-    return names, np.array([1.0 if isinstance(value, str) else float(value) for _, value in entries])
+def _named_values(tokens: Iterable[Iterable[tuple[str, Any]]]) -> tuple[Texts, np.ndarray]:
+    """A key and a text make one name, of value 1. A key and a number are a name and its value."""
+    flat = list(chain.from_iterable(chain.from_iterable(tokens)))
+    is_text = np.ones(len(flat), bool)
+    is_text[1::2] = joins = np.frombuffer(bytes(map(isinstance, flat[1::2], repeat(str))), bool)
+    values = np.ones(len(joins))
+    if not joins.all():
+        values[~joins] = array("d", list(compress(flat, (~is_text).tobytes())))
+        for bad in np.flatnonzero(~(np.abs(values) <= MAX_VALUE))[:1]:
+            raise InputError(
+                f"The feature {quoted(flat[2 * bad])} is {values[bad]}. The limit is ±{MAX_VALUE:g}."
+            )
+        flat = list(compress(flat, is_text.tobytes()))
+    text = packed(flat)
+    keys = np.arange(len(joins)) + np.cumsum(joins) - joins
+    text[np.flatnonzero(text == 0)[keys[joins]]] = ord(":")
+    return Texts(text), values.astype(np.float32)
 
 
 def _entries(token: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -16,7 +16,7 @@ class Index:
     """Numbers distinct keys from 0. `origins` says how many keys, repeats included, came before each."""
 
     def __init__(self) -> None:
-        self.size = self._seen = 0
+        self.size = self.seen = 0
         self._keys, self._origins = np.zeros(0, np.uint64), np.zeros(0, np.int64)
         self._slots = np.zeros(1, np.uint32)
 
@@ -35,9 +35,9 @@ class Index:
             some = keys[start : start + _KEYS_PER_CALL]
             self._reserve(self.size + len(some))
             self.size = _add(
-                self._slots, self._keys, self._origins, self.size, self._seen, some, numbers[start:]
+                self._slots, self._keys, self._origins, self.size, self.seen, some, numbers[start:]
             )
-            self._seen += len(some)
+            self.seen += len(some)
         return numbers
 
     def find(self, keys: np.ndarray) -> np.ndarray:
@@ -127,16 +127,20 @@ def spliced(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarr
     return result
 
 
-class Texts:
-    """Texts in UTF-8, each with a NUL after it, and their hashes."""
+def packed(texts: Sequence[str]) -> np.ndarray:
+    """UTF-8, with a NUL after each text."""
+    result = np.frombuffer(bytearray("\0".join(texts) + "\0" * bool(texts), "utf-8", "replace"), np.uint8)
+    if len(result) - np.count_nonzero(result) > len(texts):
+        return packed([text.replace("\0", "\ufffd") for text in texts])
+    return result
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        whole = "\0".join([*texts, ""])
-        if whole.count("\0") > len(texts):
-            whole = "".join(text.replace("\0", "\ufffd") + "\0" for text in texts)
-        self.bytes = np.frombuffer(whole.encode(errors="replace"), np.uint8)
-        self.bounds = np.append(0, np.flatnonzero(self.bytes == 0) + 1)
-        self.hashes = hashed_spans(self.bytes, self.bounds[:-1], self.bounds[1:])
+
+class Texts:
+    """Some `packed` texts, and their hashes."""
+
+    def __init__(self, packed: np.ndarray) -> None:
+        self.bytes, self.bounds = packed, np.append(0, np.flatnonzero(packed == 0) + 1)
+        self.hashes = hashed_spans(packed, self.bounds[:-1], self.bounds[1:])
 
     def chosen(self, numbers: np.ndarray) -> np.ndarray:
         return spliced(self.bytes, self.bounds[numbers], self.bounds[numbers + 1])
