@@ -87,7 +87,7 @@ def test_predict_takes_columns_without_tags_and_plain_text(write, cli):
     assert cli("predict", "words", write("e.txt", tagged.replace("B-PER", "O"))).out == tagged
     assert cli("predict", "words", "a.conll").out == CLEAN
     assert cli("predict", "words", write("empty.txt", "")).out == ""
-    assert "reads 2 of each token" in cli("predict", "pairs", write("f.txt", "Ada won\nin York too\n")).err
+    assert "cannot tag plain text" in cli("predict", "pairs", write("f.txt", "Ada won again\n")).err
     assert "reads 2 of each token" in cli("predict", "pairs", "e.txt").err
 
 

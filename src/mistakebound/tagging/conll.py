@@ -232,9 +232,9 @@ class Head(Lines):
         last = self.column(self.usual, learnt.target if learnt and is_like else self.width - 1)
         is_tag = np.isin(last.values, ["_", *map(str, tags)])[last.codes]
         has_tags = self.width > 1 and 2 * is_tag.sum() > len(is_tag)
-        if self.format == "text" or (self.may_be_text and not has_tags and self._is_prose(n_inputs)):
+        if self.format == "text" or (self.may_be_text and not has_tags and self._is_prose(learnt, n_inputs)):
             if n_inputs > 1:
-                raise self._lacks(n_inputs, ", so it cannot tag plain text")
+                raise InputError(f"This tagger reads {n_inputs} columns of each token, so it cannot tag plain text. If {self.name} has them, add --format conll.")
             return Layout("text", 1, [0], 1)
         if self.format == "conllu" or has_tags or is_like:
             return self.to_score(learnt, n_inputs, None)
@@ -243,10 +243,10 @@ class Head(Lines):
             raise self._lacks(n_inputs, "")
         return Layout("conll", self.width, inputs[:n_inputs], self.width)
 
-    def _is_prose(self, n_inputs: int) -> bool:
-        if n_inputs == 1:
-            return bool((self.widths[~self.begin_with(b"#")] > 1).any())
-        return 2 * len(self.usual) <= (~self.gaps).sum() > 0
+    def _is_prose(self, learnt: Layout | None, n_inputs: int) -> bool:
+        widths = self.widths[~self.gaps & ~self.begin_with(b"#")]
+        expected = learnt.target if learnt and n_inputs > 1 else n_inputs
+        return bool((widths != expected).any())
 
     def _place(self, column: Any, flag: str = "--target") -> int:
         names, name = CONLLU if self.format == "conllu" else (), str(column).upper()

@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import partial
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
 
 import numpy as np
@@ -32,7 +32,7 @@ from mistakebound.training.settings import conflict
 from mistakebound.training.start import own_copy
 
 log = logging.getLogger(__name__)
-BLOCK_TOKENS = 300_000  # A block ends with the page that takes it past this many.
+BLOCK_TOKENS = 300_000  # at most, unless one page of text holds more
 _SUPPORTED = (
     *("learner", "params", "epochs", "seed", "shuffle", "target", "drop", "format", "encoding"),
     *("model", "dev", "from_", "keep_average", "resume", "checkpoint_every"),
@@ -47,7 +47,7 @@ def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
     )
     if tagger._settings()[0].n_iter_no_change and how.dev is None and not tagger._chain:
         raise InputError("n_iter_no_change stops when the dev score does. Name the dev file with --dev.")
-    with SpooledTemporaryFile(32 << 20) as spool:
+    with TemporaryFile() as spool:
         corpus, dev = (
             Corpus(_training_pages(tagger, data, options), spool, None if how.resume else tagger),
             None,
@@ -125,6 +125,8 @@ class Corpus:
         waiting: list[tuple[Sentences, Column]] = []
         for page in source:
             digest.update(f"{page.layout.target} {list(page.layout.inputs)}".encode() + page.chunk.text)
+            if len(page.tokens) + sum(len(tags.codes) for _, tags in waiting) > BLOCK_TOKENS:
+                self._store(waiting)
             if len(page.tokens):
                 waiting.append((page.sentences(), tags := page.tags()))
                 self.tags.update(tags.values)
@@ -134,8 +136,6 @@ class Corpus:
                 self.sentences + len(page.bounds) - 1,
                 self.tokens + len(page.tokens),
             )
-            if sum(len(tags.codes) for _, tags in waiting) >= BLOCK_TOKENS:
-                self._store(waiting)
         if not self.tokens:
             raise InputError("There are no tokens in the files.")
         self._store(waiting)
@@ -145,7 +145,11 @@ class Corpus:
         if waiting:
             sentences, tags = zip(*waiting, strict=True)
             self._offsets.append(self._spool.seek(0, os.SEEK_END))
-            pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
+            try:
+                pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
+                self._spool.flush()
+            except OSError as error:
+                raise InputError(f"Cannot keep the sentences in {gettempdir()}: {error.strerror}. Set TMPDIR.") from None
             waiting.clear()
 
     def __len__(self) -> int:
