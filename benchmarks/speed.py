@@ -14,6 +14,7 @@ from importlib.metadata import version
 
 import in_memory
 import on_files
+import tagging
 from llvmlite.binding import get_host_cpu_name
 
 from mistakebound.engine.vectors import VECTOR_BYTES
@@ -29,8 +30,9 @@ PARTS = {
     "file": on_files.file_to_model,
     "start-up": on_files.start_up,
     "study": on_files.study,
+    "tagging": tagging.tagging,
 }
-PEERS = ["numba", "scikit-learn", "mlpack", "vowpalwabbit", "river", "svmloader"]
+PEERS = ["numba", "scikit-learn", "mlpack", "vowpalwabbit", "river", "svmloader", "python-crfsuite"]
 
 
 def main():

@@ -70,7 +70,7 @@ def _compare(name, train, test, scratch, rounds):
     print(f"  (CRFsuite's averaged model, which cannot be trained further, has {next(sizes):.1f} MB.)")
     tenfold = process("", "-m", "mistakebound", "train", *[train] * 10, "--model", ours, "--epochs", 1).peak()
     print(
-        f"  (Peak memory: {peak / MEGABYTE:.0f} MB, and {tenfold / MEGABYTE:.0f} MB for an epoch of ten copies.)",
+        f"  (Peak memory: {peak / MEGABYTE:.0f} MB; for an epoch of ten copies, {tenfold / MEGABYTE:.0f}.)",
         flush=True,
     )
 

@@ -12,7 +12,7 @@ from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from scipy import sparse
 
-from mistakebound import save
+from mistakebound import Tagger, save
 from mistakebound.data.options import ReadOptions
 from mistakebound.features import encoding
 from mistakebound.learners.recipes import RECIPES
@@ -52,9 +52,30 @@ def models():
     yield "table", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
 
 
+def best_scores(tagger, rows):
+    return [score for ranked in tagger.predict_n_best(rows, 3) for _, score in ranked]
+
+
+def taggers():
+    words = [["Émile", "McCoy-22", "won"], ["in", "Łódź", "Ada", "sang", "."], ["Łódź", "won"]]
+    y = [["B-PER", "I-PER", "O"], ["O", "B-LOC", "B-PER", "O", "O"], ["B-LOC", "O"]]
+    for name, learner, token in [
+        ("tagger", "arow", lambda word: (word, str(word.istitle()))),
+        ("tagger-of-dicts", "averaged", lambda word: {"word": word, "length": len(word) / 4, "bias": True}),
+    ]:
+        rows = [list(map(token, sentence)) for sentence in words]
+        model = Tagger(learner, max_iter=2).fit(rows, y)
+        expected = {"rows": rows, "labels": model.predict(rows), "scores": best_scores(model, rows), "y": y}
+        yield (
+            name,
+            model,
+            expected | {"further": best_scores(copy.deepcopy(model).partial_fit(rows, y), rows)},
+        )
+
+
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
     folder.mkdir(exist_ok=True)
-    for name, model, expected in (*estimators(), *models()):
+    for name, model, expected in (*estimators(), *models(), *taggers()):
         save(model, folder / f"{name}.model")
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
+from models.make_format_files import best_scores
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from scipy import sparse
@@ -21,6 +22,7 @@ from mistakebound.learners.recipes import RECIPES
 from mistakebound.models import container
 
 KEPT = sorted(Path(__file__).parent.glob("format-*/*.model"))
+TAGGERS = [kept for kept in KEPT if kept.stem.startswith("tagger")]
 
 
 @pytest.fixture
@@ -89,7 +91,20 @@ def test_a_matrix_model_comes_back_whole(scale, storage, path):
     assert_array_equal(reloaded(model, path).decision_function(X), model.decision_function(X))
 
 
-@pytest.mark.parametrize("kept", KEPT, ids=lambda kept: f"{kept.parent.name}/{kept.stem}")
+@pytest.mark.parametrize("kept", TAGGERS, ids=lambda kept: f"{kept.parent.name}/{kept.stem}")
+def test_kept_taggers_give_their_answers_and_train_further(kept):
+    tagger, expected = load(kept), json.loads(kept.with_suffix(".json").read_text())
+    rows = [[tuple(token) if isinstance(token, list) else token for token in row] for row in expected["rows"]]
+    assert tagger.predict(rows) == expected["labels"]
+    assert_allclose(best_scores(tagger, rows), expected["scores"], atol=1e-4)
+    assert_allclose(
+        best_scores(tagger.partial_fit(rows, expected["y"]), rows), expected["further"], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "kept", sorted({*KEPT} - {*TAGGERS}), ids=lambda kept: f"{kept.parent.name}/{kept.stem}"
+)
 def test_files_of_every_format_version_give_their_answers(kept):
     model, expected = load(kept), json.loads(kept.with_suffix(".json").read_text())
     rows = expected["rows"]
@@ -103,7 +118,7 @@ def test_files_of_every_format_version_give_their_answers(kept):
 
 def test_the_current_format_has_a_kept_file_for_every_learner():
     current = {kept.stem for kept in KEPT if kept.parent.name == f"format-{container.FORMAT_VERSION}"}
-    assert current >= {*RECIPES, "table"}
+    assert current >= {*RECIPES, "table", "tagger"}
 
 
 def test_safetensors_reads_the_file(path):

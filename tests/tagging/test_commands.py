@@ -128,14 +128,9 @@ def test_other_encodings_and_compression(write, cli):
 @pytest.mark.parametrize(
     "flag",
     [
-        "--calibrate",
-        "--no-intercept",
-        "--scale none",
-        "--class-weight balanced",
-        "--cluster local",
-        "--tiles 5",
-    ]
-    + ["--positive O", "--skip-bad 1", "--no-header", "--weight 2", "--learner kernel"],
+        *("--calibrate", "--no-intercept", "--scale none", "--class-weight balanced", "--cluster local"),
+        *("--tiles 5", "--positive O", "--skip-bad 1", "--no-header", "--weight 2", "--learner kernel"),
+    ],
 )
 def test_train_refuses_by_name_what_a_tagger_does_not_support(flag, write, cli):
     outcome = cli("train", write("a.conll", CLEAN), "--model", "m", *flag.split())
@@ -194,7 +189,7 @@ def test_early_stopping_keeps_the_best_epoch(news, write):
 def test_from_adds_a_tag_and_leaves_the_old_tagger_alone(news, write):
     old = train(write("a.conll", news(200)))
     new = train(
-        write("b.conll", news(20, seed=1) + [[("on", "P", "O"), ("Monday", "N", "B-DAY")]]), from_=old
+        write("b.conll", [*news(20, seed=1), [("on", "P", "O"), ("Monday", "N", "B-DAY")]]), from_=old
     )
     assert set(new.classes_) - set(old.classes_) == {"B-DAY"}
     assert evaluate(new, "b.conll")["types"]["DAY"]["f1"] == 1.0

@@ -32,7 +32,8 @@ def heads_of(data: Any, reading: Mapping[str, Any], formats: Sequence[str] = CON
         raise InputError("Name CoNLL files here. For sentences in memory, use Tagger's own methods.")
     if (format := reading.get("format")) not in (None, *formats):
         raise InputError(f"For a tagger, --format takes {' or '.join(formats)}, not {format!r}.")
-    return (Head(File(path, reading.get("encoding")), format) for path in paths)
+    encoding, prompt = ReadOptions(encoding=reading.get("encoding")).encoding, int(format == "text")
+    return (Head(File(path, encoding, prompt), format) for path in paths)
 
 
 def n_columns(tagger: TaggerModel) -> int:

@@ -77,11 +77,9 @@ class Lines:
     def __init__(self, chunk: Chunk) -> None:
         try:
             chunk.text.decode()
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{chunk.place(error.start)}: this is not UTF-8. Try --encoding cp1252."
-            ) from None
-        self.chunk, self.text = chunk, np.frombuffer(bytearray(chunk.text), np.uint8)
+        except UnicodeDecodeError:
+            raise chunk.not_utf8() from None
+        self.chunk, self.text = chunk, chunk.codes[: chunk.size]
         self.starts, self.stops, firsts, self.tabbed = _split(self.text)
         self.firsts, self.widths = firsts[:-1], np.diff(firsts)
         self.gaps = (self.widths == 0) | self.begin_with(b"-DOCSTART-")
@@ -186,7 +184,7 @@ class Head(Lines):
 
     def __init__(self, file: File, format: str | None) -> None:
         super().__init__(Chunk.of(file, file.text_head))
-        self.file, self.name, lines = file, file.name, np.flatnonzero(~self.gaps & ~self.begin_with(b"#"))
+        self.file, self.name, lines = file, file.name, np.flatnonzero(~self.gaps & ~self.begin_with(b"# "))
         self.width = int(np.bincount(self.widths[lines], minlength=2)[1:].argmax()) + 1
         self.usual = lines[self.widths[lines] == self.width]
         firsts = self.column(self.usual, 0).values
@@ -234,7 +232,10 @@ class Head(Lines):
         has_tags = self.width > 1 and 2 * is_tag.sum() > len(is_tag)
         if self.format == "text" or (self.may_be_text and not has_tags and self._is_prose(learnt, n_inputs)):
             if n_inputs > 1:
-                raise InputError(f"This tagger reads {n_inputs} columns of each token, so it cannot tag plain text. If {self.name} has them, add --format conll.")
+                raise InputError(
+                    f"This tagger reads {n_inputs} columns of each token, so it cannot tag plain text. "
+                    f"If {self.name} has them, add --format conll."
+                )
             return Layout("text", 1, [0], 1)
         if self.format == "conllu" or has_tags or is_like:
             return self.to_score(learnt, n_inputs, None)
@@ -244,7 +245,7 @@ class Head(Lines):
         return Layout("conll", self.width, inputs[:n_inputs], self.width)
 
     def _is_prose(self, learnt: Layout | None, n_inputs: int) -> bool:
-        widths = self.widths[~self.gaps & ~self.begin_with(b"#")]
+        widths = self.widths[~self.gaps & ~self.begin_with(b"# ")]
         expected = learnt.target if learnt and n_inputs > 1 else n_inputs
         return bool((widths != expected).any())
 

@@ -149,7 +149,9 @@ class Corpus:
                 pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
                 self._spool.flush()
             except OSError as error:
-                raise InputError(f"Cannot keep the sentences in {gettempdir()}: {error.strerror}. Set TMPDIR.") from None
+                raise InputError(
+                    f"Cannot keep the sentences in {gettempdir()}: {error.strerror}. Set TMPDIR."
+                ) from None
             waiting.clear()
 
     def __len__(self) -> int:
