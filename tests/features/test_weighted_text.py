@@ -20,17 +20,19 @@ def ngram_hashes(column, cell):
     return [fnv(f"{column}\0{ngram}") for ngram in ngrams(cell)]
 
 
-def plain_tf_idf(columns, hashes, first, n_training):
+def plain_tf_idf(columns, hashes, first, square, n_training):
     def counts(i, name):
         return Counter(first + bucket(value, BITS) for value in hashes(name, columns[name][i]))
+
+    def rarity(j):
+        return round(16 * (1 + log((1 + n_training) / (1 + holders[j]))) * (1 if holders[j] else 0.4))
 
     holders = Counter(j for i in range(n_training) for j in {j for name in columns for j in counts(i, name)})
     for i in range(len(columns["text"])):
         row = Counter()
         for name in columns:
-            rarity = {j: round(16 + 16 * log((1 + n_training) / (1 + holders[j]))) for j in counts(i, name)}
-            values = {j: (1 + log(count)) * rarity[j] for j, count in counts(i, name).items()}
-            row.update({j: 0.5**0.5 * x / hypot(*values.values()) for j, x in values.items()})
+            values = {j: (1 + log(count)) * rarity(j) for j, count in counts(i, name).items()}
+            row.update({j: square**0.5 * x / hypot(*values.values()) for j, x in values.items()})
         yield dict(row)
 
 
@@ -42,8 +44,8 @@ def test_both_blocks_equal_the_plain_ones(training, later):
         rows = table(**columns)
         encoding = learn_encoding(rows[: len(training)], options=BOTH, hash_bits=BITS)
         expected = zip(
-            plain_tf_idf(columns, word_hashes, 0, len(training)),
-            plain_tf_idf(columns, ngram_hashes, 2**BITS, len(training)),
+            plain_tf_idf(columns, word_hashes, 0, 0.6, len(training)),
+            plain_tf_idf(columns, ngram_hashes, 2**BITS, 0.4, len(training)),
             strict=True,
         )
         assert by_number(encoding, rows) == [pytest.approx(a | b, rel=1e-5) for a, b in expected]

@@ -167,11 +167,22 @@ def _seeds(columns: list[str]) -> np.ndarray:
 
 def _commonest_examples(hashes: np.ndarray, count: int) -> np.ndarray:
     """Where each of the commonest hashes first is."""
-    order = np.argsort(hashes)  # `np.unique` would sort stably, which takes several times as long
-    ordered = hashes[order]
-    starts = np.flatnonzero(np.r_[len(hashes) > 0, ordered[1:] != ordered[:-1]])
-    examples, counts = np.minimum.reduceat(order, starts), np.diff(starts, append=len(hashes))
-    return examples[np.lexsort((examples, -counts))[:count]]
+    counts = _count_at_first(np.ascontiguousarray(hashes))
+    examples = np.flatnonzero(counts)
+    return examples[np.argsort(-counts[examples], kind="stable")[:count]]
+
+
+@kernel
+def _count_at_first(hashes: np.ndarray) -> np.ndarray:
+    """How often each hash occurs, at the place where it first does. Sorting takes ten times as long."""
+    counts, slots = np.zeros(len(hashes), np.int32), np.zeros(_slots_for(len(hashes)), np.int32)
+    for k in range(len(hashes)):
+        slot = np.int64(bucket(hashes[k], 32)) & len(slots) - 1
+        while slots[slot] and hashes[slots[slot] - 1] != hashes[k]:
+            slot = slot + 1 & len(slots) - 1
+        slots[slot] = slots[slot] or k + 1
+        counts[slots[slot] - 1] += 1
+    return counts
 
 
 @helper

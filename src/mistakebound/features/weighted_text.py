@@ -13,19 +13,20 @@ from mistakebound.features.hashing import NO_NAMES, Buckets, add_up_repeats, cou
 from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUATION, Tokens, is_unspaced
 from mistakebound.features.writer import Writer
 
-LENGTH = 0.5**0.5  # of a cell's features, so that words and n-grams together have the length 1
 SHORTEST, LONGEST = 2, 5  # characters in an n-gram
 STEPS = 16  # a rarity is kept in sixteenths, as a byte, so that all of them stay in the processor's cache
+UNSEEN = 0.4  # of its rarity is left to a token that the sample lacks, which may never get a weight
 COUNTED_ENTRIES = 2**25  # the room of the rows in which tokens are counted
 
 
 @dataclass(frozen=True, eq=False)
 class Weighted(Buckets):
-    """A bucket's value is `(1 + log count) · rarity`, and each cell's values are then scaled to `LENGTH`."""
+    """A bucket's value is `(1 + log count) · rarity`, and each cell's values are then scaled to `length`."""
 
     rarities: np.ndarray  # 1 + log((1 + rows) / (1 + rows that have the bucket))
 
     option: ClassVar[str]
+    length: ClassVar[float]  # Words and n-grams together have the length 1.
     dtype = np.float32
 
     def __post_init__(self) -> None:
@@ -41,13 +42,13 @@ class Weighted(Buckets):
         block = cls(sample.rows.kinds, columns, 0, sample.hash_bits, *NO_NAMES, even)
         rows = some_of(sample.rows, COUNTED_ENTRIES // block.room[1])
         holders = np.bincount(Writer(rows.kinds, (block,)).arrays(rows)[1], minlength=block.stop)
-        rarities = 1 + np.log((1 + len(rows)) / (1 + holders))
+        rarities = (1 + np.log((1 + len(rows)) / (1 + holders))) * np.where(holders, 1, UNSEEN)
         rarities = np.minimum(np.rint(STEPS * rarities), 255).astype(np.uint8)
         return replace(block, first=first, rarities=rarities).with_names(rows)
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
         hashes, bounds, *_ = self.tokens(rows, *self.texts)
-        _write(hashes, bounds, self.rarities, self.first, self.bits, values, columns, ends)
+        _write(hashes, bounds, self.rarities, self.length, self.first, self.bits, values, columns, ends)
 
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.columns, self.tag)
@@ -56,6 +57,7 @@ class Weighted(Buckets):
 class WeightedWords(Weighted):
     tag = "weighted words"
     option = "weighted_words"
+    length = 0.6**0.5
 
     def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
         return WORDS_AND_PUNCTUATION(rows, places, seeds)
@@ -70,6 +72,7 @@ class CharacterNgrams(Weighted):
 
     tag = "character n-grams"
     option = "char_ngrams"
+    length = 0.4**0.5
 
     def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
         words = SPACED(rows, places, seeds)
@@ -122,6 +125,7 @@ def _write(
     hashes: np.ndarray,
     bounds: np.ndarray,
     rarities: np.ndarray,
+    length: float,
     first: int,
     bits: int,
     values: np.ndarray,
@@ -139,7 +143,7 @@ def _write(
                 damped = _DAMPED[np.uint64(count)] if count < len(_DAMPED) else 1 + np.log(count)
                 values[entry] = value = damped * rarities[np.uint64(columns[entry] - first)]
                 squares += value * value
-            factor = LENGTH / np.sqrt(squares)
+            factor = length / np.sqrt(squares)
             for entry in range(np.uint64(at), np.uint64(stop)):
                 values[entry] *= factor
             at = stop
