@@ -84,7 +84,7 @@ def split(feed: Feed, count: int, *, shuffle: bool) -> list[Shard]:
     source, whole = feed.source, feed.whole
     if whole is not None and source.in_memory:
         return [Rows(whole.take(np.arange(first, len(whole), count))) for first in range(count)]
-    block_bytes, piece_bytes = block_sizes(source)
+    block_bytes, piece_bytes = block_sizes(feed)
     pieces = count * (FEWEST_PIECES if whole is None else MOST_PIECES)
     parts = source.parts(max(1, min(piece_bytes, (feed.size or 0) // pieces)))
     if len(parts) < count * (1 if whole is None else FEWEST_PIECES):

@@ -9,4 +9,5 @@ MAX_LINE_BYTES = 64 << 20
 BLOCK_BYTES = 4 << 20
 SAMPLE_BYTES = 16 << 20
 SAMPLE_PIECES = 64
+MOST_PLACES = 16  # in Parquet files, from which reading can go on without starting a row group again
 UNCUT = 1 << 62  # A size of piece that takes in any file whole.

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, TypeVar
 
 from mistakebound.data.block import Block
@@ -79,3 +80,12 @@ def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def worked(jobs: Iterable[Job], work: Callable[[Block], T], ahead: bool = True) -> Iterator[tuple[Block, T]]:
+    """Each job's block, with what `work` made of it on the same thread."""
+
+    def both(job: Job) -> tuple[Block, T]:
+        return (block := job()), work(block)
+
+    return run_ahead(partial(both, job) for job in jobs) if ahead else map(both, jobs)

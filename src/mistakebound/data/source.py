@@ -13,7 +13,7 @@ from mistakebound.data.inputs import Inputs, open_inputs
 from mistakebound.data.labels import Classes, plain
 from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES, UNCUT
 from mistakebound.data.options import ReadOptions, Request, Schema
-from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread
+from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread, worked
 from mistakebound.errors import InputError, listed
 
 logger = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Source:
         self.schema, self.repeatable, self.in_memory = schema, inputs.repeatable, inputs.in_memory
         self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
         self.seekable = all(reader.spans(UNCUT) is not None for reader in self._readers)
+        self.run_bytes = max((getattr(reader, "run_bytes", 0) for reader in self._readers), default=0)
         self._prompt, self._reported = inputs.prompt, 0
         self._sample: tuple[Block, bool] | None = None
         self._unread: Iterator[Job] | None = None  # What the sample of a pipe took, then the rest.
@@ -92,15 +93,10 @@ class Source:
         self, work: Callable[[Block], T], groups: Iterable[Sequence[Part]] | None = None, skipped: int = 0
     ) -> Iterator[tuple[Block, T]]:
         """`blocks`, each with what `work` made of it on its thread. A resumed pass has `skipped` rows."""
-
-        def worked(job: Job) -> tuple[Block, T]:
-            return (block := job()), work(block)
-
         jobs = self._jobs() if groups is None else (partial(self.read, group) for group in groups)
         # To read ahead of a prompt pipe would be to wait for it.
         inline = self._prompt or (self.in_memory and groups is None)
-        results = map(worked, jobs) if inline else run_ahead(partial(worked, job) for job in jobs)
-        return self._counted(results, skipped)
+        return self._counted(worked(jobs, work, ahead=not inline), skipped)
 
     def read_all(self) -> Block:
         if self._sample and self._sample[1]:

@@ -1,8 +1,11 @@
 """The training rows as numbered blocks: one block if they fit in memory, else a stream."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +13,13 @@ from scipy import sparse
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.inputs import paths_in
 from mistakebound.data.labels import Labels
-from mistakebound.data.limits import UNCUT
-from mistakebound.data.reader import Part
+from mistakebound.data.limits import MOST_PLACES, UNCUT
+from mistakebound.data.reader import Job, Part, worked
 from mistakebound.data.source import Source
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
+from mistakebound.features.options import FeatureOptions
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
 WHOLE_INPUT_BYTES = 128 << 20
@@ -24,61 +28,118 @@ BLOCK_BYTES = 8 << 20
 BLOCK_MEMORY_BYTES = 24 << 20
 # The places in the file that a block draws on. Each costs a seek and, in Parquet, part of a row group.
 FEWEST_PIECES, MOST_PIECES = 16, 256
+FEWEST_PLACES = 2  # that are read forward
+
+PLAIN = FeatureOptions()
+T = TypeVar("T")
 
 
 class Feed:
     """A block holds the same rows in every epoch. Only the order of blocks, and of their rows, changes."""
 
-    def __init__(self, source: Source, *, shuffle: bool, first_blocks: int = 0) -> None:
-        self.source = source
-        self.whole = _read_if_small(source)
-        self.sample = source.sample() if self.whole is None else self.whole
-        self.is_sampled = self.whole is None and not source.sample_is_whole
-        self.size = stream_size(source)
-        self._groups = _mixed_groups(source) if shuffle and self.whole is None else []
-        self.mixes = shuffle and (self.whole is not None or bool(self._groups))
+    def __init__(
+        self, source: Source, *, shuffle: bool, first_blocks: int = 0, features: FeatureOptions = PLAIN
+    ) -> None:
+        self.source, self.features = source, features
+        held = _read_if_small(source)
+        self.sample = source.sample() if held is None else held
+        self.is_sampled = held is None and not source.sample_is_whole
+        self.size = stream_size(source) if held is None else held.size
+        self.whole: Block | None = None
+        self.mixes = shuffle and (held is not None or source.seekable)
+        self._jobs: Sequence[Job] = ()  # Of rows that are held, but would not fit in memory once encoded.
+        self._groups, self._forward = (
+            _mixed_groups(self) if self.mixes and held is None else ([], not shuffle)
+        )
+        if (
+            held is not None
+            and self._is_enlarged(held)
+            and encoded_bytes(held, features) > WHOLE_MEMORY_BYTES
+        ):
+            self._jobs = self._cut(held, interleaved=shuffle)
+        else:
+            self.whole = held
         self._first_blocks = first_blocks
         self._from_pipe: list[Block] = []
 
-    def blocks(self, seed: int, epoch: int, skip: int = 0) -> Iterator[tuple[int, Block]]:
-        """One epoch's blocks with their numbers, but for the first `skip`."""
-        if self._groups:
-            return self._mixed(shuffled(np.arange(len(self._groups)), seed, epoch)[skip:].tolist())
-        return islice(self.in_order(), skip, None)
+    def blocks(
+        self, seed: int, epoch: int, work: Callable[[Block], T], skip: int = 0, bad_rows: int = 0
+    ) -> Iterator[tuple[int, Block, T | None]]:
+        """One epoch's blocks, but for the first `skip`, in which there were some `bad_rows`.
+
+        Each comes with its number, and with what `work` made of it on a reading thread, if it did.
+        """
+        if not (count := len(self._groups or self._jobs)):
+            return islice(self._in_order(work), skip, None)
+        numbers = np.arange(count) if self._forward else shuffled(np.arange(count), seed, epoch)
+        return self._chosen(numbers[skip:].tolist(), work, bad_rows)
 
     def first(self) -> list[tuple[int, Block]]:
         """The blocks with the lowest numbers, once more."""
         if not self.source.repeatable:
             return list(enumerate(self._from_pipe))
-        blocks = self._mixed(range(len(self._groups))) if self._groups else self.in_order()
-        return list(islice(blocks, self._first_blocks))
+        count = len(self._groups or self._jobs)
+        blocks = self._chosen(range(count), len) if count else self._in_order(len)
+        return [(number, block) for number, block, _ in islice(blocks, self._first_blocks)]
 
     def in_order(self) -> Iterator[tuple[int, Block]]:
-        blocks = _gathered(self.source.blocks()) if self.whole is None else [self.whole]
-        for number, block in enumerate(blocks):
+        return ((number, block) for number, block, _ in self._in_order(len))
+
+    def _in_order(self, work: Callable[[Block], T]) -> Iterator[tuple[int, Block, T | None]]:
+        blocks: Iterable[tuple[Block, T | None]]
+        if self.whole is not None:
+            blocks = [(self.whole, None)]
+        elif self._is_enlarged(self.sample):
+            blocks = worked((job for block in self.source.blocks() for job in self._cut(block)), work)
+        else:
+            blocks = _gathered(self.source.mapped(work))
+        for number, (block, made) in enumerate(blocks):
             if not self.source.repeatable and number < self._first_blocks:
                 self._from_pipe.append(block)
-            yield number, block
+            yield number, block, made
 
-    def _mixed(self, numbers: Sequence[int]) -> Iterator[tuple[int, Block]]:
-        return zip(numbers, self.source.blocks(self._groups[number] for number in numbers), strict=True)
+    def _chosen(
+        self, numbers: Sequence[int], work: Callable[[Block], T], bad_rows: int = 0
+    ) -> Iterator[tuple[int, Block, T]]:
+        if self._jobs:
+            blocks = worked((self._jobs[number] for number in numbers), work)
+        else:
+            blocks = self.source.mapped(work, (self._groups[number] for number in numbers), bad_rows)
+        return ((number, *pair) for number, pair in zip(numbers, blocks, strict=True))
+
+    def _is_enlarged(self, block: Block) -> bool:
+        return bool(self.features.tiles or (self.features.char_ngrams and isinstance(block.rows, Table)))
+
+    def _cut(self, block: Block, interleaved: bool = False) -> list[Job]:
+        """Into blocks that fit in memory once they are encoded."""
+        count = min(len(block), 1 + encoded_bytes(block, self.features) // BLOCK_MEMORY_BYTES)
+
+        def piece(k: int) -> Block:
+            rows = (
+                slice(k, None, count)
+                if interleaved
+                else slice(k * len(block) // count, (k + 1) * len(block) // count)
+            )
+            return replace(block.take(rows), size=block.size // count, skipped=0)
+
+        return [partial(piece, k) for k in range(count)]
 
 
-def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+def _gathered(blocks: Iterable[tuple[Block, T]]) -> Iterator[tuple[Block, T | None]]:
     """Sparse blocks, joined until they hold a value for every two features.
 
     New features cost a copy of the model, which would else make a growing stream take quadratic time.
     """
     held: list[Block] = []
     values = 0
-    for block in blocks:
+    for block, made in blocks:
         held.append(block)
         values += block.rows.size + len(block) if sparse.issparse(block.rows) else block.rows.shape[1]
         if 2 * values >= block.rows.shape[1]:
             joined, held, values = concatenate(held), [], 0
-            yield joined
+            yield joined, made if joined is block else None
     if held:
-        yield concatenate(held)
+        yield concatenate(held), None
 
 
 def stream_size(source: Source) -> int | None:
@@ -86,24 +147,34 @@ def stream_size(source: Source) -> int | None:
     return sum(part.size for part in source.parts(UNCUT)) or None
 
 
-def _mixed_groups(source: Source) -> list[Sequence[Part]]:
-    block_bytes, piece_bytes = block_sizes(source)
-    return dealt(source.parts(piece_bytes), block_bytes)
+def _mixed_groups(feed: Feed) -> tuple[list[Sequence[Part]], bool]:
+    """The parts of each block, and whether the blocks must be taken in order.
+
+    A large row group of Parquet can be decoded only from its start. So, if a few places in the file give a
+    fair mix of labels, each block goes on from where the one before it stopped.
+    """
+    source, (block_bytes, piece_bytes) = feed.source, block_sizes(feed)
+    places = max(FEWEST_PLACES, math.ceil(_places_for(Labels.of(feed.sample.labels), 2)))
+    forward = source.run_bytes > piece_bytes and places <= MOST_PLACES
+    return dealt(source.parts(block_bytes // places if forward else piece_bytes), block_bytes), forward
 
 
-def block_sizes(source: Source) -> tuple[int, int]:
+def block_sizes(feed: Feed) -> tuple[int, int]:
     """The bytes of input in a block, and in each of the pieces that it is made of."""
-    sample = source.sample()
-    block_bytes = 1 + min(BLOCK_BYTES, BLOCK_MEMORY_BYTES * sample.size // _memory(sample))
-    return block_bytes, block_bytes // _pieces(Labels.of(sample.labels))
+    sample = feed.source.sample()
+    block_bytes = 1 + min(
+        BLOCK_BYTES, BLOCK_MEMORY_BYTES * sample.size // encoded_bytes(sample, feed.features)
+    )
+    pieces = int(np.clip(_places_for(Labels.of(sample.labels), 8), FEWEST_PIECES, MOST_PIECES))
+    return block_bytes, block_bytes // pieces
 
 
-def _pieces(labels: Labels) -> int:
-    """Few if the labels come mixed already. Else enough for the rarest to get several in each block."""
+def _places_for(labels: Labels, each: int) -> float:
+    """How many places in the file give the rarest label `each`. None are needed if the labels come mixed."""
     shares = np.array(list(labels.counts().values())) / len(labels)
     if np.mean(np.diff(labels.codes, prepend=-1) != 0) > (1 - shares @ shares) / 2 > 0:
-        return FEWEST_PIECES
-    return int(np.clip(8 / shares.min(), FEWEST_PIECES, MOST_PIECES)) if len(shares) > 1 else MOST_PIECES
+        return 0
+    return each / shares.min() if len(shares) > 1 else MOST_PIECES
 
 
 def dealt(parts: Sequence[Part], block_bytes: int) -> list[Sequence[Part]]:
@@ -122,22 +193,26 @@ def _read_if_small(source: Source) -> Block | None:
         return sample
     if not source.paths or sum(path.stat().st_size for path in source.paths) > WHOLE_INPUT_BYTES:
         return None
-    if source.size and source.size * _memory(sample) > WHOLE_MEMORY_BYTES * sample.size:
+    if source.size and source.size * encoded_bytes(sample) > WHOLE_MEMORY_BYTES * sample.size:
         return None
     blocks, room = [], WHOLE_MEMORY_BYTES  # Only reading tells how large a compressed file is.
     for block in source.blocks():
         blocks.append(block)
-        if (room := room - _memory(block)) < 0:
+        if (room := room - encoded_bytes(block)) < 0:
             return None
     return source.joined(blocks, whole=True)
 
 
-def _memory(block: Block) -> int:
+def encoded_bytes(block: Block, features: FeatureOptions = PLAIN) -> int:
     """About how many bytes the rows take once encoded."""
-    rows = block.rows
+    rows, tiles = block.rows, 8 * features.tiles * len(block)
     if isinstance(rows, Table):
-        return rows.encoded_bytes
-    return 12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)
+        return (
+            tiles + rows.encoded_bytes + (24 * int(np.diff(rows.spans).sum()) if features.char_ngrams else 0)
+        )
+    return tiles + (
+        12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)
+    )
 
 
 def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:

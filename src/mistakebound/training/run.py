@@ -41,6 +41,7 @@ class Position:
     size: int = 0  # bytes of input in the finished blocks
     examples: int = 0
     mistakes: int = 0
+    bad_rows: int = 0  # that were left out of the finished blocks
 
     @property
     def mistake_rate(self) -> float:
@@ -122,33 +123,51 @@ class Run:
         """Train on this machine, pausing wherever the run may be saved."""
         kept = None
         while self.epochs_left:
-            for number, block in self.feed.blocks(
-                self.settings.seed, self.model.learner.epochs, self.position.block
+            seed, epoch, now = self.settings.seed, self.model.learner.epochs, self.position
+            for number, block, early in self.feed.blocks(
+                seed, epoch, self._encode_early, now.block, now.bad_rows
             ):
                 if len(block):
-                    X, codes = kept or self._encode(block)
+                    X, codes = kept or self._encode(block, early)
                     kept = None if self.feed.whole is None else (X, codes)
                     for done in self._learn(X, codes, block.weights, number):
                         self._show(block, done, progress)
                         yield
                 now = self.position
-                self.position = replace(now, block=now.block + 1, row=0, size=now.size + block.size)
+                self.position = replace(
+                    now,
+                    block=now.block + 1,
+                    row=0,
+                    size=now.size + block.size,
+                    bad_rows=now.bad_rows + block.skipped,
+                )
             self.end_epoch()
 
     def held_out(self) -> Iterator[Block]:
         """The rows that `epochs` has left for calibration."""
         yield from held_out_rows(self.feed.first(), self.model.classes, self.settings.seed)
 
-    def _encode(self, block: Block) -> tuple[Matrix, np.ndarray]:
+    def _encode_early(self, block: Block) -> tuple[Encoding, Matrix] | None:
+        """On a reading thread, by the encoding as it stands, unless these rows are to extend it."""
+        encoding = self.model.encoding
+        if not len(block) or (self.position.epoch == 0 and encoding.extended(block.rows) is not encoding):
+            return None
+        return encoding, self.model.learner.prepare(encoding.transform(block.rows))
+
+    def _encode(self, block: Block, early: tuple[Encoding, Matrix] | None) -> tuple[Matrix, np.ndarray]:
         model = self.model
+        X = early[1] if early and early[0] is model.encoding else None
         if self.position.epoch == 0:
             if self.old or self._may_be_sorted:
                 self.see(advice.Seen.of(block, self.old))
             # The first epoch meets every feature and label, unless the sample has already.
             if self.inherited or self.feed.whole is None:
                 classes = model.classes.extended(block.labels)
-                self.make_room(classes, model.encoding.extended(block.rows), block.uses_index_zero())
-        return model.learner.prepare(model.encoding.transform(block.rows)), model.classes.encode(block.labels)
+                encoding = model.encoding.extended(block.rows) if X is None else model.encoding
+                self.make_room(classes, encoding, bool(model.schema.first_index) and block.uses_index_zero())
+        if X is None:
+            X = model.learner.prepare(model.encoding.transform(block.rows))
+        return X, model.classes.encode(block.labels)
 
     def see(self, more: advice.Seen) -> None:
         self._seen += more

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import parquet, types
 
 from mistakebound.data.files import File
-from mistakebound.data.limits import SAMPLE_BYTES
+from mistakebound.data.limits import MOST_PLACES, SAMPLE_BYTES
 from mistakebound.data.reader import Ranges, Spans, even_spans, spread
 from mistakebound.data.tables.batch import Batch, Column, RawTable
 from mistakebound.data.tables.columns import check_width
@@ -22,7 +22,6 @@ from mistakebound.data.words import padded
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
-_CURSORS = 8
 _DECODED_BYTES = 1 << 20  # at a time
 
 
@@ -116,7 +115,7 @@ _decoding = (
 )  # One at a time, so that a block finds the cursors where the one before left them.
 
 
-@lru_cache(maxsize=_CURSORS)
+@lru_cache(maxsize=MOST_PLACES)
 def _opened(file: File) -> Any:
     """Text that the file stores as codes stays so."""
     metadata = parquet.read_metadata(file.path)
@@ -216,7 +215,7 @@ class ParquetTable(RawTable):
                 cursor = _Cursor(self.file, group, batches, self._starts[group], ())
             yield from cursor.take(start, end)
             if end < self._starts[group + 1]:
-                _cursors[:] = [*_cursors, cursor][-_CURSORS:]
+                _cursors[:] = [*_cursors, cursor][-MOST_PLACES:]
             start = end
 
 

@@ -170,6 +170,7 @@ class RawTable(Protocol):
     separator: str | None = None
     stored_kinds: Mapping[int, str] = {}  # The columns whose type says what they are.
     row_names: frozenset[int] = frozenset()  # The columns of a pandas index.
+    run_bytes: int = 0  # The most that is decoded to reach a row.
     partitions: Mapping[str, str] = {}  # More columns after its own, which its folders give.
 
     def spans(self, size: int) -> Spans | None: ...

@@ -239,7 +239,7 @@ class TableReader:
 
     @property
     def run_bytes(self) -> int:
-        return getattr(self.table, "run_bytes", 0)
+        return self.table.run_bytes
 
     def spans(self, size: int) -> Spans | None:
         return self.table.spans(size)
