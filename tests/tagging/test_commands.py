@@ -91,6 +91,13 @@ def test_predict_takes_columns_without_tags_and_plain_text(write, cli):
     assert "reads 2 of each token" in cli("predict", "pairs", "e.txt").err
 
 
+def test_a_terminal_gets_no_control_codes(write, cli, monkeypatch):
+    train(write("a.conll", CLEAN), model="m", drop=2)
+    assert cli("predict", "m", write("b.txt", "Ada\x1b[2J\n")).out.startswith("Ada\x1b[2J\t")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cli("predict", "m", "b.txt").out.startswith("Ada\\x1b[2J\t")
+
+
 def test_target_picks_the_column_and_later_ones_are_not_read(write, cli):
     tagger = train(write("a.conll", CLEAN), target=2, model="m")
     assert inspect(tagger)["columns"] == {"1": "word", "2": "tag", "3": "not used"}
@@ -109,7 +116,7 @@ def test_target_picks_the_column_and_later_ones_are_not_read(write, cli):
         ("a.conll", "".join(f"a t{i}\n\n" for i in range(1001)), "limit of 1,000"),
         ("a.conll", "a O\nb O\n", "Training needs two"),
         ("a.conll", "a\nb\n", "a column of words and one of tags"),
-        ("a.conllu", "# nothing\n", "no tokens"),
+        ("a.conllu", "# nothing\n", "a.conllu has no tokens"),
     ],
     ids=range(9),
 )
@@ -141,7 +148,11 @@ def test_train_refuses_by_name_what_a_tagger_does_not_support(flag, write, cli):
 
 def test_the_other_commands_refuse_too(write, cli):
     train(write("a.conll", CLEAN), model="m")
-    for command, *flag in [("predict", "--proba"), ("predict", "--id", "1"), ("evaluate", "--skip-bad", "1")]:
+    for command, *flag in [
+        ("predict", "--proba"),
+        ("predict", "--top", "2"),
+        ("evaluate", "--threshold", "0.5"),
+    ]:
         assert f"does not support {flag[0]}" in cli(command, "m", "a.conll", *flag).err
     assert "is a tagger" in cli("export", "m", "m.onnx").err
     save(Tagger().fit([[{"a": 1}]], [["x"]]), "dicts")
@@ -196,6 +207,8 @@ def test_from_adds_a_tag_and_leaves_the_old_tagger_alone(news, write):
     assert evaluate(new, "a.conll")["accuracy"] > 0.95
     with pytest.raises(ValueError, match="--learner is 'pa' here"):
         train("b.conll", from_=old, learner="pa")
+    with pytest.raises(ValueError, match="knows none of the tags"):
+        train("b.conll", from_=old, target=2)
 
 
 def test_ten_times_the_corpus_trains_in_flat_memory(news, write, monkeypatch):

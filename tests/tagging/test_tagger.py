@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 from mistakebound import Tagger, evaluate, inspect, load, save
+from mistakebound.tagging import chain
 from mistakebound.tagging.features import features_of
 
 
@@ -87,6 +88,15 @@ def test_memory_and_the_file_follow_the_features_in_use(tmp_path):
     assert tagger._chain.tables["weights"].nbytes < 5000 > (tmp_path / "model").stat().st_size
 
 
+def test_a_tagger_that_would_grow_past_the_limit_stops_and_still_works(news, monkeypatch):
+    X, y = split(news(200))
+    tagger = Tagger().fit(X[:10], y[:10])
+    monkeypatch.setattr(chain, "MAX_WEIGHTS", tagger._chain.tables["weights"].size)
+    with pytest.raises(ValueError, match="4 tags pass the limit"):
+        tagger.partial_fit(X, y)
+    assert tagger.score(X, y) > 0.8
+
+
 def test_predicting_on_another_thread_does_not_disturb_learning(news):
     X, y = split(news(100))
     shared, alone = (Tagger().partial_fit(X[:20], y[:20]) for _ in range(2))
@@ -114,6 +124,7 @@ def test_predicting_on_another_thread_does_not_disturb_learning(news):
         ([[("a", "N")]], [["z"]], "learnt from words, but these tokens are tuples of 2"),
         ([[{"a": None}]], [["x"]], "'a' is None"),
         ([[{"a": np.nan}]], [["x"]], "'a' is nan"),
+        ([[("a",) * 21]], [["x"]], "at most 20 columns"),
         ([["a"] * 10_001], [["x"] * 10_001], "limit is 10,000"),
         ([["a"] * 999], [list(map(str, range(999)))], "limit of 1,000"),
     ],

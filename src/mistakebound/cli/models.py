@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from mistakebound.cli import options
 from mistakebound.cli.console import progress_bar
 from mistakebound.cli.options import ANY_FILE, flags
 from mistakebound.data.options import ReadOptions
-from mistakebound.errors import InputError
+from mistakebound.errors import InputError, visible
 from mistakebound.evaluation.options import PredictOptions
 
 app = typer.Typer()
@@ -36,7 +37,8 @@ def predict(model: ModelFile, files: Files, **asked: Any) -> None:
         else:
             from mistakebound.tagging.commands import predicted_text
 
-            texts = map(str.encode, predicted_text(trained, files, asked))
+            texts = predicted_text(trained, files, asked)
+            texts = map(_for_a_terminal, texts) if sys.stdout.isatty() else texts
         for text in texts:
             sys.stdout.buffer.write(text)
             sys.stdout.buffer.flush()  # If the reader has gone, Typer ends the command quietly.
@@ -98,6 +100,10 @@ def export(
         raise InputError(f"{file} is not an ONNX file, so it is not overwritten. Choose another name.")
     with opened(model, warn=False) as trained:
         export_onnx(trained, file, float64=float64)
+
+
+def _for_a_terminal(text: bytes) -> bytes:
+    return re.sub(r"[^\t\r\n]+", lambda found: visible(found[0]), text.decode()).encode()
 
 
 def _print_json(result: dict[str, Any]) -> None:

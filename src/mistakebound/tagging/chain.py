@@ -11,6 +11,7 @@ from mistakebound.engine.vectors import SPARE
 from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.parameters import AROWParameters, Parameters
+from mistakebound.learners.state import MAX_WEIGHTS
 from mistakebound.tagging import viterbi
 from mistakebound.tagging.features import Features
 from mistakebound.tagging.index import Index, Texts, packed
@@ -73,6 +74,7 @@ class ChainLearner:
                 )
             if len({isinstance(tag, str) for tag in [*new, *self.tags]}) > 1:
                 raise InputError("The tags must be all text or all whole numbers.")
+            _check_size(self.used, len(new) + len(self.tags))
             with interrupts_deferred():
                 self._add_tags(sorted(new))
         path = bordered(tags.codes_in(self.tags), bounds, len(self.tags))
@@ -119,7 +121,8 @@ class ChainLearner:
         """Learn for a moment, which Ctrl-C must not cut short. Counts the sentences and updates."""
         features, codes, places, lattice, difference = lesson
         if (needed := self.used + len(lattice.places) + SPARE) > len(self.tables["weights"]):
-            self._resize(2 * needed)
+            _check_size(needed, len(self.tags))
+            self._resize(min(2 * needed, MAX_WEIGHTS // len(self.tags)))
         flat = {name: table.reshape(1, -1) for name, table in self.tables.items()}
         done, updates = viterbi.learn(
             params._rule(*([flat["sigma"]] if "sigma" in flat else [])),
@@ -220,6 +223,13 @@ class ChainLearner:
         for name, table in learner.tables.items():
             table[1 : size + 1].ravel()[moved] = arrays[name]
         return learner
+
+
+def _check_size(n_places: int, n_tags: int) -> None:
+    if n_places * n_tags > MAX_WEIGHTS:
+        raise InputError(
+            f"{n_places:,} features and {n_tags:,} tags pass the limit of {MAX_WEIGHTS:,} weights."
+        )
 
 
 def _link_names(tags: Sequence) -> Texts:

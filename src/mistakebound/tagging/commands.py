@@ -17,19 +17,24 @@ from mistakebound.tagging.conll import Head, Page, pages
 from mistakebound.tagging.features import built_in_features
 from mistakebound.tagging.model import TaggerModel, labelled, own_parameters
 
+log = logging.getLogger(__name__)
+
 
 def refuse_others(given: Mapping[str, Any], supported: Sequence[str], *declared: Any) -> None:
     """Name any option that was `given` though a tagger has no use for it."""
-    flags = {field.name: field.metadata["flag"].names for each in declared for field in fields(each)}
+    known = {field.name: field for each in declared for field in fields(each)}
     for name, value in given.items():
-        if name not in supported and value is not None and (value is not False or name in flags):
-            flag = flags.get(name, name if name in ("y", "sample_weight") else "--" + name.replace("_", "-"))
+        usual, flag = (
+            (known[name].default, known[name].metadata["flag"].names) if name in known else (False, "")
+        )
+        if name not in supported and value is not None and value is not usual:
+            flag = flag or (name if name in ("y", "sample_weight") else "--" + name.replace("_", "-"))
             raise InputError(f"A tagger does not support {flag}.")
 
 
 def heads_of(data: Any, reading: Mapping[str, Any], formats: Sequence[str] = CONLL_FORMATS) -> Iterator[Head]:
     if not (paths := paths_in(data)):
-        raise InputError("Name CoNLL files here. For sentences in memory, use Tagger's own methods.")
+        raise InputError("Name CoNLL files here, or give Tagger.fit the sentences.")
     if (format := reading.get("format")) not in (None, *formats):
         raise InputError(f"For a tagger, --format takes {' or '.join(formats)}, not {format!r}.")
     encoding, prompt = ReadOptions(encoding=reading.get("encoding")).encoding, int(format == "text")
@@ -38,9 +43,7 @@ def heads_of(data: Any, reading: Mapping[str, Any], formats: Sequence[str] = CON
 
 def n_columns(tagger: TaggerModel) -> int:
     if not tagger._fitted().n_columns:
-        raise InputError(
-            "This tagger learnt from dicts of features, which files do not hold. Use it in Python."
-        )
+        raise InputError("This tagger learnt from dicts of features, so it works in Python only.")
     return tagger._fitted().n_columns
 
 
@@ -50,7 +53,7 @@ def tagged_pages(tagger: TaggerModel, data: Any, reading: Mapping[str, Any]) -> 
         yield from pages(head.file, head.to_score(tagger._layout, n_columns(tagger), reading.get("target")))
 
 
-def predicted_text(tagger: TaggerModel, data: Any, options: Mapping[str, Any]) -> Iterator[str]:
+def predicted_text(tagger: TaggerModel, data: Any, options: Mapping[str, Any]) -> Iterator[bytes]:
     """The input, with the tags filled in."""
     refuse_others(options, ("format", "encoding"), ReadOptions)
     for head in heads_of(data, options, (*CONLL_FORMATS, "text")):
@@ -69,20 +72,16 @@ def evaluation(
 
     refuse_others(reading, ("target", "format", "encoding") if y is None else (), ReadOptions)
     result = tagger._scores(batches() if y is None else [labelled(data, y)])
-    check_tags(tagger, [tag for tag, each in result["tags"].items() if each["support"]], "to evaluate on")
+    check_tags(tagger, [tag for tag, each in result["tags"].items() if each["support"]])
     return result
 
 
-def check_tags(tagger: TaggerModel, tags: Sequence[str], which: str) -> None:
+def check_tags(tagger: TaggerModel, tags: Sequence[str]) -> None:
     unseen = sorted(set(tags) - set(map(str, tagger._fitted().tags)))
     if len(unseen) == len(tags):
-        raise InputError(
-            f"The tagger knows none of the tags {which}, such as {listed(tags, 3)}. Check --target."
-        )
+        raise InputError(f"The tagger knows none of the tags {listed(tags, 3)}. Check --target.")
     if unseen:
-        logging.getLogger(__name__).warning(
-            "The tagger never saw %s, so those tokens count as wrong.", listed(unseen)
-        )
+        log.warning("The tagger never saw %s, so those tokens count as wrong.", listed(unseen))
 
 
 def settings_of(tagger: TaggerModel) -> dict[str, Any]:

@@ -122,9 +122,8 @@ class Page(Lines):
         if self.layout.format == "conllu":
             return self.begin_with(b"#")
         untabbed = ~self.tabbed & (2 * self.tabbed.sum() > (~self.gaps).sum())
-        odd = self.begin_with(b"# ") & (
-            (self.widths != self.layout.width) | untabbed | self.begin_with(b"= ", 2)
-        )
+        unlike = (self.widths != self.layout.width) | untabbed | self.begin_with(b"= ", 2)
+        odd = self.begin_with(b"# ") & unlike
         last_other = np.maximum.accumulate(np.where(odd, -1, np.arange(len(odd))))
         return odd & np.append(self.gaps, True)[last_other]
 
@@ -132,9 +131,7 @@ class Page(Lines):
         ids = self.column(lines, 0)
         for code, text in enumerate(ids.values):
             if not _ID.fullmatch(text):
-                raise self.error(
-                    lines[ids.codes == code][0], f"{quoted(text)} is no ID, such as 1, 1-2 or 8.1."
-                )
+                raise self.error(lines[ids.codes == code][0], f"{quoted(text)} is no ID like 1, 1-2 or 8.1.")
         return lines[np.array([text.isdigit() for text in ids.values], bool)[ids.codes]]
 
     def sentences(self) -> Sentences:
@@ -143,7 +140,7 @@ class Page(Lines):
     def tags(self) -> Column:
         return self.column(self.tokens, self.layout.target)
 
-    def with_tags(self, tags: Column) -> str:
+    def with_tags(self, tags: Column) -> bytes:
         """The text as it came, but for these tags in their column."""
         cells = self.firsts[self.tokens] + min(self.layout.target, self.layout.width - 1)
         starts, stops, separator = self.starts[cells], self.stops[cells], ""
@@ -155,7 +152,7 @@ class Page(Lines):
         begins = np.append(0, np.column_stack([ends[tags.codes], stops]))
         finishes = np.append(np.column_stack([starts, ends[tags.codes + 1]]), len(self.text))
         source = np.append(self.text, np.frombuffer(b"".join(spelled), np.uint8))
-        return spliced(source, begins, finishes).tobytes().decode()
+        return spliced(source, begins, finishes).tobytes()
 
 
 def pages(file: File, layout: Layout) -> Iterator[Page]:
@@ -190,13 +187,14 @@ class Head(Lines):
         firsts = self.column(self.usual, 0).values
         counts = [text for text in firsts if text.isdigit()][:2] in (["1"], ["1", "2"], ["0", "1"])
         self.numbered = self.width > 2 and counts and all(map(_ID.fullmatch, firsts))
-        self.format = format or (
-            "conllu" if file.suffix == ".conllu" or (self.numbered and self.width == 10) else "conll"
-        )
+        is_conllu = file.suffix == ".conllu" or (self.numbered and self.width == len(CONLLU))
+        self.format = format or ("conllu" if is_conllu else "conll")
         self.may_be_text = not format and file.suffix not in (".conll", ".conllu") and self.format == "conll"
 
     def to_learn(self, target: Any, drop: Sequence[Any]) -> Layout:
         """Columns after the tags are left out, as they tend to be later steps of the same analysis."""
+        if not len(self.usual):
+            raise InputError(f"{self.name} has no tokens.")
         if self.format == "conllu":
             if drop:
                 raise InputError("--drop does not apply to CoNLL-U, of which a tagger reads only the words.")
@@ -205,23 +203,18 @@ class Head(Lines):
         unread = {place, *(self._place(column, "--drop") for column in drop), *[0] * self.numbered}
         others = [column for column in range(self.width) if column not in unread]
         if not (inputs := [column for column in others if column < place] or others[:1]):
-            raise InputError(
-                f"{self.name} needs a column of words and one of tags, parted by spaces or tabs."
-            )
+            raise InputError(f"{self.name} needs a column of words and one of tags.")
         return Layout("conll", self.width, inputs, place)
 
     def to_score(self, learnt: Layout | None, n_inputs: int, target: Any) -> Layout:
         """For a tagger that reads `n_inputs` columns, and `learnt` from a file with that layout."""
-        if (
-            learnt
-            and learnt.format == self.format
-            and (self.format == "conllu" or learnt.width == self.width)
-        ):
+        width = len(CONLLU) if self.format == "conllu" else self.width
+        if learnt and (learnt.format, learnt.width) == (self.format, width):
             layout = learnt if target is None else replace(learnt, target=self._place(target))
         else:
             layout = self.to_learn(target, ())
         if len(layout.inputs) < n_inputs:
-            raise self._lacks(n_inputs, " before the tags")
+            raise self._lacks(f"{n_inputs} of each token before the tags")
         return replace(layout, inputs=layout.inputs[:n_inputs])
 
     def to_tag(self, learnt: Layout | None, n_inputs: int, tags: Sequence) -> Layout:
@@ -237,11 +230,11 @@ class Head(Lines):
                     f"If {self.name} has them, add --format conll."
                 )
             return Layout("text", 1, [0], 1)
-        if self.format == "conllu" or has_tags or is_like:
+        if len(self.usual) and (self.format == "conllu" or has_tags or is_like):
             return self.to_score(learnt, n_inputs, None)
         inputs = learnt.inputs if learnt and learnt.target == self.width else range(self.numbered, self.width)
         if len(inputs) < n_inputs and len(self.usual):
-            raise self._lacks(n_inputs, "")
+            raise self._lacks(f"{n_inputs} of each token")
         return Layout("conll", self.width, inputs[:n_inputs], self.width)
 
     def _is_prose(self, learnt: Layout | None, n_inputs: int) -> bool:
@@ -258,7 +251,5 @@ class Head(Lines):
         choices = ", ".join(names[2:]) or f"a column's number, from 1 to {self.width}"
         raise InputError(f"For {self.name}, {flag} takes {choices}, not {quoted(column)}.")
 
-    def _lacks(self, n_inputs: int, more: str) -> InputError:
-        return InputError(
-            f"{self.name} has too few columns. This tagger reads {n_inputs} of each token{more}."
-        )
+    def _lacks(self, columns: str) -> InputError:
+        return InputError(f"{self.name} has too few columns. This tagger reads {columns}.")

@@ -33,6 +33,7 @@ _COLUMN_TEMPLATES = """
 _REACH = 2
 _BORDER = "<border>"
 _TOKENS_PER_CALL = 2048
+MAX_COLUMNS = 20
 MAX_VALUE = 1e12  # Scores are sums of products of two such, in float32.
 
 
@@ -77,9 +78,7 @@ def built_in_features(sentences: Sentences) -> Features:
         row[places] = column.codes + len(spellings)
         spellings += column.values
     texts, index = Texts(packed(spellings)), Index()
-    steps = (
-        parts[:, :, 0] * spelled.shape[1] + parts[:, :, 1]
-    )  # from a token's place in `spelled`, as it lies
+    steps = parts[:, :, 0] * spelled.shape[1] + parts[:, :, 1]  # from a token's place to each part's
     features = np.empty((n_tokens, len(templates)), np.uint32)
     for start in range(0, n_tokens, _TOKENS_PER_CALL):
         some = slice(start, start + _TOKENS_PER_CALL)
@@ -100,6 +99,8 @@ def built_in_features(sentences: Sentences) -> Features:
 
 
 def templates_for(n_columns: int) -> list[str]:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"A tagger reads at most {MAX_COLUMNS} columns of each token, not {n_columns:,}.")
     further = (_COLUMN_TEMPLATES.replace("c[", f"column{n}[") for n in range(2, n_columns + 1))
     return "".join([_WORD_TEMPLATES, *further]).split()
 
@@ -110,11 +111,8 @@ def _parsed(n_columns: int) -> tuple[list[str], list[str], np.ndarray]:
     names = templates_for(n_columns)
     parts = [(re.findall(r"(\w+)\[(.*?)\]", name) + [("bias", 0)] * 2)[:3] for name in names]
     attributes = sorted({attribute for three in parts for attribute, _ in three})
-    return (
-        attributes,
-        names,
-        np.array([[(attributes.index(a), int(at)) for a, at in three] for three in parts]),
-    )
+    numbered = [[(attributes.index(attribute), int(at)) for attribute, at in three] for three in parts]
+    return attributes, names, np.array(numbered)
 
 
 def _attributes(columns: Sequence[Column], attributes: Sequence[str]) -> Iterator[Column]:
@@ -171,10 +169,8 @@ def _given_features(tokens: list, bounds: np.ndarray) -> Features:
         names += texts.chosen(index.origins[known:] - seen).data
         values.append(numbers)
         lengths += map(len, some)
-    all_one = all((numbers == 1).all() for numbers in values)
-    rows = Tokens(
-        values[0] if all_one else np.concatenate(values), np.concatenate(features), bounds_of(lengths), bounds
-    )
+    stored = values[0] if all((numbers == 1).all() for numbers in values) else np.concatenate(values)
+    rows = Tokens(stored, np.concatenate(features), bounds_of(lengths), bounds)
     return Features(rows, index.keys, Texts(np.frombuffer(names, np.uint8)).chosen, 0)
 
 
@@ -187,9 +183,7 @@ def _named_values(tokens: Iterable[Iterable[tuple[str, Any]]]) -> tuple[Texts, n
     if not joins.all():
         values[~joins] = array("d", list(compress(flat, (~is_text).tobytes())))
         for bad in np.flatnonzero(~(np.abs(values) <= MAX_VALUE))[:1]:
-            raise InputError(
-                f"The feature {quoted(flat[2 * bad])} is {values[bad]}. The limit is ±{MAX_VALUE:g}."
-            )
+            raise InputError(f"Feature {quoted(flat[2 * bad])} is {values[bad]}, not within ±{MAX_VALUE:g}.")
         flat = list(compress(flat, is_text.tobytes()))
     text = packed(flat)
     keys = np.arange(len(joins)) + np.cumsum(joins) - joins
@@ -205,6 +199,4 @@ def _entries(token: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         elif isinstance(value, str | Real | np.bool_):
             yield f"{prefix}{key}", value
         else:
-            raise InputError(
-                f"The feature {quoted(f'{prefix}{key}')} is {value!r}. Give it a text or a number."
-            )
+            raise InputError(f"Feature {quoted(f'{prefix}{key}')} is {value!r}, not a text or a number.")

@@ -47,17 +47,19 @@ def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
     )
     if tagger._settings()[0].n_iter_no_change and how.dev is None and not tagger._chain:
         raise InputError("n_iter_no_change stops when the dev score does. Name the dev file with --dev.")
+    known, dev = set(tagger._chain.tags if tagger._chain else ()), None
     with TemporaryFile() as spool:
-        corpus, dev = (
-            Corpus(_training_pages(tagger, data, options), spool, None if how.resume else tagger),
-            None,
-        )
-        if len(tags := tagger._fitted().tags) < 2:
-            raise InputError(f"Every token has the tag {listed(tags)}. Training needs two. Check --target.")
-        log.info("Read %s, with %d tags.", corpus, len(tags))
+        corpus = Corpus(_training_pages(tagger, data, options), spool, None if how.resume else tagger)
+        if len(corpus.tags | known) < 2:
+            raise InputError(f"Every token has the tag {listed(corpus.tags)}. Training needs two.")
+        log.info("Read %s.", corpus)
+        if known and (new := sorted(corpus.tags - known)):
+            if len(new) == len(corpus.tags) > 1:
+                raise InputError(f"The old tagger knows none of the tags {listed(new, 3)}. Check --target.")
+            log.warning("New tags: %s.", listed(new))
         if how.dev is not None:
             dev = Corpus(commands.tagged_pages(tagger, how.dev, options), spool, None)
-            commands.check_tags(tagger, sorted(dev.tags), "of --dev")
+            commands.check_tags(tagger, sorted(dev.tags))
         run = TaggerRun(tagger, corpus, dev, Position())
         if how.resume:
             run.resume(str(how.model))
@@ -108,9 +110,8 @@ def _training_pages(tagger: TaggerModel, data: Any, options: dict[str, Any]) -> 
         if tagger._chain is None:
             tagger._layout = layout = head.to_learn(target, drop)
             tagger._chain = ChainLearner(tables_for(tagger._settings()[0]), len(layout.inputs))
-            log.info(
-                "Columns: %s.", ", ".join(f"{role} from {name}" for name, role in layout.roles().items())
-            )
+            roles = (f"{name}: {role}" for name, role in layout.roles().items() if role != "not used")
+            log.info("Reading the columns %s.", ", ".join(roles))
         learnt = head.to_learn(target, drop) if drop else tagger._layout
         yield from pages(head.file, head.to_score(learnt, commands.n_columns(tagger), target))
 
@@ -132,10 +133,8 @@ class Corpus:
                 self.tags.update(tags.values)
                 if pupil:
                     pupil._fitted().admit(tags, page.bounds)
-            self.sentences, self.tokens = (
-                self.sentences + len(page.bounds) - 1,
-                self.tokens + len(page.tokens),
-            )
+            self.sentences += len(page.bounds) - 1
+            self.tokens += len(page.tokens)
         if not self.tokens:
             raise InputError("There are no tokens in the files.")
         self._store(waiting)
@@ -166,8 +165,11 @@ class Corpus:
             self._held[number] = built_in_features(sentences), tags
         return self._held[number]
 
+    def __iter__(self) -> Iterator[tuple[Features, Column]]:
+        return map(self.__getitem__, range(len(self)))
+
     def __str__(self) -> str:
-        return f"{self.sentences:,} sentences and {self.tokens:,} tokens"
+        return f"{self.sentences:,} sentences, {self.tokens:,} tokens and {len(self.tags):,} tags"
 
 
 @dataclass
@@ -197,13 +199,9 @@ class TaggerRun:
     def resume(self, name: str) -> None:
         record = self.tagger.training
         if not record:
-            raise InputError(
-                f"{name} was not made by train, so it cannot be resumed. Train it further with --from."
-            )
+            raise InputError(f"{name} was not made by train, so it cannot be resumed. Give it to --from.")
         if record["fingerprint"] != self.corpus.fingerprint:
-            raise InputError(
-                f"This is not the input that {name} was training on. Use --from to go on with it."
-            )
+            raise InputError(f"This is not the input that {name} was training on. Go on with --from.")
         if record["dev"] != self._inputs["dev"]:
             raise InputError("The run began with other --dev files. Resume it with the same.")
         self.position = position = Position(**record["position"])
@@ -248,26 +246,19 @@ class TaggerRun:
         while now.row < len(order):
             with interrupts_deferred():
                 done, updates = chain.learn_some(self._params, self._cost, lesson, order[now.row :])
-                now.row, now.sentences, now.updates = (
-                    now.row + done,
-                    now.sentences + done,
-                    now.updates + updates,
-                )
+                now.row, now.sentences = now.row + done, now.sentences + done
+                now.updates += updates
             yield
 
     def _end_epoch(self, stage: str) -> None:
-        now, dev = (
-            self.position,
-            self.dev and self.tagger._scores(map(self.dev.__getitem__, range(len(self.dev)))),
-        )
+        now, dev = self.position, self.tagger._scores(self.dev) if self.dev else {}
         figures = [f"updated on {now.updates:,} of {now.sentences:,} sentences"]
-        if dev:
-            figures += [
-                f"dev {name} {dev[name.lower()]:.4f}" for name in ("accuracy", "F1") if dev[name.lower()]
-            ]
+        figures += [
+            f"dev {name} {score:.4f}" for name in ("accuracy", "F1") if (score := dev.get(name.lower()))
+        ]
         log.info("%s: %s", stage, ", ".join(figures))
         with interrupts_deferred():
-            self._chain.end_epoch(now.updates, dev or None)
+            self._chain.end_epoch(now.updates, dev)
             self.position = Position(epoch=now.epoch + 1)
             if dev:
                 self._keep_if_best()
