@@ -1,8 +1,10 @@
 """Faults of the surroundings, which must cost no work."""
 
+import errno
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -35,3 +37,20 @@ def test_the_model_is_saved_though_standard_error_is_full():
             [sys.executable, "-m", "mistakebound", "train", "d", "--model", "m"], stderr=full, check=True
         )
     assert load("m").predict("d").tolist() == load("m").classes_.tolist()
+
+
+@pytest.mark.parametrize(
+    ("command", "writing"),
+    [
+        ("train d.conll --model m", "tempfile.SpooledTemporaryFile.write"),
+        ("curves d.csv --learners averaged --epochs 1 --sizes 1 --mistake-epochs 1", "shutil.copyfile"),
+    ],
+)
+def test_a_full_temporary_folder_is_named(cli, monkeypatch, command, writing):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("d.conll").write_text("the DET\ncat NOUN\n\n" * 5)
+    Path("d.csv").write_text("x,y\n" + "1,a\n2,b\n" * 20)
+    monkeypatch.setattr(writing, fill)
+    assert f"The temporary folder {tempfile.gettempdir()} is full" in cli(*command.split()).err

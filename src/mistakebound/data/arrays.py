@@ -20,6 +20,8 @@ def as_matrix(X: Any) -> Any:
             X = X if X.dtype.kind in "biuf" else X.astype(np.float64, casting=_casting(X))
         except (TypeError, ValueError) as error:
             raise InputError(f"X is not an array of numbers ({error}). Give text in a DataFrame.") from None
+    if X.shape[-1:] == (0,) and not sparse.issparse(X):
+        raise InputError(f"X has no {'rows' if X.ndim == 1 else 'columns'}.")
     if X.ndim != 2:
         raise InputError(f"X must have one row per example and two dimensions, not the shape {X.shape}.")
     return X.tocsr() if sparse.issparse(X) else X

@@ -28,6 +28,7 @@ from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES
 from mistakebound.data.words import PADDING, padded
 from mistakebound.errors import InputError, quoted
 
+_PROCESS = os.urandom(8)  # Elsewhere, a path may lead to a copy with a time of its own.
 HEAD_BYTES = 1 << 20
 BOM = b"\xef\xbb\xbf"
 _NEWLINE = ord("\n")
@@ -88,7 +89,7 @@ class File:
         self.prompt = 0 if self.repeatable or self._unpack else prompt
         if status and self.repeatable:
             self._stored_bytes, self._stamp = status.st_size, _stamp(status)
-            self._checksum = self._spot_check()
+            self._checksum, self._process = self._spot_check(), _PROCESS
 
     def _spot_check(self) -> int:
         """A checksum of 64 kB from all over what the file held at first."""
@@ -102,8 +103,10 @@ class File:
     def check_unchanged(self) -> None:
         """A file may grow, or be another machine's copy, but must still begin with what it held."""
         if self.path and self.repeatable and (stamp := _stamp(self.path.stat())) != self._stamp:
-            if self._spot_check() != self._checksum:
-                raise InputError(f"{self.name} was cut or replaced while it was being read. Run this again.")
+            is_same_file = stamp[2] == self._stamp[2]
+            is_edited = self._process == _PROCESS and not (is_same_file and stamp[0] > self._stored_bytes)
+            if is_edited or self._spot_check() != self._checksum:
+                raise InputError(f"{self.name} was cut, edited or replaced while being read. Run this again.")
             self._stamp = stamp
 
     def _open(self, buffering: int = -1) -> BinaryIO:

@@ -185,7 +185,7 @@ def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tup
 def _is_table(X: Any) -> bool:
     """A DataFrame, a dict of columns, a list of dicts, or one column of text."""
     if isinstance(X, list):
-        return isinstance(X[0], dict)
+        return bool(X) and isinstance(X[0], dict)
     if getattr(X, "ndim", 0) == 1:
         return X.dtype.kind in "OU"
     return (

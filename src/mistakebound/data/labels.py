@@ -197,6 +197,8 @@ class Classes:
         if self.dtype is not None:
             _refuse_as_scikit_learn(self.names, new, labels.names.dtype)
             return Classes(tuple(sorted([*self.names, *new])), np.result_type(self.dtype, labels.names.dtype))
+        if any(isinstance(name, float) and np.isinf(name) for name in new):
+            raise InputError("A label is infinite. These learners predict classes.")
         _refuse_continuous([*self.names, *new])
         names = (*self.names, *_in_order(new))
         if pair := lookalikes(names, start=len(self.names)):

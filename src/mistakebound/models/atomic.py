@@ -1,11 +1,13 @@
 """Writes a file so that a crash at any moment leaves the old content or the new."""
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import gettempdir
 
 from mistakebound.errors import InputError
 
@@ -49,6 +51,17 @@ def draft_for(path: StrPath) -> Iterator[Path]:
 
 def put_in_place(draft: Path, path: StrPath) -> None:
     _sync_folder(draft.replace(os.path.realpath(path)).parent)
+
+
+@contextmanager
+def in_temporary_folder() -> Iterator[None]:
+    """Name that folder if it is full, as the user never chose it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(f"The temporary folder {gettempdir()} is full. Set TMPDIR to another.") from error
 
 
 def _obstacle(target: Path) -> str | None:

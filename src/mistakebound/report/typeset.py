@@ -10,6 +10,8 @@ from typing import Any
 import matplotlib
 import typst
 
+from mistakebound.models.atomic import in_temporary_folder
+
 TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -26,7 +28,7 @@ def render_formulas(formulas: Sequence[dict[str, str]]) -> list[str]:
 def _compile(template: str, data: object, output_format: Any) -> Any:
     # Typst gets the font that the figures were measured in, but not the rest of Matplotlib's folder:
     # one font there has a blank box for every character, and would hide the system's own for other scripts.
-    with TemporaryDirectory() as fonts:
+    with in_temporary_folder(), TemporaryDirectory() as fonts:
         for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
             shutil.copyfile(Path(matplotlib.get_data_path(), "fonts", "ttf", name), Path(fonts, name))
         inputs = {"data": json.dumps(data, allow_nan=False)}

@@ -9,6 +9,9 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import open_like, open_source
@@ -32,6 +35,7 @@ from mistakebound.training.settings import (
     check_same_columns,
     check_same_reading,
     parameters_for,
+    weights_by_code,
 )
 
 log = logging.getLogger(__name__)
@@ -64,8 +68,8 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
         raise InputError(f"Every row of {name} has the label {listed(classes.names)}. Training needs two.")
     if settings.threshold is not None:
         check_threshold(settings.threshold, max(len(classes), 2))
-    if sample.weights is not None and not sample.weights.any() and not feed.is_sampled:
-        raise InputError(f"Every row of {name} has weight 0, so there is nothing to learn from.")
+    if sample.weights is not None and not feed.is_sampled:
+        _check_weighted_rows(classes, sample, settings, name)
     check_size(len(classes), sample.rows.shape[1])
     codes = classes.encode(sample.labels)
     encoding = learn_encoding(
@@ -83,6 +87,17 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
     model = Model.of(learner, encoding, classes, feed.source.schema)
     announce_input(model, feed, settings)
     return Run(model, feed, settings, reading, fingerprint(feed))
+
+
+def _check_weighted_rows(classes: Classes, rows: Block, settings: Settings, name: str) -> None:
+    """As for `fit`, a row of weight 0 is as if absent."""
+    codes = np.flatnonzero(np.bincount(classes.encode(rows.labels), rows.weights)).tolist()
+    of_class = weights_by_code(settings.class_weight, classes)
+    if not any(of_class.get(code, 1) if isinstance(of_class, dict) else 1 for code in codes):
+        raise InputError(f"Every row of {name} has weight 0, so there is nothing to learn from.")
+    if len(codes) == 1:
+        label = listed(classes.decode(codes).tolist())
+        raise InputError(f"Every row of {name} with any weight has the label {label}. Training needs two.")
 
 
 def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_average: bool) -> Run:

@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import partial
-from tempfile import TemporaryFile, gettempdir
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping, seed_of
+from mistakebound.models.atomic import in_temporary_folder
 from mistakebound.options import flag_of, given
 from mistakebound.progress import Progress
 from mistakebound.tagging import commands
@@ -143,14 +144,10 @@ class Corpus:
     def _store(self, waiting: list[tuple[Sentences, Column]]) -> None:
         if waiting:
             sentences, tags = zip(*waiting, strict=True)
-            self._offsets.append(self._spool.seek(0, os.SEEK_END))
-            try:
+            with in_temporary_folder():
+                self._offsets.append(self._spool.seek(0, os.SEEK_END))
                 pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
                 self._spool.flush()
-            except OSError as error:
-                raise InputError(
-                    f"Cannot keep the sentences in {gettempdir()}: {error.strerror}. Set TMPDIR."
-                ) from None
             waiting.clear()
 
     def __len__(self) -> int:

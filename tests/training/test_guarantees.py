@@ -1,0 +1,187 @@
+"""No wrong answer is given in silence, and memory and waiting stay within bounds."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import data_folder
+from scipy import sparse
+from sklearn.metrics import log_loss
+
+from mistakebound import Perceptron, evaluate, save, train
+from mistakebound.evaluation.predictions import predicted_lines
+
+CHANGES = {
+    "cut": lambda path, content: path.write_bytes(content[: content.index(b"\n", len(content) // 2) + 1]),
+    "emptied": lambda path, content: path.write_bytes(b""),
+    "rewritten": lambda path, content: path.write_bytes(content.replace(b"1", b"0")),
+    "edited": lambda path, content: path.write_bytes(
+        content[:5000] + content[5000:5100][::-1] + content[5100:]
+    ),
+    "replaced": lambda path, content: (
+        Path("new").write_bytes(content.replace(b"1", b"0")),
+        Path("new").replace(path),
+    ),
+}
+
+
+@pytest.fixture(params=CHANGES)
+def change(request):
+    """Changes a file, once."""
+    changes = [CHANGES[request.param]]
+    return lambda path: changes and changes.pop()(path, path.read_bytes())
+
+
+@pytest.mark.usefixtures("small_memory")
+@pytest.mark.parametrize("name", ["rows.svm", "rows.csv", "rows.csv.gz"])
+def test_input_that_changes_during_training_is_an_error(write_blobs, change, name):
+    data = write_blobs(name, 3000)
+    if name.endswith(".gz"):
+        data.write_bytes(gzip.compress(data.read_bytes(), mtime=0))
+    with pytest.raises(ValueError, match=f"{name} was cut, edited or replaced"):
+        train(data, model="m", epochs=3, progress=lambda stage, *_: stage == "Epoch 2/3" and change(data))
+    assert not Path("m").exists()
+
+
+@pytest.mark.usefixtures("small_memory")
+@pytest.mark.parametrize("name", ["rows.svm", "rows.csv"])
+def test_input_that_changes_during_predict_is_an_error(write_blobs, change, name):
+    model = train(data := write_blobs(name, 8000), epochs=1)
+    lines = predicted_lines(model, data)
+    next(lines)
+    change(data)
+    with pytest.raises(ValueError, match=f"{name} was cut, edited or replaced"):
+        list(lines)
+
+
+@pytest.mark.parametrize(("name", "header"), [("d", ""), ("d.csv", "a,b,c,d,e,f,label\n")])
+def test_predict_answers_each_line_of_a_pipe_before_the_next_comes(process, write_blobs, name, header):
+    expected = train(data := write_blobs(name), model="m").predict(data)
+    child = process("predict m -")
+    child.stdin.write(header)
+    for line, label in zip(data.read_text().splitlines()[bool(header) :][:20], expected, strict=False):
+        print(line, file=child.stdin, flush=True)
+        assert child.stdout.readline() == f"{label}\n"
+
+
+def test_predict_writes_utf_8_whatever_the_locale(process, monkeypatch):
+    Path("d.csv").write_text("x,y\n1,żółty\n9,b\n", encoding="utf-8")
+    train("d.csv", model="m")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert process("predict m d.csv").stdout.buffer.read() == "żółty\nb\n".encode()
+
+
+def peak_megabytes(*arguments):
+    """Of a command, whose output goes to the file `out`. It gets a small parent, whose peak it inherits."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=open('out', 'w'), check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
+    )
+    command = [sys.executable, "-c", measure, sys.executable, "-m", "mistakebound", *arguments]
+    return int(subprocess.check_output(command))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_200_000_rows_of_5_000_classes_take_under_700_mb():
+    X, y = sparse.csr_array(np.random.default_rng(0).random((5000, 4))), np.arange(5000)
+    save(model := Perceptron(max_iter=1).fit(X, y), "m")
+    lines = [
+        f"{label} " + " ".join(f"{j}:{x!r}" for j, x in enumerate(row))
+        for label, row in zip(y, X.toarray().tolist(), strict=True)
+    ]
+    Path("d").write_text("\n".join(lines * 40))
+    assert peak_megabytes("predict", "m", "d") < 700
+    assert Path("out").read_text().split() == model.predict(X).astype(str).tolist() * 40
+    assert peak_megabytes("evaluate", "m", "d", "--json") < 700
+    with Path("out").open() as out:
+        assert json.loads(out.read(60).rpartition(",")[0] + "}")["accuracy"] == model.score(X, y)
+
+
+def test_predicting_in_pieces_changes_no_line(write_blobs, monkeypatch):
+    model = train(data := write_blobs("d.csv", classes=5), calibrate=True, id="a")
+    asked = {"id": "a", "scores": True, "proba": True}
+    whole, labels = list(predicted_lines(model, data, **asked)), model.predict(data).tolist()
+    for module in ("models.model", "evaluation.predictions"):
+        monkeypatch.setattr(f"mistakebound.{module}.SCORES_AT_ONCE", 500)
+    pieces = list(predicted_lines(model, data, **asked))
+    assert len(pieces) > len(whole)
+    assert (b"".join(pieces), model.predict(data).tolist()) == (b"".join(whole), labels)
+
+
+def test_a_small_calibration_set_does_not_reverse_the_model():
+    """Each seed holds out other rows, and with some of them the scores seem to run backwards."""
+    X = np.random.default_rng(0).normal(size=(240, 3))
+    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.9, 240) > 0
+    for seed in range(30):
+        model = train(X[:40], y[:40], calibrate=True, seed=seed)
+        chances = model.predict_proba(X)[np.argsort(model.decision_function(X)), 1]
+        assert (np.diff(chances) >= 0).all()
+
+
+def test_the_small_calibration_case():
+    folder = data_folder("../cases") / "small-calibration"
+    model = train(folder / "cal.csv", calibrate=True, threshold=0.5)
+    assert evaluate(model, folder / "cal-test.csv")["accuracy"] > 0.85
+
+
+def test_a_class_that_comes_later_takes_its_sorted_place(write_blobs):
+    old = train(write_blobs("old.csv", relabel=["b", "c"]), calibrate=True)
+    model = train(data := write_blobs("new.csv", classes=3, relabel=["b", "c", "a"]), from_=old)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    loss = log_loss(pd.read_csv(data)["label"], model.predict_proba(data))
+    assert loss == pytest.approx(evaluate(model, data)["log_loss"])
+
+
+def test_rows_of_only_a_new_class_get_a_warning_whose_advice_works(ok, write_blobs):
+    rows = pd.read_csv(write_blobs("all.csv", 600, 4))
+    rows[rows["label"] < 3].to_csv("old.csv", index=False)
+    rows[rows["label"] == 3][:10].to_csv("new.csv", index=False)
+    ok("train old.csv --model old")
+    assert "may forget" in ok("train new.csv --from old --model forgetful").err
+    assert "may forget" not in ok("train new.csv old.csv --from old --model mindful").err
+    old, forgetful, mindful = (
+        evaluate(name, "old.csv")["accuracy"] for name in ("old", "forgetful", "mindful")
+    )
+    assert forgetful < mindful > old - 0.02
+
+
+X3 = np.eye(3)
+REFUSED = {
+    "a NaN among texts": (X3, ["a", "b", np.nan], {}),
+    "None": (X3, ["a", "b", None], {}),
+    "a NaN among numbers": (X3, [0, 1, np.nan], {}),
+    "pandas' gap": (X3, pd.Series(["a", "b", pd.NA], dtype="string"), {}),
+    "infinity": (X3, [0, 1, np.inf], {}),
+    "continuous labels": (np.eye(60), np.linspace(0, 1, 60), {}),
+    "one class": (X3, [1, 1, 1], {}),
+    "too few labels": (X3, [0, 1], {}),
+    "two labels a row": (X3, [[0, 1]] * 3, {}),
+    "no rows": ([], [], {}),
+    "no rows of three columns": (X3[:0], [], {}),
+    "no columns": (X3[:, :0], [0, 1, 0], {}),
+    "an infinite value": (X3 + np.inf, [0, 1, 0], {}),
+    "complex values": (X3 + 1j, [0, 1, 0], {}),
+    "all class weights 0": (X3, [0, 1, 0], {"class_weight": {0: 0, 1: 0}}),
+    "a negative class weight": (X3, [0, 1, 0], {"class_weight": {0: -1}}),
+    "the weight of no class": (X3, [0, 1, 0], {"class_weight": {7: 1}}),
+    "all sample weights 0": (X3, [0, 1, 0], {"sample_weight": [0, 0, 0]}),
+    "a negative sample weight": (X3, [0, 1, 0], {"sample_weight": [1, -1, 1]}),
+    "a NaN sample weight": (X3, [0, 1, 0], {"sample_weight": [1, np.nan, 1]}),
+    "too few sample weights": (X3, [0, 1, 0], {"sample_weight": [1, 1]}),
+    "weight for one class only": (X3, [0, 1, 0], {"sample_weight": [1, 0, 1]}),
+    "weights that cancel": (X3, [0, 1, 2], {"sample_weight": [1, 1, 0], "class_weight": {0: 0, 1: 0}}),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_train_and_fit_refuse_the_same_input(case):
+    X, y, weights = REFUSED[case]
+    with pytest.raises(ValueError, match=r"\w"):
+        Perceptron(class_weight=weights.get("class_weight")).fit(X, y, weights.get("sample_weight"))
+    with pytest.raises(ValueError, match=r"\w"):
+        train(X, y, **weights)
