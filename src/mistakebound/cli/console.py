@@ -12,7 +12,7 @@ from mistakebound.progress import Progress, quiet
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     # Messages quote the user's data, which must not drive the terminal.
     line = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
     try:
@@ -22,12 +22,12 @@ def _say(text: str) -> None:
 
 
 def show_error(message: str) -> None:
-    _say(f"Error: {message}")
+    say(f"Error: {message}")
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
 
 def show_notices() -> None:

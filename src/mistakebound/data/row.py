@@ -5,6 +5,7 @@ It means what the same dict means in a batch: both ask cells.py. What is new her
 
 import math
 import struct
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from operator import getitem, itemgetter
 from typing import Any
@@ -27,10 +28,13 @@ _NO_SPANS, _NO_TEXT = np.empty((1, 0, 2), _SPAN), np.empty(0, np.uint8)
 class _Meanings(dict[str, bytes]):
     """One column's cells, each as the eight bytes that a table holds for it."""
 
-    def __init__(self, memory: "_Memory", meaning: Callable[[Any], bytes]) -> None:
-        self._memory, self._meaning = memory, meaning
+    def __init__(self, memory: "_Memory", meaning: Callable[[Any], bytes], of_text: bool) -> None:
+        # With no cycle, a full memory is freed at once, and not whenever the collector next runs.
+        self._memory, self._meaning, self._of_text = weakref.proxy(memory), meaning, of_text
 
     def __missing__(self, cell: Any) -> bytes:
+        if self._of_text and not isinstance(cell, str):
+            return self[spelled(cell)]
         meaning = self._meaning(cell)
         if isinstance(cell, str):  # As keys, True and 1 would be one cell.
             self[cell] = meaning
@@ -55,18 +59,17 @@ class _Memory:
                 raise InputError(unreadable(name, kind, spelled(cell).strip()))
             return struct.pack("d", value)
 
-        return _Meanings(self, meaning)
+        return _Meanings(self, meaning, of_text=False)
 
     def _categories(self, name: str) -> _Meanings:
-        def meaning(cell: Any) -> bytes:
-            if not isinstance(cell, str):
-                return meanings[spelled(cell)]
+        spellings = self.spellings
+
+        def meaning(cell: str) -> bytes:
             spelling = as_category(cell.encode(errors="replace").decode())
-            self.spellings[key := category_hash(name, spelling)] = spelling
+            spellings[key := category_hash(name, spelling)] = spelling
             return struct.pack("Q", key)
 
-        meanings = _Meanings(self, meaning)
-        return meanings
+        return _Meanings(self, meaning, of_text=True)
 
 
 def _getter(names: Sequence[str]) -> Callable[[Mapping[Any, Any]], Sequence[Any]]:

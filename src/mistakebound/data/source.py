@@ -35,7 +35,7 @@ def open_source(
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
     nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
     a missing label is "". If `auto`, columns of dates are given that kind. With `as_dicts`, a table's
-    rows are an array of dicts of raw cells, and no kind is guessed.
+    rows are one column of dicts of raw cells, and no kind is guessed.
     """
     options = options or ReadOptions()
     inputs = open_inputs(data, Request(options, schema, labelled, live, auto, as_dicts))

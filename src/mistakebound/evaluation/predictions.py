@@ -41,7 +41,7 @@ class _Lines:
         self._top = min(asked.top or 1, len(model.classes))
         self._is_csv = bool(asked.top or asked.scores or asked.proba or asked.explain) or id is not None
         names = [*model.classes.names, ""]  # The code -1 leaves a label empty.
-        spelled = map(_cell, names) if self._is_csv else (f"{visible(name)}\n".encode() for name in names)
+        spelled = map(csv_cell, names) if self._is_csv else (f"{visible(name)}\n".encode() for name in names)
         self._names = np.array(list(spelled), object)
 
     def announce(self) -> None:
@@ -79,7 +79,7 @@ class _Lines:
         if not self._is_csv:
             return b"".join(self._names[labels[:, 0]].tolist())
 
-        columns: list[Iterable[str]] = [] if block.ids is None else [map(_cell, block.ids[rows])]
+        columns: list[Iterable[str]] = [] if block.ids is None else [map(csv_cell, block.ids[rows])]
         columns += self._names[labels].T.tolist()
         if asked.scores:
             columns.append(_numbers(np.take_along_axis(by_class, codes, 1) if asked.top else scores))
@@ -91,7 +91,7 @@ class _Lines:
 
     def _reasons(self, row: Any) -> str:
         parts = explanation(self._model.learner, self._model.encoding, row, EXPLAINED)
-        return _cell("; ".join(f"{name} {amount:+.4g}" for name, amount in parts))
+        return csv_cell("; ".join(f"{name} {amount:+.4g}" for name, amount in parts))
 
 
 def _ranked(scores: np.ndarray, predicted: np.ndarray, count: int) -> np.ndarray:
@@ -122,7 +122,7 @@ def _say_where_the_label_turns(model: Model) -> None:
         )
 
 
-def _cell(value: Any) -> str:
+def csv_cell(value: Any) -> str:
     """A cell of CSV that a spreadsheet will not run as a formula."""
     text = visible(value)
     text = "'" + text if _FORMULA.match(text) else text

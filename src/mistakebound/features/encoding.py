@@ -17,6 +17,7 @@ from mistakebound.features.indicators import Indicators
 from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.numbers import Numbers
 from mistakebound.features.options import FeatureOptions
+from mistakebound.features.running import Running
 from mistakebound.features.scaling import Matrix, check_scale
 from mistakebound.features.tiles import Tiles
 from mistakebound.features.weighted_text import CharacterNgrams, WeightedWords
@@ -35,7 +36,8 @@ BLOCKS: tuple[type[FeatureBlock], ...] = (
     Indicators,
     Tiles,
 )
-_BY_TAG = {WholeMatrix.tag: WholeMatrix} | {kind.tag: kind for kind in BLOCKS}
+_UNSAMPLED: tuple[type[FeatureBlock], ...] = (WholeMatrix, Running)
+_BY_TAG = {kind.tag: kind for kind in BLOCKS + _UNSAMPLED}
 
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
@@ -149,10 +151,10 @@ def learn_encoding(
     return encoding
 
 
-def unchanged(n_features: int, names: Sequence[str] | None = None) -> Encoding:
+def unchanged(n_features: int, names: Sequence[str] | None = None, *, is_sparse: bool = False) -> Encoding:
     """A bare estimator's encoding. If it was fitted on a DataFrame, its columns are found by `names`."""
     if names is None:
-        return Encoding({}, (WholeMatrix({}, (), 0, "none", None, n_features, is_sparse=False),))
+        return Encoding({}, (WholeMatrix({}, (), 0, "none", None, n_features, is_sparse),))
     kinds = dict.fromkeys(names, "number")
     return Encoding(kinds, (Numbers(kinds, list(kinds), 0, "none", None, np.full(n_features, np.nan)),))
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,13 @@ _NEWTON_STEPS = 100
 class Calibration:
     """`P(class) = 1 / (1 + exp(a·gap + b))`, for `classes_[1]` of two, or else for each class."""
 
-    a: list[float]
-    b: list[float]
+    # Lists, or arrays that `pupils.teach` changes as rows come. It also keeps the `evidence`.
+    a: Any
+    b: Any
+    evidence: Any = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: np.asarray(part).tolist() for name, part in vars(self).items() if part is not None}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """A row for each row of scores, a column for each class."""

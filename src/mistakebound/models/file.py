@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -21,6 +20,7 @@ from mistakebound.models.atomic import StrPath
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.container import read_container, write_container
 from mistakebound.models.model import Bare, Model
+from mistakebound.models.pupils import Rival
 from mistakebound.sharing import reading
 
 if TYPE_CHECKING:
@@ -117,17 +117,23 @@ def _bare_to_file(bare: Bare) -> tuple[dict[str, Any], Arrays]:
 
 def _model_to_file(model: Model) -> tuple[dict[str, Any], Arrays]:
     (learner, weights), (encoding, scales) = model.learner.to_file(), export_encoding(model.encoding)
-    parts = {
+    parts: dict[str, Any] = {
         "classes": model.classes.names,
         "schema": model.schema.to_json(),
-        "calibration": asdict(model.calibration) if model.calibration else None,
+        "calibration": model.calibration.to_json() if model.calibration else None,
         "threshold": model.threshold,
         "training": model.training,
         "encoding": encoding,
     }
-    return {"estimator": learner, "model": parts}, _prefixed("estimator.", weights) | _prefixed(
-        "encoding.", scales
-    )
+    arrays = _prefixed("estimator.", weights) | _prefixed("encoding.", scales)
+    for number, rival in enumerate(model.rivals):
+        saved, weights = rival.learner.to_file()
+        calibration = rival.calibration and rival.calibration.to_json()
+        parts.setdefault("rivals", []).append(
+            {"learner": saved, "calibration": calibration, "behind": rival.behind}
+        )
+        arrays |= _prefixed(f"rival{number}.", weights)
+    return {"estimator": learner, "model": parts}, arrays
 
 
 def _read(path: StrPath, *, as_saved: bool = False) -> "Trained | Bare":
@@ -146,16 +152,32 @@ def _read(path: StrPath, *, as_saved: bool = False) -> "Trained | Bare":
             )
         parts = description["model"]
         encoding = import_encoding(parts["encoding"], _under("encoding.", arrays))
-        if (encoding.n_features, len(parts["classes"])) != (learner.n_features, learner.n_classes):
+        rivals = [
+            Rival(
+                Learner.from_file(each["learner"], _under(f"rival{k}.", arrays)),
+                _calibration(each),
+                each["behind"],
+            )
+            for k, each in enumerate(parts.get("rivals", ()))
+        ]
+        learners = learner, *(rival.learner for rival in rivals)
+        if {(each.n_features, each.n_classes) for each in learners} != {
+            (encoding.n_features, len(parts["classes"]))
+        }:
             raise ValueError("the learner does not fit the encoding and classes")
         return Model.of(learner, encoding, Classes(parts["classes"]), Schema.from_json(parts["schema"])).but(
-            calibration=Calibration(**parts["calibration"]) if parts["calibration"] else None,
+            calibration=_calibration(parts),
+            rivals=rivals,
             threshold=parts["threshold"],
             training=parts["training"],
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"{path} holds no model that this release can read ({cause}).") from error
+
+
+def _calibration(saved: dict[str, Any]) -> Calibration | None:
+    return Calibration(**saved["calibration"]) if saved["calibration"] else None
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:

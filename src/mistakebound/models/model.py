@@ -1,23 +1,35 @@
 """`Model`: a learner with all that it takes to read raw rows and to name its answers."""
 
+import copy
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
+from scipy import sparse
 
-from mistakebound.data.labels import Classes
+from mistakebound.data.arrays import annotated, as_matrix
+from mistakebound.data.block import Block
+from mistakebound.data.labels import Classes, Labels, identity
 from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.row import RowReader
 from mistakebound.data.source import Source, open_source
 from mistakebound.data.table import Table
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding, unchanged
+from mistakebound.features.running import Running
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, kind_of
+from mistakebound.learners.recipes import parameters_of
 from mistakebound.models.calibration import Calibration
 from mistakebound.models.explain import explanation
+from mistakebound.models.pupils import AUTO, Pupil, Rival, add_classes, contest, teach
 from mistakebound.options import check_threshold
 from mistakebound.sharing import Shared, reads, writes
 
@@ -25,12 +37,16 @@ if TYPE_CHECKING:
     from mistakebound.estimators.base import OnlineClassifier
 
 log = logging.getLogger(__name__)
+_NUMBERS = (float, int, np.number, np.bool_)
+_SAFE_VALUE = (
+    1e6  # A row with a larger feature might overflow, so a copy of the model tries it before growing.
+)
 SCORES_AT_ONCE = 2**20
 _NO_CODES = np.empty(0, np.intp)
 
 
 class Model(Shared):
-    """A learner with the encoding of its input. `train` and `load` make these.
+    """A learner with the encoding of its input. `train` and `load` make these, or it starts from nothing.
 
     Its methods take raw rows: a path, a list of paths, an array, a sparse matrix or a DataFrame. A table's
     columns may come in any order, and the label need not be among them. Threads may share a model.
@@ -39,6 +55,16 @@ class Model(Shared):
     >>> model = train({"legs": [4, 2, 2], "coat": ["fur", "down", ""]}, ["cat", "hen", "hen"])
     >>> model.predict([{"coat": "scales", "legs": 2}]).tolist()
     ['hen']
+
+    `Model()` learns from its first row on. It takes a `learner`'s name and its `params`, and the `kinds` of
+    any keys whose first value would mislead. With `auto` it adds tiles, and follows whichever of three
+    learners has lately erred least, so that it needs no tuning for drift.
+
+    >>> model = Model()
+    >>> model.learn_one({"legs": 4, "coat": "fur"}, "cat")
+    >>> model.learn_one({"legs": 2, "coat": "down", "call": "cluck"}, "hen")
+    >>> model.predict_one({"coat": "down"})
+    'hen'
     """
 
     # None of these parts is public.
@@ -48,10 +74,26 @@ class Model(Shared):
     schema: Schema
     calibration: Calibration | None = None
     training: dict[str, Any]  # The run's own JSON, kept as it is.
+    rivals: Sequence[Rival] = ()  # Of a model that started from nothing with `auto`.
     _warned_of: frozenset[str] = frozenset()
 
-    def __init__(self) -> None:
-        raise TypeError("A Model comes from mistakebound.train or mistakebound.load.")
+    def __init__(
+        self,
+        learner: str = "pa",
+        params: Mapping[str, Any] | None = None,
+        kinds: Mapping[str, str] | None = None,
+        auto: bool = False,
+    ) -> None:
+        if auto and (learner != "pa" or params):
+            raise InputError("auto chooses the learner and its parameters. Leave them out, or leave it out.")
+        if params and params.get("class_weight") is not None:
+            raise InputError(
+                "A model from nothing has no classes to weigh yet. Give each row a weight instead."
+            )
+        self.classes, self.schema, self.training = Classes(), Schema(format="table"), {}
+        self.encoding = Encoding({}, (Running.empty(is_tiled=bool(auto)),), "standard")
+        self._reshape(self._with_kinds(dict(ReadOptions(kinds=kinds or {}).kinds), guessed=False))
+        self._begin([parameters_of(*recipe) for recipe in (AUTO if auto else [(learner, params)])])
 
     @property
     @reads
@@ -126,6 +168,59 @@ class Model(Shared):
             raise InputError(f"explain takes one row, not {count:,}.")
         return explanation(self.learner, self.encoding, max(blocks, key=lambda rows: rows.shape[0]), top)
 
+    @reads
+    def score(self, rows: Any, y: Any = None) -> float:
+        """The share of the rows whose label is predicted. Without `y`, the labels are among the rows."""
+        hits = total = 0
+        for block in self.open(_labelled(rows, y)).blocks():
+            hits += int((self.codes(self.scores(block.rows)) == self.classes.encode(block.labels)).sum())
+            total += len(block)
+        if not total:
+            raise InputError("There are no rows to score.")
+        return hits / total
+
+    @reads
+    def predict_one(self, row: Any) -> Any:
+        """The label for a dict of raw values, or None until a label has been seen. A missing key is a gap."""
+        return self.predict_row(row if type(row) is dict and self.encoding.kinds else self._one(row))
+
+    @reads
+    def predict_proba_one(self, row: Any) -> dict[Any, float]:
+        """Each label's probability. A model has them if it was calibrated, or once it has learnt live."""
+        names = self.classes.names
+        if len(names) < 2:
+            return dict.fromkeys(names, 1.0)
+        scores = self.learner.score_row(*_features(self.encoding, self._cells(self._one(row))))
+        chances = self.require_calibration().probabilities(scores if len(names) == 2 else scores[None])
+        return dict(zip(names, chances[0].tolist(), strict=True))
+
+    @writes
+    def learn_one(self, row: Any, label: Any, weight: float = 1.0) -> None:
+        """Learn a dict of raw values, with any new category or label. A bad row changes nothing."""
+        if not (isinstance(weight, _NUMBERS) and 0 <= weight < math.inf):
+            raise InputError(f"A weight must be a finite number of 0 or more, not {weight!r}.")
+        self.learn_row(row if type(row) is dict and self.encoding.kinds else self._one(row), label, weight)
+
+    @writes
+    def partial_fit(self, rows: Any, y: Any = None) -> Self:
+        """`learn_one` for each row in turn. Without `y`, the labels are among the rows.
+
+        If a row in memory cannot be read, none is learnt. A file is checked a block at a time.
+        """
+        schema, blocks = self._to_learn(rows, y)
+        for block in blocks:
+            trial = self.but()
+            if schema and not self.classes:
+                trial.adopt(schema)
+            trial.classes.extended([trial.as_class(label) for label in Labels.of(block.labels).counts()])
+            for row, _, _ in each_row(block) if trial.running else ():
+                trial._reshape(trial._read_to_learn(row)[1])
+            if schema and not self.classes:
+                self.adopt(schema)
+            for row, label, weight in each_row(block):
+                self.learn_row(row, label, weight)
+        return self
+
     def __repr__(self) -> str:
         size = f"{self.encoding.n_features:,} features and {len(self.classes):,} classes"
         return f"<Model of {size}: {kind_of(self.learner.params)}>"
@@ -149,11 +244,136 @@ class Model(Shared):
 
     def grow(self, classes: Classes, encoding: Encoding) -> None:
         """Take on more `classes`, and an `encoding` that was extended from the present one."""
-        self.learner.widen(encoding.n_features)
+        old, self.classes = self.classes, classes
+        pupils: list[Pupil] = [self, *self.rivals]
+        for pupil in pupils if old else ():
+            pupil.learner.widen(encoding.n_features)
+            if len(classes) > len(old):
+                add_classes(pupil, classes.places(old), len(classes))
+        self._reshape(encoding)
+        if not old:
+            self._begin([pupil.learner.params for pupil in pupils])
+
+    def adopt(self, schema: Schema) -> None:
+        """Let a model that has learnt nothing read rows as this input is read. Its kinds may be unknown."""
+        if schema.format == "table":
+            kinds = {name: kind for name, kind in schema.kinds.items() if kind} | self.encoding.kinds
+            ignored = [name for name in schema.columns if name not in schema.kinds]
+            encoding = self._with_kinds(kinds, guessed=False, ignored=ignored)
+        else:
+            encoding = unchanged(math.prod(schema.shape), is_sparse=schema.format == "libsvm")
+            schema = replace(schema, first_index=int(schema.format == "libsvm" and not schema.hash_bits))
+        self.schema = schema
+        self.grow(self.classes, encoding)
+
+    def predict_row(self, row: Any) -> Any:
+        """Of a dict, or of one of a block's rows."""
+        if not (names := self.classes.names):
+            return None
+        scores = self.learner.score_row(*_features(self.encoding, self._cells(row)))
+        if self.threshold is not None:
+            return names[self.codes(scores)[0]]
+        return names[scores.argmax()] if len(names) > 2 else names[-1 if scores.item() > 0 else 0]
+
+    def learn_row(self, row: Any, label: Any, weight: float) -> None:
+        """All that can fail comes before any change."""
+        cells, encoding = self._read_to_learn(row)
+        values, columns = _features(encoding, cells)
+        classes, label = self.classes, self.as_class(label)
+        if (code := classes.index(label)) < 0:
+            classes = classes.extended([label])
+            code = classes.index(label)
+        if not weight:
+            return
+        if classes is not self.classes or encoding is not self.encoding:
+            if self.threshold is not None and len(classes) > 2:
+                raise InputError(f"{label!r} would be a third class, but the model's threshold needs two.")
+            if np.abs(values).max(initial=0) > _SAFE_VALUE:
+                (trial := copy.copy(self)).grow(classes, encoding)
+                teach(trial, values, columns, code, weight)
+            with interrupts_deferred():
+                self.grow(classes, encoding)
+        erred = teach(self, values, columns, code, weight)
+        if self.rivals:
+            contest(self, erred, self.rivals, values, columns, code, weight)
+        if running := self.running:
+            if (texts := running.observe(cells)) and row is not cells:
+                self._reshape(self._with_kinds(dict.fromkeys(texts, "text")))
+        elif self.schema.first_index and 0 in columns:
+            self.schema = replace(self.schema, first_index=0)
+
+    def as_class(self, label: Any) -> Any:
+        """The class that a raw label stands for."""
+        if label == "" if isinstance(label, str) else not isinstance(label, _NUMBERS) or label != label:
+            raise InputError(f"A label must be text or a number, and not missing. This one is {label!r}.")
+        if positive := self.schema.positive:
+            return 1 if identity(label) in map(identity, positive) else -1
+        return label
+
+    @property
+    def running(self) -> Running | None:
+        """The features of a model that started from nothing."""
+        return block if type(block := self.encoding.blocks[0]) is Running else None
+
+    @cached_property
+    def _reader(self) -> RowReader:
+        return RowReader(replace(self.schema, kinds=self.encoding.kinds), needs_a_column=not self.running)
+
+    def _one(self, row: Any) -> Any:
+        """A user's row as `learn_row` takes it. Other than a dict, it is a text or values in order."""
+        if self.schema.format == "table" and hasattr(row, "keys"):
+            return dict(row)
+        if self.schema.format == "table" and not self.encoding.kinds:
+            raise InputError(f"A row must be a dict of values by name, not {type(row).__name__}.")
+        if isinstance(row, Mapping):
+            return _by_index(row, self.schema)
+        rows = row if sparse.issparse(row) else np.array([row], object if self.encoding.kinds else None)
+        block = open_source(rows, schema=self.schema, labelled=False).read_all()
+        if len(block) != 1:
+            raise InputError(f"Expected one row, not {len(block):,}.")
+        return block.rows
+
+    def _to_learn(self, rows: Any, y: Any) -> tuple[Schema | None, Iterable[Block]]:
+        """A model from nothing reads a table as dicts, as it may bring new keys and a schema."""
+        if self.running:
+            if y is not None and isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
+                return None, [annotated(Block(np.fromiter(map(dict, rows), object)[:, None]), y, None)]
+            options = ReadOptions(target=self.schema.target if y is None else None)
+            source = open_source(_labelled(rows, y), options, as_dicts=True)
+            if not self.classes or (source.schema.format == "table" and source.schema.header):
+                return source.schema, source.blocks()
+        return None, open_source(_labelled(rows, y), schema=replace(self.schema, positive=())).blocks()
+
+    def _cells(self, row: Any) -> Any:
+        return self._reader.read(row) if type(row) is dict else row
+
+    def _read_to_learn(self, row: Any) -> tuple[Any, Encoding]:
+        """The row's cells, and an encoding with whatever is new in them."""
+        if not (running := self.running):
+            cells = self._cells(row)
+            return cells, self.encoding.extended(cells)
+        if type(row) is dict and not row.keys() <= running.keys:
+            row = self._reader.renamed(row)
+            if kinds := running.new_kinds(row):
+                (wider := self.but())._reshape(self._with_kinds(kinds))
+                return wider._cells(row), wider.encoding
+        return self._cells(row), self.encoding
+
+    def _with_kinds(self, kinds: dict[str, str], **how: Any) -> Encoding:
+        blocks = cast(Running, self.running).with_kinds(kinds, **how)
+        return replace(self.encoding, kinds=blocks[0].kinds, blocks=blocks)
+
+    def _reshape(self, encoding: Encoding) -> None:
+        if encoding.kinds is not self.encoding.kinds and isinstance(encoding.blocks[0], Running):
+            columns = tuple(dict.fromkeys([*self.schema.columns, *encoding.kinds]))
+            self.schema = replace(self.schema, kinds=encoding.kinds, columns=columns)
+            vars(self).pop("_reader", None)
         self.encoding = encoding
-        if len(classes) > len(self.classes):
-            self.learner.add_classes(classes.places(self.classes), len(classes))
-            self.classes = classes
+
+    def _begin(self, params: Sequence[Parameters]) -> None:
+        size = len(self.classes), self.encoding.n_features
+        self.learner, *others = (Learner.new(each, *size, sparse=True) for each in params)
+        self.rivals = [Rival(other) for other in others]
 
     @property
     def is_finished(self) -> bool:
@@ -175,6 +395,8 @@ class Model(Shared):
 
     def open(self, data: Any, options: ReadOptions | None = None, *, labelled: bool = True) -> Source:
         """`data`, read as the training input was."""
+        if not self.classes:
+            raise InputError("This model has learnt nothing yet. Give it a row with learn_one.")
         return open_source(data, options or ReadOptions(), schema=self.schema, labelled=labelled)
 
     @property
@@ -228,6 +450,47 @@ def in_pieces(rows: Any, width: int) -> Iterator[tuple[slice, Any]]:
     count, step = rows.shape[0], 1 + SCORES_AT_ONCE // width
     for start in range(0, count, step):
         yield (some := slice(start, start + step)), rows if count <= step else rows[some]
+
+
+def each_row(block: Block) -> Iterator[tuple[Any, Any, float]]:
+    """Each row as `Model.learn_row` takes it, with its label and weight."""
+    table = block.rows
+    rows: Any = (table[i : i + 1] for i in range(len(block)))
+    if isinstance(table, Table):  # Slicing the table takes several times as long.
+        arrays = (array[:, None] for array in (table.numbers, table.categories, table.spans))
+        rows = map(Table, repeat(table.kinds), *arrays, repeat(table.text), repeat(table.spellings))
+    elif table.dtype == object:
+        rows = table[:, 0]
+    weights = repeat(1.0) if block.weights is None else block.weights.tolist()
+    return zip(rows, np.asarray(block.labels).tolist(), weights, strict=False)
+
+
+def _features(encoding: Encoding, cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The values and columns of one row."""
+    if encoding.kinds or (isinstance(cells, Table) and not cells.kinds):
+        return encoding.arrays(cells)[:2]
+    row = sparse.csr_array(encoding.transform(cells))
+    row.sum_duplicates()
+    return row.data, row.indices.astype(np.int32)
+
+
+def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
+    """A dict of values by feature number, as a block's row."""
+    if schema.hash_bits or not all(isinstance(j, int | np.integer) and 0 <= j < 2**31 - 1 for j in row):
+        raise InputError(
+            "This model was trained on numbered features. Give a sequence of values, a sparse row or, "
+            "unless it hashes them, a dict by number."
+        )
+    values = as_matrix([[*row.values(), 0]])[0, :-1].astype(float)
+    return sparse.csr_matrix((values, list(row), [0, len(row)]), (1, max(row, default=0) + 1))
+
+
+def _labelled(rows: Any, y: Any) -> Any:
+    """Beside labels, a list of strings holds texts and not the names of files."""
+    if y is None:
+        return rows
+    are_texts = isinstance(rows, list) and all(isinstance(row, str) for row in rows)
+    return np.array(rows, object) if are_texts else rows, y
 
 
 class Bare(NamedTuple):

@@ -102,6 +102,8 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
 
     for name in ("target", "weight", "hash_bits"):
         value, kept = getattr(given, name), getattr(schema, name)
+        if name == "target" and kept is None:  # It had its labels apart from its rows.
+            continue
         if value is not None and not agree(value, kept) and value != first.get(name):
             raise conflict(flag_of(ReadOptions, name), value, kept, owner)
     if given.positive and set(map(identity, given.positive)) != set(map(identity, schema.positive)):

@@ -305,7 +305,7 @@ class TableReader:
         else:
             columns = (batch.strings(index).tolist() for index in layout.features.values())
             rows = (dict(zip(layout.features, row, strict=True)) for row in zip(*columns, strict=True))
-        return np.fromiter(rows, object, batch.count)
+        return np.fromiter(rows, object, batch.count)[:, None]
 
     def _numbers(self, batch: Batch) -> np.ndarray:
         columns, kinds = self._columns["number"], self.schema.kinds

@@ -1,0 +1,107 @@
+"""One raw row at a time, beside River. The data is under $MISTAKEBOUND_DATA."""
+
+import copy
+import os
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from race import Entry, race
+from river import compose, forest, linear_model, preprocessing
+
+from mistakebound import Model, train
+from mistakebound.data.options import ReadOptions
+from mistakebound.training.stream import Stream
+
+FOREST_ROWS = 3_000  # The forest takes minutes for a whole stream.
+
+
+def _file(name):
+    if "MISTAKEBOUND_DATA" not in os.environ:
+        raise SystemExit(f"This needs $MISTAKEBOUND_DATA/{name}.")
+    return Path(os.environ["MISTAKEBOUND_DATA"]) / name
+
+
+def _events(frame):
+    return list(zip(frame.iloc[:, :-1].to_dict("records"), frame.iloc[:, -1].tolist(), strict=True))
+
+
+def _predict(model, events):
+    return np.mean([model.predict_one(row) == label for row, label in events])
+
+
+def _learn(model, events):
+    for row, label in events:
+        model.learn_one(row, label)
+    return model
+
+
+def one_event(rounds, n_rows=5_000):
+    frame, test = (pd.read_csv(_file(f"tables/adult/{name}.csv.gz")) for name in ("train", "test"))
+    for each in (frame, test):
+        each["label"] = each["label"].str.startswith(">")  # River's two classes are True and False.
+    numbers = list(frame.select_dtypes("number").columns)
+    scaled = compose.Select(*numbers) | preprocessing.StandardScaler()
+    river = (scaled + (compose.Discard(*numbers) | preprocessing.OneHotEncoder(drop_zeros=True))) | (
+        linear_model.PAClassifier(C=0.01)
+    )
+    known, events, tests = frame[:-n_rows], _events(frame[-n_rows:]), _events(test[:n_rows])
+    models = {
+        "River: scaler, one-hot encoder and PA": _learn(river, _events(known)),
+        "a model from train --learner pa": train(known, learner="pa", params={"C": 0.01}),
+        "a model from train": train(known),
+        "a model from train --auto": train(known, auto=True),
+        "Model()": _learn(Model(params={"C": 0.01}), _events(known)),
+        "Model(auto=True)": _learn(Model(auto=True), _events(known)),
+    }
+    unit, note = ("µs a row", 1e6 / n_rows), "a ratio below 1 means faster than River"
+    entries = [Entry(name, partial(_predict, model, tests), float) for name, model in models.items()]
+    race("predict_one, on adult's rows as dicts", entries, rounds, unit, note)
+
+    # Each round has a copy that has not met these rows, since it would not step on rows that it knew.
+    fresh = {name: [copy.deepcopy(model) for _ in range(rounds + 2)] for name, model in models.items()}
+    entries = [
+        Entry(name, lambda copies=copies: _learn(copies.pop(), events), partial(_predict, events=tests))
+        for name, copies in fresh.items()
+    ]
+    race("learn_one", entries, rounds, unit, note)
+
+
+def _stream(path):
+    run = Stream(Model(auto=True), [str(path)], ReadOptions())
+    run.run(lambda *_: None, None)
+    return run.tally.summary()["accuracy"]
+
+
+def _forest(events):
+    model, hits = forest.ARFClassifier(seed=0), 0
+    for row, label in events:
+        hits += model.predict_one(row) == label
+        model.learn_one(row, label)
+    return hits / len(events)
+
+
+def drift(rounds):
+    for name in ("elec", "weather"):
+        path = _file(f"streams/{name}.csv.gz")
+        frame = pd.read_csv(path)
+        with TemporaryDirectory() as folder:
+            frame[:FOREST_ROWS].to_csv(start := Path(folder) / "start.csv", index=False)
+            entries = [
+                Entry("stream --auto, from the file", partial(_stream, start), float),
+                Entry(
+                    "River's adaptive random forest, from dicts",
+                    partial(_forest, _events(frame[:FOREST_ROWS])),
+                    float,
+                ),
+            ]
+            note = f"on all {len(frame):,} rows, stream --auto scores {_stream(path):.4f}"
+            race(
+                f"The first {FOREST_ROWS:,} rows of {name}",
+                entries,
+                rounds,
+                ("µs a row", 1e6 / FOREST_ROWS),
+                note,
+            )

@@ -1,0 +1,113 @@
+"""A learner that takes one row at a time, with probabilities that keep up, and its rivals under `auto`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from mistakebound.engine.jit import lean_kernel
+from mistakebound.learners.learner import Learner
+from mistakebound.models.calibration import Calibration
+
+# For a stream that stays as it is, one that drifts, and one in which the last few rows tell the most.
+AUTO: Sequence[tuple[str, Any]] = (
+    ("arow", {}),
+    ("pa", {"C": 0.3, "fit_intercept": False}),
+    ("pa", {"C": 10.0}),
+)
+KEPT = 0.998  # of what earlier rows count for, at each row: in the contest, and in the probabilities
+_FITTED_ROWS = 200  # what a calibration from `train` counts for
+
+
+class Pupil(Protocol):
+    learner: Learner
+    calibration: Calibration | None
+
+
+@dataclass(eq=False)
+class Rival:
+    """It learns beside a model's own learner, and takes its place once it has lately erred less."""
+
+    learner: Learner
+    calibration: Calibration | None = None
+    behind: float = 0.0  # in mistakes
+
+
+def teach(pupil: Pupil, values: np.ndarray, columns: np.ndarray, code: int, weight: float) -> bool:
+    """Learn a row. Its scores beforehand are an honest sample for the probabilities. Were they wrong?"""
+    learner, calibration = pupil.learner, pupil.calibration
+    scores = learner.score_row(values, columns)
+    learner.learn_row(values, columns, code, weight)
+    if learner.n_classes < 2:
+        return False
+    if calibration is None or calibration.evidence is None or isinstance(calibration.a, list):
+        calibration = pupil.calibration = _movable(calibration, len(scores))
+    return _keep_up(calibration.a, calibration.b, calibration.evidence, scores, code)
+
+
+def contest(leader: Pupil, erred: bool, rivals: Sequence[Rival], *row: Any) -> None:
+    """Teach the `row` that the leader has just learnt to its rivals, and follow whichever is now ahead."""
+    best = rivals[0]
+    for rival in rivals:
+        rival.behind = KEPT * rival.behind + teach(rival, *row) - erred
+        if rival.behind < best.behind:
+            best = rival
+    if (lead := -best.behind) > 0:
+        leader.learner, best.learner = best.learner, leader.learner
+        leader.calibration, best.calibration = best.calibration, leader.calibration
+        best.behind = 0.0
+        for rival in rivals:
+            rival.behind += lead
+
+
+def add_classes(pupil: Pupil, places: np.ndarray, n_classes: int) -> None:
+    """Code `k` becomes `places[k]`. A new class starts with the mean of the others' sigmoids."""
+    pupil.learner.add_classes(places, n_classes)
+    if pupil.calibration:
+        old = _movable(pupil.calibration, len(pupil.calibration.a))
+        rows = np.column_stack([old.a, old.b, old.evidence])  # type: ignore[list-item]
+        if len(rows) == 1:  # The first of two classes has the second's gap, negated.
+            rows = rows * [[1, -1, 1, -1, 1, 1, 1], [1] * 7]
+        table = np.tile(rows.mean(axis=0) * [1, 1, 0, 0, 0, 1, 1], (n_classes, 1))
+        table[places] = rows
+        pupil.calibration = Calibration(*(np.array(part) for part in (*table.T[:2], table[:, 2:])))
+
+
+def _movable(calibration: Calibration | None, n_scores: int) -> Calibration:
+    """In arrays of its own, with the evidence behind each sigmoid."""
+    if calibration is None:
+        return Calibration(np.zeros(n_scores), np.zeros(n_scores), np.zeros((n_scores, 5)))
+    a, evidence = np.array(calibration.a, float), calibration.evidence
+    if evidence is None:  # The gaps were about 1 / a, and p(1 − p) about an eighth.
+        squares = np.divide(1, a * a, out=np.zeros_like(a), where=a * a > 1e-200)
+        evidence = _FITTED_ROWS * np.column_stack([squares / 8, 0 * a, 0 * a + 1 / 8, squares, 0 * a + 1])
+    b, evidence = np.array(calibration.b, float), np.array(evidence, float)
+    return Calibration(a.reshape(n_scores), b.reshape(n_scores), evidence.reshape(n_scores, 5))
+
+
+@lean_kernel
+def _keep_up(a: np.ndarray, b: np.ndarray, evidence: np.ndarray, scores: np.ndarray, code: int) -> bool:
+    """An online Newton step on each sigmoid's log loss. Returns whether the scores miss `code`.
+
+    A sigmoid's evidence is the Hessian's three sums, then the sums of the squared gaps and of the rows.
+    """
+    winner, best, second = 0, -np.inf, -np.inf
+    for k in range(len(scores)):
+        if scores[k] > best:
+            winner, best, second = k, scores[k], best
+        elif scores[k] > second:
+            second = scores[k]
+    is_binary = len(scores) == 1
+    for k in range(len(scores)):
+        gap: Any = np.float64(scores[k]) - (0.0 if is_binary else second if k == winner else best)
+        gap, sums = min(max(gap, -1e100), 1e100), evidence[k]
+        p = 1 / (1 + np.exp(a[k] * gap + b[k]))
+        spread, error = p * (1 - p), p - (code == k + is_binary)
+        for j, term in enumerate((spread * gap * gap, spread * gap, spread, gap * gap, 1.0)):
+            sums[j] = KEPT * sums[j] + term
+        # A typical row's worth of prior keeps the step finite, whatever the scale of the scores.
+        aa, ab, bb = sums[0] + sums[3] / sums[4] + 1e-200, sums[1], sums[2] + 1
+        a[k] = min(a[k] + error * (bb * gap - ab) / (aa * bb - ab * ab), 0.0)
+        b[k] += error * (aa - ab * gap) / (aa * bb - ab * ab)
+    return (int(best > 0) if is_binary else winner) != code

@@ -1,0 +1,173 @@
+"""`stream`: predict each row and then learn it, keeping count of how the predictions fared."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mistakebound.data.block import Block
+from mistakebound.data.files import File
+from mistakebound.data.labels import identity
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.reader import bad_row
+from mistakebound.data.source import open_source
+from mistakebound.errors import InputError
+from mistakebound.interrupts import interrupts_deferred
+from mistakebound.models.file import opened
+from mistakebound.models.model import Model, each_row
+from mistakebound.options import given
+from mistakebound.training.checkpoints import Checkpoints
+from mistakebound.training.options import Settings
+from mistakebound.training.settings import carried_over, check_same_columns
+
+log = logging.getLogger(__name__)
+ROWS_AT_ONCE = 256  # Their answers are written together, and Ctrl-C waits for them.
+MOST_STRETCHES = 400
+BEFORE, AFTER = 16, (2, 8)  # A drop is from so many stretches to the next few.
+LEAST_DROP, STANDARD_ERRORS, MOST_DROPS = 0.05, 4.5, 5
+
+Answer = Callable[[list[Any], np.ndarray | None], None]  # takes some rows' predictions and any IDs
+
+
+@dataclass
+class Tally:
+    """The labelled rows in stretches, which double in length so that memory stays flat."""
+
+    labels: Counter[Hashable] = field(default_factory=Counter)
+    # For each stretch its rows, the right predictions, and the labels that repeated the last.
+    stretches: list[list[int]] = field(default_factory=lambda: [[0, 0, 0]])
+    length: int = 1
+    unlabelled: int = 0
+    last: Hashable = None
+
+    def add(self, predicted: Any, label: Any) -> None:
+        if self.stretches[-1][0] == self.length:
+            if len(self.stretches) == MOST_STRETCHES:
+                self.stretches = np.reshape(self.stretches, (-1, 2, 3)).sum(axis=1).tolist()
+                self.length *= 2
+            self.stretches.append([0, 0, 0])
+        stretch, key = self.stretches[-1], identity(label)
+        stretch[0] += 1
+        stretch[1] += predicted is not None and identity(predicted) == key
+        stretch[2] += key == self.last
+        self.labels[key] += 1
+        self.last = key
+
+    def summary(self) -> dict[str, Any]:
+        """The first row has no prediction, which counts as wrong."""
+        rows, hits, repeats = np.array(self.stretches).T
+        n = int(rows.sum())
+        return {
+            "examples": n,
+            "unlabelled": self.unlabelled,
+            "accuracy": int(hits.sum()) / n if n else None,
+            "baseline": max(self.labels.values()) / n if n else None,
+            "repeat_last": int(repeats.sum()) / n if n else None,
+            "drops": _drops(rows, hits),
+        }
+
+
+def _drops(rows: np.ndarray, hits: np.ndarray) -> list[dict[str, Any]]:
+    """The places where accuracy fell the most clearly, and by more than chance would make it."""
+    found = []
+    for at in range(max(AFTER), len(rows) - 1):
+        for width in AFTER:
+            spans = slice(max(at - BEFORE, 0), at), slice(at, at + width)
+            (n, m), (right, still) = ([int(counts[span].sum()) for span in spans] for counts in (rows, hits))
+            drop, pooled = right / n - still / m, (right + still) / (n + m)
+            error = (pooled * (1 - pooled) * (1 / n + 1 / m)) ** 0.5
+            # The continuity correction keeps a few rows from passing for a drop.
+            if drop >= LEAST_DROP and (clarity := (drop - (1 / n + 1 / m)) / error) >= STANDARD_ERRORS:
+                place = {"row": int(rows[:at].sum()) + 1, "rows": m, "before": right / n, "after": still / m}
+                found.append((clarity, at, place))
+    chosen: dict[int, dict[str, Any]] = {}
+    for _, at, place in sorted(found, key=lambda each: -each[0]):
+        if len(chosen) < MOST_DROPS and all(abs(at - other) > BEFORE for other in chosen):
+            chosen[at] = place
+    return [chosen[at] for at in sorted(chosen)]
+
+
+def model_for(old: Any, learner: str | None, params: Any, auto: bool, reading: ReadOptions) -> Model:
+    """An empty model, or the `old` one if the options agree with it."""
+    if old is None:
+        return Model(learner or "pa", params, auto=auto)
+    with opened(old, warn=False) as model:
+        chosen = given(Settings, {"learner": learner, "params": params})
+        carried_over(model, chosen, (), str(old))
+        check_same_columns(reading, model.training.get("reading", {}), model.schema, str(old))
+        if auto and not model.rivals:
+            log.info("%s goes on with its own learner and features, so --auto changes nothing.", old)
+        return model
+
+
+class Stream:
+    """A model and the rows that it is to meet. A file's columns are settled by a sample, as for `train`."""
+
+    def __init__(self, model: Model, files: Sequence[str], options: ReadOptions) -> None:
+        self.model, self.tally, self._options, self._skipped = model, Tally(), options, 0
+        is_new, running = not model.classes, model.running
+        is_pipe = not all(File(path).repeatable for path in files)
+        # The model applies `positive` itself, which leaves a missing label missing.
+        self.source = open_source(
+            files,
+            replace(options, positive=()),
+            schema=None if is_new else replace(model.schema, positive=()),
+            live=True,
+            auto=True,
+            as_dicts=running is not None and (is_pipe or bool(running.guessed)),
+        )
+        if is_new:
+            model.adopt(replace(self.source.schema, positive=tuple(options.positive)))
+
+    def run(self, answer: Answer, checkpoints: Checkpoints | None) -> None:
+        """To the end of the input, or to Ctrl-C. An error leaves a checkpoint of all that came before."""
+        try:
+            for block in self.source.blocks():
+                self._skipped += block.skipped
+                for start in range(0, len(block), ROWS_AT_ONCE):
+                    self._take(block.take(slice(start, start + ROWS_AT_ONCE)), answer)
+                    if checkpoints:
+                        checkpoints.save_if_due(lambda: self.model)
+        except KeyboardInterrupt:
+            if checkpoints:
+                checkpoints.save_finished(self.model)
+            raise
+        except (InputError, OSError):
+            if checkpoints and self.tally.labels:
+                checkpoints.save(self.model)
+                log.warning("Saved the model so far to %s. Give it to --from to go on.", checkpoints.path)
+            raise
+        self.source.report_skipped(self._skipped)
+        if not self.tally.labels and not self.tally.unlabelled:
+            raise InputError(f"{self.source.name} has no rows.")
+        if checkpoints:
+            checkpoints.save_finished(self.model)
+
+    def _take(self, block: Block, answer: Answer) -> None:
+        model, answers = self.model, {}
+        try:
+            with interrupts_deferred():
+                for k, (row, label, weight) in enumerate(each_row(block)):
+                    try:
+                        predicted = model.predict_row(row)
+                        if label != "":
+                            model.learn_row(row, label, weight)
+                    except InputError as error:
+                        self._skip(block, k, str(error))
+                        continue
+                    answers[k] = predicted
+                    if label == "":
+                        self.tally.unlabelled += 1
+                    else:
+                        self.tally.add(predicted, model.as_class(label))
+        finally:
+            answer(list(answers.values()), None if block.ids is None else block.ids[list(answers)])
+
+    def _skip(self, block: Block, k: int, cause: str) -> None:
+        self._skipped += 1
+        if self._skipped > self._options.skip_bad:
+            number = self.tally.labels.total() + self.tally.unlabelled + self._skipped
+            raise bad_row(f"{self.source.name}, row {number:,}", cause, self._options.skip_bad)
