@@ -39,7 +39,9 @@ class ReadOptions:
     format: str | None = option(
         None,
         Flag(
-            "--format", "FORMAT", f"{', '.join(FORMATS)}; for a tagger conll or conllu. By default, detected."
+            "--format",
+            "FORMAT",
+            f"{', '.join(FORMATS)}; for a tagger conll, conllu or text. By default, detected.",
         ),
     )
     header: bool | None = option(

@@ -33,6 +33,7 @@ class Tagger(TaggerModel, BaseEstimator):
     """
 
     _unfitted = NotFittedError
+    __repr__ = BaseEstimator.__repr__
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._chain is not None

@@ -35,7 +35,7 @@ _LARGEST = 1e6  # With the limit on a feature's value, this keeps the weights fr
 _TOKENS = {0: "dicts of features", 1: "words"}
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False)
 class TaggerModel(Shared):
     """What `train` makes of CoNLL files. It has the methods of `Tagger`, and needs no scikit-learn."""
 
