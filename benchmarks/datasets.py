@@ -1,12 +1,20 @@
 """The benchmarks' data: the studies' own, and made-up rows of any size."""
 
+import os
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from mistakebound import load_idx
 from mistakebound.data.named import find
+
+
+def data_file(name):
+    if not (path := Path(os.environ.get("MISTAKEBOUND_DATA", ""), name)).exists():
+        raise SystemExit(f"This needs $MISTAKEBOUND_DATA/{name}.")
+    return path
 
 
 def study_files(name):

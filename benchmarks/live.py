@@ -1,13 +1,13 @@
 """One raw row at a time, beside River. The data is under $MISTAKEBOUND_DATA."""
 
 import copy
-import os
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from datasets import data_file
 from race import Entry, race
 from river import compose, forest, linear_model, preprocessing
 
@@ -16,12 +16,6 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.training.stream import Stream
 
 FOREST_ROWS = 3_000  # The forest takes minutes for a whole stream.
-
-
-def _file(name):
-    if "MISTAKEBOUND_DATA" not in os.environ:
-        raise SystemExit(f"This needs $MISTAKEBOUND_DATA/{name}.")
-    return Path(os.environ["MISTAKEBOUND_DATA"]) / name
 
 
 def _events(frame):
@@ -39,7 +33,7 @@ def _learn(model, events):
 
 
 def one_event(rounds, n_rows=5_000):
-    frame, test = (pd.read_csv(_file(f"tables/adult/{name}.csv.gz")) for name in ("train", "test"))
+    frame, test = (pd.read_csv(data_file(f"tables/adult/{name}.csv.gz")) for name in ("train", "test"))
     for each in (frame, test):
         each["label"] = each["label"].str.startswith(">")  # River's two classes are True and False.
     numbers = list(frame.select_dtypes("number").columns)
@@ -85,7 +79,7 @@ def _forest(events):
 
 def drift(rounds):
     for name in ("elec", "weather"):
-        path = _file(f"streams/{name}.csv.gz")
+        path = data_file(f"streams/{name}.csv.gz")
         frame = pd.read_csv(path)
         with TemporaryDirectory() as folder:
             frame[:FOREST_ROWS].to_csv(start := Path(folder) / "start.csv", index=False)

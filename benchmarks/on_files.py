@@ -7,16 +7,23 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import svmloader
-from datasets import fashion_mnist, study_files
+from datasets import data_file, fashion_mnist, study_files
+from pyarrow import csv, parquet
 from race import Entry, process, race
 from sklearn import linear_model
 from sklearn.datasets import load_svmlight_file
 from streams import MEGABYTE, libsvm_rows, write
 
 from mistakebound import evaluate, load_libsvm
+
+OURS, WABBIT = ("-m", "mistakebound"), ("-m", "vowpalwabbit", "--quiet")
+SAME_ROWS = "The same rows in each one's format, on two cores. Ours also scales, shuffles and averages."
 
 
 @contextmanager
@@ -66,36 +73,145 @@ def file_to_model(rounds):
 def _file_to_model(title, train, test, rounds):
     with scratch() as folder:
         for name, text, copies in [("train", train, 1000 * MEGABYTE // len(train)), ("test", test, 1)]:
-            for suffix, its_text in [("libsvm", text), ("vw", re.sub(r"(?m)^\+?(\S+)", r"\1 |", text))]:
-                with (folder / f"{name}.{suffix}").open("wb") as file:
-                    file.writelines([its_text.encode()] * copies)
-        os.sync()  # Else the first rounds share the machine with the writing of these files.
-        ours, theirs, wabbit = (
-            folder / "ours.model",
-            folder / "theirs.model",
-            ("-m", "vowpalwabbit", "--quiet"),
-        )
-
-        def wabbits_accuracy(_):
-            testing = ["-t", "-i", theirs, "-d", folder / "test.vw", "--binary", "-p", folder / "labels"]
-            subprocess.run([sys.executable, *wabbit, *testing], check=True)
-            return np.mean(np.loadtxt(folder / "labels") == load_libsvm(folder / "test.libsvm")[1])
-
+            _repeat(folder / f"{name}.libsvm", text, copies)
+            _repeat(folder / f"{name}.vw", re.sub(r"(?m)^\+?(\S+)", r"\1 |", text), copies)
         entries = [
-            process(
-                "mistakebound",
-                *("-m", "mistakebound", "train", folder / "train.libsvm", "--model", ours, "--epochs", 1),
-                accuracy=lambda _: evaluate(ours, folder / "test.libsvm")["accuracy"],
-            ),
-            process(
-                "Vowpal Wabbit, --sgd --loss_function hinge",
-                *(*wabbit, "-d", folder / "train.vw", "-f", theirs, "--sgd", "--loss_function", "hinge"),
-                accuracy=wabbits_accuracy,
-            ),
+            _our_training("mistakebound", folder / "train.libsvm", folder / "test.libsvm"),
+            _wabbits_training(folder),
             just_reading(folder / "train.libsvm"),
         ]
-        note = "The same rows in each one's format, on two cores. Ours also scales, shuffles and averages."
-        race(f"1 GB of text to a model: {title}", entries, min(rounds, 3), note=note)
+        race(f"1 GB of text to a model: {title}", entries, min(rounds, 3), note=SAME_ROWS)
+
+
+def _repeat(path, text, copies, header=""):
+    with path.open("wb") as file:
+        file.writelines([header.encode(), *[text.encode()] * copies])
+    os.sync()  # Else the first rounds share the machine with the writing of this file.
+    return path
+
+
+def _our_training(name, data, test=None):
+    model = data.with_suffix(".model")
+    accuracy = test and (lambda _: evaluate(model, test)["accuracy"])
+    return process(name, *OURS, "train", data, "--model", model, "--epochs", 1, accuracy=accuracy)
+
+
+def _wabbits_training(folder, *options):
+    """Its quickest learner: plain steps, on the hinge loss."""
+    model, test, options = (
+        folder / "vw.model",
+        folder / "test.vw",
+        ("--sgd", "--loss_function", "hinge", *options),
+    )
+
+    def accuracy(_):
+        testing = ["-t", "-i", model, "-d", test, "--binary", "-p", folder / "labels"]
+        subprocess.run([sys.executable, *WABBIT, *testing], check=True)
+        truth = [float(line.split()[0]) for line in test.read_text(encoding="utf-8").split("\n")[:-1]]
+        return np.mean(np.loadtxt(folder / "labels") == truth)
+
+    training = ("-d", folder / "train.vw", "-f", model, *options)
+    return process(f"Vowpal Wabbit, {' '.join(options)}", *WABBIT, *training, accuracy=accuracy)
+
+
+def _both_formats(folder, name, copies, features):
+    """The rows as they are published and, through the `features` of a frame, in Vowpal Wabbit's format."""
+    train, test = (pd.read_csv(data_file(f"{name}/{part}.csv.gz")) for part in ("train", "test"))
+    for part, frame, times in (("train", train, copies), ("test", test, 1)):
+        signs = np.where(frame["label"] == train["label"].max(), "1 | ", "-1 | ")
+        _repeat(
+            folder / f"{part}.vw", "".join(signs + features(frame.drop(columns="label"), train) + "\n"), times
+        )
+    rows = train.to_csv(index=False, header=False)
+    return _repeat(folder / "train.csv", rows, copies, ",".join(train) + "\n"), data_file(
+        f"{name}/test.csv.gz"
+    )
+
+
+def _cells(frame, train):
+    """Standardised numbers, and categories, under names of one letter."""
+    cells = [
+        ((column - train[name].mean()) / train[name].std()).map(f"{letter}:{{:.3f}}".format)
+        if column.dtype.kind in "if"
+        else letter + "=" + column.fillna("?")
+        for letter, (name, column) in zip(ascii_lowercase, frame.items(), strict=False)
+    ]
+    return cells[0].str.cat(cells[1:], sep=" ")
+
+
+def table_to_model(rounds):
+    with scratch() as folder:
+        data, test = _both_formats(folder, "tables/adult", 140, _cells)
+        parquet.write_table(csv.read_csv(data), folder / "same.parquet")
+        entries = [
+            _our_training("mistakebound, CSV", data, test),
+            _our_training("mistakebound, Parquet", folder / "same.parquet", test),
+            _wabbits_training(folder),
+        ]
+        race("adult × 140 to a model", entries, min(rounds, 3), note=SAME_ROWS)
+        testing = (
+            "-t",
+            "-i",
+            folder / "vw.model",
+            "-d",
+            folder / "train.vw",
+            "--binary",
+            "-p",
+            "/dev/stdout",
+        )
+        entries = [
+            process("mistakebound, CSV", *OURS, "predict", folder / "train.model", data),
+            process(
+                "mistakebound, Parquet", *OURS, "predict", folder / "train.model", folder / "same.parquet"
+            ),
+            process("Vowpal Wabbit", *WABBIT, *testing),
+        ]
+        race("Predicting adult × 140", entries, min(rounds, 3))
+
+
+def text_to_model(rounds):
+    def words(frame, _):
+        return frame["text"].str.lower().str.replace(r"[\s:|]+", " ", regex=True)
+
+    with scratch() as folder:
+        data, test = _both_formats(folder, "texts/tweets", 200, words)
+        entries = [_our_training("mistakebound", data, test), _wabbits_training(folder, "--ngram", "2")]
+        race("tweets × 200 to a model", entries, min(rounds, 3), note=SAME_ROWS)
+
+
+def in_proportion(_rounds):
+    """Ten times as much of one thing should take at most ten times as long. More rows need no more memory."""
+    adult, random = pd.read_csv(data_file("tables/adult/train.csv.gz")), np.random.default_rng(0)
+    header, lines = ",".join(adult) + "\n", adult.to_csv(index=False, header=False).splitlines(keepends=True)
+
+    def rows(path, copies):
+        return _repeat(path, "".join(lines), copies, header)
+
+    def columns(path, count):
+        frame = pd.DataFrame(random.integers(100, size=(300, count))).add_prefix("x")
+        frame.iloc[:, -1] %= 2
+        return _repeat(path, frame.to_csv(index=False), 1)
+
+    def files(path, count):
+        path.mkdir()
+        for number in range(count):
+            (path / f"{number}.csv").write_text(header + "".join(lines[number % 300 :: 300]))
+        return path
+
+    def row_groups(path, count):
+        table = pa.concat_tables([pa.table(adult)] * (count // 7))
+        parquet.write_table(table, path, row_group_size=len(table) // count + 1)
+        return path
+
+    for title, make, least in [
+        ("copies of adult", rows, 140),
+        ("columns", columns, 2000),
+        ("files", files, 200),
+        ("row groups", row_groups, 98),
+    ]:
+        with scratch() as folder:
+            entries = [_our_training(f"{n:,} {title}", make(folder / str(n), n)) for n in (least, 10 * least)]
+            race(f"Ten times the {title}", entries, 1)
 
 
 def start_up(rounds):

@@ -51,10 +51,10 @@ def race(title, entries, rounds, unit=("ms", 1e3), note="", warm=False):
     """
     figures = []
     for entry in entries:
-        entry.run()  # Fills the compiler's and the disk's caches.
-        added, result = added_memory(entry.run)
+        result = entry.run()  # Fills the compiler's and the disk's caches.
+        added, result = (entry.peak(), result) if entry.peak else added_memory(entry.run)
         accuracy = f"{entry.accuracy(result):.4f}" if entry.accuracy else ""
-        figures.append(((entry.peak() if entry.peak else added) / MEGABYTE, accuracy))
+        figures.append((added / MEGABYTE, accuracy))
     times = [[] for _ in entries]
     for _ in range(rounds):
         for entry, its_times in zip(entries, times, strict=True):

@@ -1,7 +1,7 @@
 """Runs mistakebound beside scikit-learn, mlpack, Vowpal Wabbit, River and svmloader, on the same data.
 
     pip install --group bench
-    python benchmarks/speed.py                  # everything: twenty minutes, and 2 GB of temporary files
+    python benchmarks/speed.py                  # everything: twenty minutes, and 5 GB of temporary files
     python benchmarks/speed.py dense sparse
 
 Times include validation of the input. A ratio above 1 means that the first entry is faster. Peak
@@ -9,6 +9,7 @@ memory is what a call adds to this process, or that of a whole process. It needs
 """
 
 import argparse
+import compileall
 import platform
 from importlib.metadata import version
 
@@ -17,6 +18,7 @@ import on_files
 import tagging
 from llvmlite.binding import get_host_cpu_name
 
+import mistakebound
 from mistakebound.engine.vectors import VECTOR_BYTES
 
 PARTS = {
@@ -28,6 +30,9 @@ PARTS = {
     "growth": in_memory.growth,
     "reading": on_files.reading,
     "file": on_files.file_to_model,
+    "table": on_files.table_to_model,
+    "text": on_files.text_to_model,
+    "proportion": on_files.in_proportion,
     "start-up": on_files.start_up,
     "study": on_files.study,
     "tagging": tagging.tagging,
@@ -44,6 +49,7 @@ def main():
         parser.error(f"there is no part {unknown.pop()!r}")
     print(f"{get_host_cpu_name()} with {8 * VECTOR_BYTES}-bit vectors, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in PEERS))
+    compileall.compile_dir(mistakebound.__path__[0], quiet=1)  # As pip has done for the peers.
     for name in arguments.parts or PARTS:
         PARTS[name](arguments.rounds)
 

@@ -61,8 +61,8 @@ def test_every_row_is_learnt_once_an_epoch():
 
 def test_a_file_that_fits_is_read_for_one_epoch_only(write_blobs, monkeypatch):
     monkeypatch.setattr("mistakebound.training.feed.WHOLE_INPUT_BYTES", 1 << 30)
-    data, passes, blocks = write_blobs("d", 3000), [], Source.blocks
-    monkeypatch.setattr(Source, "blocks", lambda *args: passes.append(1) or blocks(*args))
+    data, passes, blocks = write_blobs("d", 3000), [], Source.mapped
+    monkeypatch.setattr(Source, "mapped", lambda *args: passes.append(1) or blocks(*args))
     train(data, epochs=5)
     assert len(passes) == 1
     monkeypatch.setattr("mistakebound.training.feed.WHOLE_MEMORY_BYTES", 100_000)

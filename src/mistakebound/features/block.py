@@ -39,7 +39,7 @@ class Sample:
     def many_valued(self) -> list[str]:
         """The category columns with too many values for an indicator each."""
         columns = zip(self.columns("category"), self.rows.categories.T, strict=True)
-        return [name for name, cells in columns if len(np.unique(cells)) > MAX_ONE_HOT]
+        return [name for name, cells in columns if np.count_nonzero(np.diff(np.sort(cells))) >= MAX_ONE_HOT]
 
 
 @dataclass(frozen=True, eq=False)

@@ -193,7 +193,10 @@ def _read_if_small(source: Source) -> Block | None:
         return sample
     if not source.paths or sum(path.stat().st_size for path in source.paths) > WHOLE_INPUT_BYTES:
         return None
-    if source.size and source.size * encoded_bytes(sample) > WHOLE_MEMORY_BYTES * sample.size:
+    if (
+        source.size
+        and (stream_size(source) or source.size) * encoded_bytes(sample) > WHOLE_MEMORY_BYTES * sample.size
+    ):
         return None
     blocks, room = [], WHOLE_MEMORY_BYTES  # Only reading tells how large a compressed file is.
     for block in source.blocks():

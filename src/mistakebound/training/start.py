@@ -138,12 +138,19 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
     check_same_columns(ReadOptions(**reading), record["reading"], saved.schema, name)
     check_same_reading(reading, record["reading"], name)
     reading = record["reading"] | reading
-    feed, _ = _open(data, reading, saved.schema if record["inherited"] else None, settings, {})
+    keeps_schema = (
+        record["inherited"] or saved.schema.format == "table"
+    )  # Its kinds must not be decided anew.
+    feed, _ = _open(data, reading, saved.schema if keeps_schema else None, settings, {})
     if fingerprint(feed) != record["fingerprint"]:
         raise InputError(
             f"{feed.source.name} has changed, or is not the input that {name} was training on.\n"
             "Give that input, or use --from to go on with this one."
         )
+    is_within_blocks = position.block or (position.row and feed.whole is None)
+    if is_within_blocks and feed.source.run_bytes and "bad_rows" not in record["position"]:
+        log.warning("An older release cut Parquet into other blocks, so the unfinished epoch starts again.")
+        position = Position(epoch=position.epoch)
     log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
     model = saved.but(calibration=None, threshold=None)
@@ -168,7 +175,9 @@ def _open(
                 f"{source.name} can be read only once, so it allows one epoch. Save it to a file."
             )
         settings = replace(settings, epochs=1)
-    feed = Feed(source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate)
+    feed = Feed(
+        source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate, features=settings
+    )
     if settings.calibrate:
         check_enough_rows(feed)
     return feed, settings
