@@ -11,7 +11,7 @@ UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\u2e80-\ua4cf\ua980-\ua9ff\uaa60-\uaadf"
     "\uf900-\ufaff\U00020000-\U0003ffff]"
 )
-_texts = st.text("aB1 '’,!\0ßΐİé好の。किดี$👍\ufe0f\U00020000") | st.text(
+_texts = st.text("aB1 '’,!:;-()\0ßΐİé好の。किดี$👍\ufe0f\U00020000") | st.text(
     st.characters(codec="utf-8"), max_size=8
 )
 CELLS = st.lists(_texts.map(lambda text: unicodedata.normalize("NFKC", text)), min_size=1, max_size=5)
@@ -42,14 +42,14 @@ def words(cell, alone="S"):
 
     def role(character):
         group = unicodedata.category(character)[0]
-        if character == "'":
-            return "'"
+        if character == "'" or (character in ":;-()" and "P" not in alone):
+            return character
         if group in alone or "\U0001f000" <= character <= "\U0001faff":
             return "A"
         return "A" if group in "LN" and re.match(UNSPACED, character) else group.replace("N", "L")
 
     text = re.sub("[\ufe00-\ufe0f]", "", folded(cell))
-    found = re.finditer(r"AM*|[LM](?:[LM]|'(?=L))*", "".join(map(role, text)))
+    found = re.finditer(r"(?:A|[:;]-?[()])M*|[LM](?:[LM]|'(?=L))*", "".join(map(role, text)))
     return [text[word.start() : word.end()] for word in found]
 
 

@@ -100,3 +100,10 @@ def test_indicators_that_share_a_feature_are_refused():
     state["blocks"][0]["known"] = {"job": {"cook": 0, "vet": 0}}
     with pytest.raises(ValueError, match="share a feature"):
         import_encoding(state, arrays)
+
+
+@pytest.mark.parametrize("cells", [["too long"], ["a", "too long"]])
+def test_a_row_with_too_much_text_is_refused(cells, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_LINE_BYTES", 7)
+    with pytest.raises(ValueError, match="8 bytes of text, past the limit"):
+        learn_encoding(table(text=["a"])).transform(table(text=cells))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from features.plain_text import CELLS, bucket, fnv, format_1_words, with_pairs, words
 from features.tables import by_number, table
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from mistakebound.features import block
 from mistakebound.features.encoding import learn_encoding
@@ -17,6 +17,7 @@ def plain_text_features(column, found, bits=18):
 
 
 @given(st.text("aé好", max_size=2), CELLS)
+@example("", [":):-(: ;)\u0301a :-", ":"])
 def test_words_equal_the_plain_ones_in_both_formats(name, cells):
     column = f"text{name}"
     rows = table(**{column: cells})

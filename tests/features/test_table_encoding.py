@@ -77,6 +77,7 @@ def test_very_many_categories_are_hashed_and_keep_their_names():
         ("I don’t", {"i", "don't", "i don't"}),
         ("Straße", {"strasse"}),
         ("ok👍❤\ufe0f", {"ok", "👍", "❤", "ok 👍", "👍 ❤"}),
+        ("so:-) a: (b;(", {"so", ":-)", "a", "b", ";(", "so :-)", ":-) a", "a b", "b ;("}),
         ("$5", {"$", "5", "$ 5"}),
         ("ดีมาก", {"ดี", "ม", "า", "ก", "ดี ม", "ม า", "า ก"}),
         ("很好", {"很", "好", "很 好"}),

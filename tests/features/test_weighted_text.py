@@ -68,3 +68,9 @@ def test_features_are_named_in_words():
 def test_ngrams_alone_stand_beside_the_plain_words():
     encoding = learn_encoding(table(text=["cat"]), options=FeatureOptions(char_ngrams=True))
     assert encoding.describe() == {"text": "text, hashed words and word pairs, character n-grams"}
+
+
+def test_ngrams_come_from_the_first_million_characters():
+    encoding = learn_encoding(table(text=["a x y"]), options=BOTH)
+    (found,) = features(encoding, table(text=["a " * 499_999 + "x y"]))
+    assert found.keys() & {"text: x…", "text: y…"} == {"text: x…"}

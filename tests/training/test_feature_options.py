@@ -1,5 +1,6 @@
 """The options that add features, on every way to a model."""
 
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,10 @@ def test_the_same_seed_gives_the_same_file():
 def test_emoji_are_learnt():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=200)
-    texts = [f"that was day {rng.integers(50)} of the trip {'😞😀'[k]}" for k in y]
+    faces = [["😞", ":("], ["😀", ":)"]]
+    texts = [f"that was day {rng.integers(50)} of the trip {rng.choice(faces[k])}" for k in y]
     model = train({"text": texts[:100]}, y[:100], kinds={"text": "text"})
-    assert (model.predict({"text": texts[100:]}) == y[100:]).all()
+    assert (model.predict({"text": texts[100:]}) == y[100:]).mean() > 0.9
 
 
 @pytest.mark.parametrize("outlier", [999_999, -1.7e308])
@@ -71,3 +73,30 @@ def test_an_outlier_earns_a_warning_that_names_its_column(outlier, caplog):
     train(rows, rows["size"] > 0, epochs=1)
     assert f"Column 'size' holds {outlier:g}" in caplog.text
     assert "--auto" in caplog.text
+
+
+def test_hash_bits_apply_to_tables(ok):
+    ok("train", write_reviews("d.csv", 100), "--model m --hash-bits 9", FLAGS)
+    ok("train d.csv --model n --from m --hash-bits 9")
+    assert inspect("n")["features"] == 2 * 2**9
+
+
+def test_a_dates_weekday_is_learnt(ok):
+    days = [date(2024, 1, 1) + timedelta(n) for n in range(300)]
+    for name, own in (("d.csv", days[:200]), ("t.csv", days[200:])):
+        Path(name).write_text("day,open\n" + "".join(f"{day},{day.weekday() < 6}\n" for day in own))
+    ok("train d.csv --model m --kind day=date")
+    assert evaluate("m", "t.csv")["accuracy"] == 1
+    assert inspect("m")["strongest"]["False"][0]["feature"] == "day on a Sunday"
+
+
+@pytest.mark.parametrize("others", [{}, {"job": ["vet", "cook"] * 50}])
+def test_so_does_one_that_comes_after_the_scaling_is_fixed(others, caplog):
+    rng = np.random.default_rng(0)
+    rows = {"age": rng.normal(size=100), "size": rng.normal(size=100), **others}
+    model = train(rows, y := rows["age"] > 0)
+    train(rows, y, from_=model)
+    assert not caplog.text
+    rows["size"][7] = -999_999
+    train(rows, y, from_=model)
+    assert caplog.text.count("Column 'size' holds a value of 1e+06 times") == 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from mistakebound.cluster.holding import Holding
 from mistakebound.data.labels import Classes
-from mistakebound.features.encoding import Encoding, merged
+from mistakebound.features.encoding import Encoding
 from mistakebound.models.model import Model
 from mistakebound.training.advice import Seen
 from mistakebound.training.run import Run
@@ -39,7 +39,7 @@ def survey(holding: Holding, encoding: Encoding, old: Model | None) -> Survey:
 
 def joined(first: Survey, second: Survey) -> Survey:
     return Survey(
-        merged(first.encoding, second.encoding),
+        first.encoding.merged(second.encoding),
         first.shards + second.shards,
         first.index_zero or second.index_zero,
         first.skipped + second.skipped,
@@ -51,7 +51,7 @@ def agree(run: Run, found: Survey) -> None:
     run.feed.source.report_skipped(found.skipped)
     seen = sum(found.shards, Seen())
     classes = run.model.classes.extended(np.fromiter(seen.labels, object, len(seen.labels)))
-    run.make_room(classes, merged(run.model.encoding, found.encoding), found.index_zero)
+    run.make_room(classes, run.model.encoding.merged(found.encoding), found.index_zero)
     run.see(seen)
     if _uneven(np.array([_by_class(shard.labels, classes) for shard in found.shards])):
         log.warning(

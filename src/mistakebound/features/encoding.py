@@ -159,9 +159,6 @@ def unchanged(n_features: int, names: Sequence[str] | None = None, *, is_sparse:
     return Encoding(kinds, (Numbers(kinds, list(kinds), 0, "none", None, np.full(n_features, np.nan)),))
 
 
-merged = Encoding.merged
-
-
 def export_encoding(encoding: Encoding) -> State:
     """What JSON can hold, and the arrays, whose names start with their block's number."""
     blocks = []

@@ -57,8 +57,10 @@ class Buckets(FeatureBlock):
     def with_names(self, rows: Table) -> Self:
         """Names let `inspect` show words and not bucket numbers."""
         names: dict[int, str] = {}
+        some = some_of(rows, NAMED_ENTRIES // max(1, self.room[1]))
         for column in self.columns:
-            hashes, spellings = self._commonest(rows, column, MAX_NAMES // len(self.columns))
+            own = rows if self.kinds[column] == "category" else some
+            hashes, spellings = self._commonest(own, column, MAX_NAMES // len(self.columns))
             for found, spelling in zip(bucket(hashes, self.bits).tolist(), spellings, strict=True):
                 if found not in names:
                     names[found] = self.token_name(column, spelling[:MAX_NAME_LENGTH])
@@ -92,9 +94,7 @@ class Buckets(FeatureBlock):
             hashes = rows.categories[:, place]
             hashes = hashes[_commonest_examples(hashes, count)]
             return hashes, rows.spell(hashes)
-        tokens = self.tokens(
-            some_of(rows, NAMED_ENTRIES // self.room[1]), np.array([place]), _seeds([column])
-        )
+        tokens = self.tokens(rows, np.array([place]), _seeds([column]))
         examples = _commonest_examples(tokens.hashes, count)
         return tokens.hashes[examples], tokens.spell(examples)
 

@@ -9,17 +9,17 @@ import numpy as np
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
 from mistakebound.features.block import COLUMNS, Sample
-from mistakebound.features.scaling import LARGEST, SCALE_WORDS, Scaled, learn_scaling
+from mistakebound.features.scaling import SCALE_WORDS, Scaled, learn_scaling
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
+
+_LARGEST = float(np.finfo(float).max)
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Scaled):
     fill: np.ndarray  # what a missing cell counts as
-    limit: float = LARGEST  # scaled values are clipped to ± this
-    factor: float = 1.0  # and then multiplied by this
 
     tag = "numbers"
     fills_rows = True
@@ -39,7 +39,7 @@ class Numbers(Scaled):
         return self.first + len(self.columns)
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
-        _write(rows.numbers, self._recipes, self.first, self.limit, self.factor, values, columns, ends)
+        _write(rows.numbers, self._recipes, self.first, values, columns, ends)
 
     def extended(self, rows: Table, free: int) -> Self:
         if not self.scaling or not self._unscaled.size or not rows.numbers.take(self._unscaled, 1).any():
@@ -56,7 +56,7 @@ class Numbers(Scaled):
     def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
         X = graph.apply("Concat", *(graph.apply("Unsqueeze", name, COLUMNS) for name in self.columns), axis=1)
         filled = graph.apply("Where", graph.apply("IsNaN", X), self.fill, X)
-        return [self.onnx_product(graph, filled, self.factor * weights, self.limit)]
+        return [self.onnx_product(graph, filled, weights)]
 
     @cached_property
     def _recipes(self) -> np.ndarray:
@@ -84,8 +84,6 @@ def _write(
     numbers: np.ndarray,
     recipes: np.ndarray,
     first: int,
-    limit: float,
-    factor: float,
     values: np.ndarray,
     columns: np.ndarray,
     ends: np.ndarray,
@@ -96,6 +94,6 @@ def _write(
             x, centre, spread = numbers[i, np.uint64(recipes[j, 0])], recipes[j, 2], recipes[j, 3]
             x = recipes[j, 1] if np.isnan(x) else x
             x = x / spread - centre / spread if np.isinf(x - centre) else (x - centre) / spread
-            values[at], columns[at] = factor * (np.copysign(limit, x) if abs(x) > limit else x), first + j
+            values[at], columns[at] = np.copysign(_LARGEST, x) if np.isinf(x) else x, first + j
             at += np.uint64(x != 0)
         ends[i] = at

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 Matrix = Any  # a 2-D array or a CSR matrix
 SCALE_WORDS = {"none": "not scaled", "standard": "standardised", "maxabs": "scaled by the largest value"}
-LARGEST = float(np.finfo(float).max)
 FEW_VALUES = 10  # so few values in a sample say little of a feature's range
 CHUNK_CELLS = 2**22
 
@@ -107,12 +106,10 @@ class Scaled(FeatureBlock):
         width = self.stop - self.first
         return self.scaling.for_every_feature() if self.scaling else (np.zeros(width), np.ones(width))
 
-    def onnx_product(self, graph: "Graph", X: str, weights: np.ndarray, limit: float = LARGEST) -> str:
+    def onnx_product(self, graph: "Graph", X: str, weights: np.ndarray) -> str:
         if self.scaling:
             centre, spread = self.scaling.for_every_feature()
             X = graph.apply("Div", graph.apply("Sub", X, centre), spread)
-        if limit < LARGEST:
-            X = graph.apply("Clip", X, -limit, limit)
         return graph.apply("MatMul", X, weights[self.first : self.stop])
 
     def saved(self) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from mistakebound.engine.jit import helper, kernel
 from mistakebound.features.block import GOLDEN
 
 # What a character does. A run of LETTERs is a word, and so is one that stands ALONE. A MARK continues either.
-UNKNOWN, IGNORED, GAP, APOSTROPHE, ALONE, LETTER, MARK = range(7)
+# EYES are a gap unless they begin a face, such as :-)
+UNKNOWN, IGNORED, GAP, APOSTROPHE, EYES, ALONE, LETTER, MARK = range(8)
 ROLE_BITS, POINT_BITS, PAGE, LAST_POINT = 3, 21, 256, 0x10FFFF
 SPACE, PRIME = ord(" "), np.uint64(FNV_PRIME)
 
@@ -41,12 +42,12 @@ def _word_role(character: str) -> int:
         return ALONE
     if group in "LN":
         return ALONE if is_unspaced(character) else LETTER
-    return MARK if group == "M" else APOSTROPHE if character == "'" else GAP
+    return MARK if group == "M" else {"'": APOSTROPHE, ":": EYES, ";": EYES}.get(character, GAP)
 
 
 def _punctuated_role(character: str) -> int:
     role = _word_role(character)
-    return ALONE if role == GAP and unicodedata.category(character)[0] == "P" else role
+    return ALONE if role in (GAP, EYES) and unicodedata.category(character)[0] == "P" else role
 
 
 def _spaced_role(character: str) -> int:
@@ -154,6 +155,12 @@ def _role(folded: np.ndarray, at: int) -> int:
 
 
 @helper
+def _face_end(folded: np.ndarray, eyes: int) -> int:
+    mouth = eyes + 1 + (folded[eyes + 1] >> ROLE_BITS == ord("-"))
+    return mouth + 1 if ord("(") <= folded[mouth] >> ROLE_BITS <= ord(")") else 0
+
+
+@helper
 def _split(
     folded: np.ndarray,
     length: int,
@@ -168,17 +175,20 @@ def _split(
     at, previous, previous_start = 0, seed, 0
     while at < length:
         role = _role(folded, at)
-        if role < ALONE:
+        face_end = _face_end(folded, at) if role == EYES else 0
+        if role < ALONE and not face_end:
             at += 1
             continue
-        word, start, weakest = seed, used, MARK if role == ALONE else LETTER
+        word, start, weakest = seed, used, MARK if role <= ALONE else LETTER
         while True:
             point = folded[np.uint64(at)] >> ROLE_BITS
             word, points[np.uint64(used)] = (word ^ np.uint64(point)) * PRIME, point
             at, used = at + 1, used + 1
             role = _role(folded, at)
-            if role < weakest and not (role == APOSTROPHE and weakest == LETTER == _role(folded, at + 1)):
-                break
+            if role < weakest and at >= face_end:
+                joins = role == APOSTROPHE and weakest == LETTER == _role(folded, at + 1)
+                if not joins:
+                    break
         token = np.uint64(found)
         hashes[token], spans[token, 0], spans[token, 1] = word, start, used
         token += np.uint64(1)

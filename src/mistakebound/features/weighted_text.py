@@ -14,6 +14,7 @@ from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUA
 from mistakebound.features.writer import Writer
 
 SHORTEST, LONGEST = 2, 5  # characters in an n-gram
+MAX_CHARACTERS = 1_000_000  # of a cell give n-grams, which take a hundred bytes for each
 STEPS = 16  # a rarity is kept in sixteenths, as a byte, so that all of them stay in the processor's cache
 UNSEEN = 0.4  # of its rarity is left to a token that the sample lacks, which may never get a weight
 COUNTED_ENTRIES = 2**25  # the room of the rows in which tokens are counted
@@ -102,12 +103,13 @@ def _ngrams(
     word_bounds: np.ndarray, word_spans: np.ndarray, points: np.ndarray, seeds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The hashes, bounds and spans of `Tokens`."""
-    most = (LONGEST - SHORTEST + 1) * len(points)
+    most = (LONGEST - SHORTEST + 1) * min(len(points), MAX_CHARACTERS * len(word_bounds))
     hashes, spans, bounds = np.empty(most, np.uint64), np.empty((most, 2), np.int32), word_bounds * 0
     found = np.uint64(0)
     for cell in range(len(bounds) - 1):
         first, last, seed = word_bounds[cell], word_bounds[cell + 1] - 1, seeds[cell % len(seeds)]
-        for start in range(word_spans[first, 0] - 1, word_spans[last, 1]) if first <= last else range(0):
+        begin, end = (word_spans[first, 0] - 1, word_spans[last, 1]) if first <= last else (0, 0)
+        for start in range(begin, min(end, begin + MAX_CHARACTERS)):
             value = (seed ^ np.uint64(points[np.uint64(start)])) * PRIME
             for stop in range(start + SHORTEST, start + LONGEST + 1):
                 point = points[np.uint64(stop - 1)]

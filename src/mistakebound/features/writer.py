@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mistakebound.data.limits import MAX_LINE_BYTES
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
+from mistakebound.errors import InputError
 from mistakebound.features.block import FeatureBlock
 
 CHUNK_ENTRIES = 2**17  # rows are written so many entries at a time, which stay in the processor's cache
@@ -41,7 +43,7 @@ class Writer:
             return self._many(rows)
         room, per_byte = self.room
         if per_byte:
-            room += per_byte * sum([stop - start for start, stop in rows.spans[0].tolist()])
+            room += per_byte * _within_limit(sum([stop - start for start, stop in rows.spans[0].tolist()]))
         values, columns, starts = np.empty(room, self.dtype), np.empty(room, _INT), np.zeros(2, _INT)
         self.write(rows, values, columns, starts[1:])
         end = starts.item(1)
@@ -73,8 +75,9 @@ class Writer:
 
     def _chunks(self, rows: Table) -> Iterator[tuple[slice, np.ndarray]]:
         """Runs of rows, each with where its rows' rooms start and where the last one stops."""
-        rooms = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(self.room[0] + self.room[1] * text_bytes(rows), out=rooms[1:])
+        rooms, sizes = np.zeros(len(rows) + 1, np.int64), text_bytes(rows)
+        _within_limit(sizes.max(initial=0))
+        np.cumsum(self.room[0] + self.room[1] * sizes, out=rooms[1:])
         start = 0
         while start < len(rows):
             stop = max(start + 1, int(rooms.searchsorted(rooms[start] + CHUNK_ENTRIES, "right")) - 1)
@@ -84,6 +87,13 @@ class Writer:
 
 def text_bytes(rows: Table) -> np.ndarray:
     return (rows.spans[:, :, 1] - rows.spans[:, :, 0]).sum(axis=1)
+
+
+def _within_limit(size: int) -> int:
+    """A row's room must fit in 32 bits. Only rows in memory can come here with more than a file allows."""
+    if size > MAX_LINE_BYTES:
+        raise InputError(f"A row has {size:,} bytes of text, past the limit of {MAX_LINE_BYTES >> 20} MB.")
+    return size
 
 
 def _enlarged(array: np.ndarray, size: int) -> np.ndarray:

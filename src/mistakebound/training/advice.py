@@ -11,6 +11,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import listed, quoted
+from mistakebound.learners.rows import Matrix
 from mistakebound.models.model import Model
 from mistakebound.training.feed import Feed
 from mistakebound.training.options import Settings
@@ -20,7 +21,8 @@ MOST_LINES = 40
 STRAY_ROWS = 2
 RARE = 0.3  # of an even share: 15% of two classes, 3% of ten
 ENOUGH_CHANGES = ENOUGH_NUMBERS = 20
-FAR = 100  # times the range of the other values
+FAR, FAR_SCALED = 100, 10_000  # times the range of the other values, and times their spread
+_ABOUT_OUTLIERS = "Correct such cells, or train with --auto."
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 
@@ -77,9 +79,23 @@ def _point_out_outliers(rows: Table) -> None:
         if 0 < high - low < abs(farthest - low) / FAR:
             log.warning(
                 "Column %s holds %g, far from nearly all its values (%.3g to %.3g), which then count for"
-                " little. Correct such cells, or train with --auto.",
-                *(quoted(name), 2 * farthest, 2 * low, 2 * high),
+                " little. %s",
+                *(quoted(name), 2 * farthest, 2 * low, 2 * high, _ABOUT_OUTLIERS),
             )
+
+
+def point_out_far_value(model: Model, X: Matrix) -> bool:
+    """Whether rows that came after the scaling was fixed hold a value that will swamp the weights."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if max(values.max(initial=0), -values.min(initial=0)) <= FAR_SCALED:
+        return False
+    entry = abs(values).argmax()
+    log.warning(
+        "Column %s holds a value of %.2g times its usual spread, which drowns what the other rows teach. %s",
+        quoted(model.encoding.feature_name(entry % X.shape[1] if values is X else X.indices[entry])),
+        *(abs(values.flat[entry]), _ABOUT_OUTLIERS),
+    )
+    return True
 
 
 def _suggest_balancing(classes: Classes, counts: np.ndarray) -> None:

@@ -72,6 +72,8 @@ class Run:
         self._stopping = EarlyStopping[Model](self.model.learner.params.n_iter_no_change)
         self._last_epoch = Position()
         self._seen, self._may_be_sorted = advice.Seen(), not self.feed.mixes
+        encoding = self.model.encoding
+        self._watches_values = bool(encoding.kinds) and encoding.scale != "none" and not self.settings.tiles
 
     def finish(self, steps: Iterable[None], held_out: Iterable[Block]) -> Model:
         """Take `steps`, such as `epochs`, with checkpoints between them. Then calibrate and save."""
@@ -167,6 +169,8 @@ class Run:
                 self.make_room(classes, encoding, bool(model.schema.first_index) and block.uses_index_zero())
         if X is None:
             X = model.learner.prepare(model.encoding.transform(block.rows))
+        if self._watches_values and self.position.epoch == 0 and (self.inherited or self.feed.is_sampled):
+            self._watches_values = not advice.point_out_far_value(model, X)
         return X, model.classes.encode(block.labels)
 
     def see(self, more: advice.Seen) -> None:

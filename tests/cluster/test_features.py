@@ -1,0 +1,11 @@
+import pytest
+from features.tables import write_reviews
+
+from mistakebound import evaluate, train
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_shards_share_the_weighted_text_of_the_sample(client, tmp_path):
+    data, test = write_reviews(tmp_path / "d.csv", 1500), write_reviews(tmp_path / "t.csv", 200, seed=1)
+    options = {"weighted_words": True, "char_ngrams": True, "kinds": {"review": "text"}, "hash_bits": 14}
+    assert evaluate(train(data, cluster=client, shards=2, epochs=2, **options), test)["accuracy"] > 0.95
