@@ -1,7 +1,7 @@
 """Weights kept as a list of classes for each feature, for models of many classes in which most stay 0.
 
-The lists lie in tables of one row. Each has room for a power of two of classes, and moves to the end when
-it is full. One that would hold a quarter of all classes holds them all instead, in order, so that the
+The lists lie in tables of one row. Each is in order, has room for a power of two of classes, and moves to the
+end when it is full. One that would hold half of all classes holds them all instead, so that the
 commonest features are scored in vectors.
 """
 
@@ -15,7 +15,7 @@ from mistakebound.engine.scorers import Moves, Verdict, against_rival, score_row
 from mistakebound.engine.vectors import prefetch
 
 _signed: Any = np.intp
-FULL_FROM = 4  # A list with room for more than one class in so many holds them all.
+FULL_FROM = 2  # A list with room for more than one class in so many holds them all.
 
 
 class Lists(NamedTuple):
@@ -92,11 +92,7 @@ def include(lists: Lists, j: int, k: int, tables: Any) -> None:
         old, start, room = start, lists.used[0], max(2, 2 * size)
         holds_all = FULL_FROM * room > n_classes
         for n in range(size):
-            place = start + (np.intp(lists.classes[old + n]) if holds_all else n)
-            lists.classes[place] = lists.classes[old + n]
-            _move(tables[0], old + n, place)
-            _move(tables[1], old + n, place)
-            _move(tables[2], old + n, place)
+            _swap(lists, tables, old + n, start + (np.intp(lists.classes[old + n]) if holds_all else n))
         lists.spans[j, 0] = start
         lists.used[0] += n_classes if holds_all else room
         if holds_all:
@@ -104,10 +100,19 @@ def include(lists: Lists, j: int, k: int, tables: Any) -> None:
                 lists.classes[start + n] = n
             lists.spans[j, 1] = n_classes
             return
-    lists.classes[start + size], lists.spans[j, 1] = k, size + 1
+    place, lists.spans[j, 1] = start + size, size + 1
+    while place > start and lists.classes[place - 1] > k:
+        _swap(lists, tables, place - 1, place)
+        place -= 1
+    lists.classes[place] = k
 
 
 @helper
-def _move(table: np.ndarray, source: int, target: int) -> None:
-    if table.size:
-        table[0, target] = table[0, source]
+def _swap(lists: Lists, tables: Any, a: int, b: int) -> None:
+    weights, lag, own = tables
+    lists.classes[a], lists.classes[b] = lists.classes[b], lists.classes[a]
+    weights[0, a], weights[0, b] = weights[0, b], weights[0, a]
+    if lag.size:
+        lag[0, a], lag[0, b] = lag[0, b], lag[0, a]
+    if own.size:
+        own[0, a], own[0, b] = own[0, b], own[0, a]

@@ -67,11 +67,9 @@ class Entries(NamedTuple):
         )
 
     def to_arrays(self) -> Arrays:
-        shape, places = (
-            np.array([self.n_scores, self.n_features + 1]),
-            self.features * self.n_scores + self.classes,
-        )
-        places = places.astype(np.uint32 if shape.prod() < 2**32 else np.uint64)
+        shape = np.array([self.n_scores, self.n_features + 1])
+        whole = np.uint32 if shape.prod() < 2**32 else np.uint64
+        places = self.features.astype(whole) * whole(self.n_scores) + self.classes.astype(whole)
         return self.values | {
             "shape": shape,
             "places": places,
@@ -97,9 +95,11 @@ class LinearState(State):
         self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
         self._predictors: dict[Order, np.ndarray] = {}
         self._one: _OneRow | None = None
+        self._scorer: tuple = ()
+        self._weights = Weights(_NONE, _NONE)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_order": None, "_predictors": {}, "_one": None}
+        return vars(self) | {"_order": None, "_predictors": {}, "_one": None, "_scorer": (), "_weights": ()}
 
     @classmethod
     def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:

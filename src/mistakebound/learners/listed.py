@@ -20,7 +20,7 @@ MOST_IN_TABLES = 2**22  # weights; up to here, tables are quicker and take 32 MB
 
 
 def suits_lists(n_classes: int, n_features: int) -> bool:
-    return n_classes > 2 * FULL_FROM and n_classes * n_features > MOST_IN_TABLES
+    return n_classes > 8 and n_classes * n_features > MOST_IN_TABLES
 
 
 class ListedState(LinearState):
@@ -53,15 +53,15 @@ class ListedState(LinearState):
         return state
 
     def entries(self) -> Entries:
-        features = np.flatnonzero(self.lists.spans[:, 1])
+        features = np.flatnonzero(self.lists.spans[:, 1]).astype(np.int32)
         starts, sizes = self.lists.spans[features].T
         places = starts.repeat(sizes) + _ranks(sizes)
-        used = in_use({name: table[0, places] for name, table in self.tables.items()})
-        features, places = features.repeat(sizes)[used].clip(max=self.n_features), places[used]
-        order = np.argsort(features * self.n_scores + self.lists.classes[places], kind="stable")
-        values = {name: table[0, places[order]] for name, table in self.tables.items()}
-        classes = self.lists.classes[places[order]].astype(int)
-        return Entries(self.n_scores, self.n_features, features[order], classes, values, self.averaged)
+        used = in_use(self.tables)[0, places]
+        features, places = features.clip(max=self.n_features).repeat(sizes)[used], places[used]
+        values = {name: table[0, places] for name, table in self.tables.items()}
+        return Entries(
+            self.n_scores, self.n_features, features, self.lists.classes[places], values, self.averaged
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -116,6 +116,7 @@ class ListedState(LinearState):
             if not more.examples or rule.overflowed[0]:
                 raise overflow_error(X)
             counts = counts.plus(more)
+            del rule
         return counts
 
     def _make_room(self, n_values: int) -> None:
@@ -124,13 +125,9 @@ class ListedState(LinearState):
             check_size(1, needed)
             more = needed + needed // 4 - size
             self.lists = self.lists._replace(classes=np.pad(self.lists.classes, (0, more)))
-            tables = self.tables.items()
-            self._replace(
-                {
-                    name: np.pad(table, [(0, 0), (0, more)], constant_values=FIRST[name])
-                    for name, table in tables
-                }
-            )
+            self._replace(self.tables)
+            for name, table in self.tables.items():  # One at a time, to need less memory.
+                self.tables[name] = np.pad(table, [(0, 0), (0, more)], constant_values=FIRST[name])
 
     def undo_point(self, params: Parameters, X: Matrix) -> Callable[[], None]:
         before = copy.deepcopy(self)
@@ -162,4 +159,4 @@ class ListedState(LinearState):
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:
     """0, 1, ... up to each size in turn."""
-    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+    return np.arange(sizes.sum(), dtype=np.int32) - (sizes.cumsum() - sizes).astype(np.int32).repeat(sizes)
