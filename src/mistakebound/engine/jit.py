@@ -27,6 +27,11 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
     return kernel(function, _nrt=False)
 
 
+def compiled_for(kernel: Any, *arguments: Any) -> Callable[..., Any]:
+    """`kernel` for arguments of just these types. It does not check them, which saves microseconds."""
+    return kernel.compile(tuple(map(numba.typeof, arguments)))
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """Make `function` callable from kernels, as part of their code."""
     source_digests(Path(inspect.getfile(function)))

@@ -147,16 +147,19 @@ class Learner:
                 return self._learn_or_undo(X, self.examples(codes, weights, None))
         return self._learn_or_undo(X, self.examples(codes, weights, None))
 
-    def learn_row(self, values: np.ndarray, columns: np.ndarray, code: int, weight: float = 1.0) -> None:
-        """`learn_or_undo` for a row as `score_row` takes it, in a few microseconds."""
+    def learn_row(
+        self, values: np.ndarray, columns: np.ndarray, code: int, weight: float = 1.0
+    ) -> np.ndarray:
+        """`score_row` and then `learn_or_undo`, in a few microseconds."""
         h = weight if self.params.class_weight is None else weight * self._class_weights()[code]
-        if h == 0:
-            return
-        if counts := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs):
-            self.total = self.total.plus(counts)
-        else:
-            row = self.prepare(one_row(values, columns, self.n_features))
-            self.learn_or_undo(row, np.array([code]), np.array([weight], float))
+        if h and (
+            done := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs)
+        ):
+            self.total = self.total.plus(done[0])
+            return done[1]
+        scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
+        self.learn_or_undo(row, np.array([code]), np.array([weight], float))
+        return scores
 
     def _learn_or_undo(self, X: Matrix, examples: Examples) -> None:
         undo = self.state.undo_point(self.params, X)

@@ -1,6 +1,7 @@
 """A linear learner's weights, and the calls into the engine that change and apply them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import sparse
 from mistakebound.engine import loop
 from mistakebound.engine.checks import all_within
 from mistakebound.engine.copies import OnCopies, mean_weight, score_one, weights_at
+from mistakebound.engine.jit import compiled_for
 from mistakebound.engine.lists import Lists
 from mistakebound.engine.loop import Examples
-from mistakebound.engine.rows import INTERCEPT, SparseRows, read_only, rows_of
+from mistakebound.engine.rows import INTERCEPT, DenseRows, SparseRows, read_only, rows_of
 from mistakebound.engine.rules import Clock, Weights, rescale
 from mistakebound.engine.scorers import new_scorer
 from mistakebound.engine.screen import can_screen, new_screen
@@ -68,7 +70,7 @@ class Entries(NamedTuple):
 
     def to_arrays(self) -> Arrays:
         shape = np.array([self.n_scores, self.n_features + 1])
-        whole = np.uint32 if shape.prod() < 2**32 else np.uint64
+        whole: Any = np.uint32 if shape.prod() < 2**32 else np.uint64
         places = self.features.astype(whole) * whole(self.n_scores) + self.classes.astype(whole)
         return self.values | {
             "shape": shape,
@@ -95,11 +97,16 @@ class LinearState(State):
         self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
         self._predictors: dict[Order, np.ndarray] = {}
         self._one: _OneRow | None = None
+        self._compiled: dict[np.dtype, Any] = {}  # For a stream of single dense rows.
         self._scorer: tuple = ()
         self._weights = Weights(_NONE, _NONE)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_order": None, "_predictors": {}, "_one": None, "_scorer": (), "_weights": ()}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, parts: dict[str, Any]) -> None:
+        vars(self).update(parts)
+        self._replace(self.tables)
 
     @classmethod
     def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
@@ -283,13 +290,13 @@ class LinearState(State):
         epoch: int,
         rivals: np.ndarray = NO_RIVALS,
     ) -> Counts:
-        clock, has_intercept = (
-            Clock(before.updates, before.examples, epoch, self.averaged),
-            bool(params.fit_intercept),
-        )
-        counts = Counts._make(
-            loop.learn(rule, scorer, self._weights, has_intercept, rows, examples, clock, rivals)
-        )
+        clock, learn = Clock(before.updates, before.examples, epoch, self.averaged), loop.learn
+        arguments = rule, scorer, self._weights, bool(params.fit_intercept), rows, examples, clock, rivals
+        if len(examples.labels) == 1 and type(rows) is DenseRows:
+            if (dtype := rows.values.dtype) not in self._compiled:
+                self._compiled[dtype] = compiled_for(loop.learn, *arguments)
+            learn = self._compiled[dtype]
+        counts = Counts._make(learn(*arguments))
         self.averaged += counts.examples
         return counts
 
@@ -302,20 +309,22 @@ class LinearState(State):
         h: float,
         before: Counts,
         epoch: int,
-    ) -> Counts | None:
-        self._make_room(n := len(values))
-        one = self._one
-        if one is None or one.params is not params or n > len(one.values):
+    ) -> tuple[tuple[int, int, int], np.ndarray] | None:
+        if self.lists:
+            self._make_room(len(values))
+        one, n = self._one, len(values)
+        if one is None or one.params is not params or n > one.room:
             self._prepare("F", params)
-            one = self._one = _OneRow(self, params, max(2 * n, 64))
+            one = self._one = _OneRow(self, params, self._scorer, self._weights, max(2 * n, 64))
+        mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
         self._predictors = {}
-        one.values[:n], one.columns[:n], one.starts[1] = values, columns, n
-        one.examples.labels[0], one.examples.weights[0] = code, h
-        counts = self._pass(one.rule, self._scorer, params, one.rows, one.examples, before, epoch)
-        if not counts.examples or one.rule.overflowed[0]:
-            self.averaged, self._one = self.averaged - counts.examples, None
+        one.values[:n], one.columns[:n], one.starts[1], one.code[0], one.h[0] = values, columns, n, code, h
+        counts = one.learn((before[2], before[0], epoch, self.averaged), NO_RIVALS)
+        if not counts[0] or (counts[2] and one.overflowed[0]):
+            self._one = None
             raise overflow_error(one_row(values, columns, self.n_features))
-        return counts
+        self.averaged += 1
+        return counts, one.scores.copy() if mean_scores is None else mean_scores
 
     def on_copies(self, params: Parameters, most_values: int) -> OnCopies:
         weights, shape = self.tables["weights"], (2, most_values + 1)
@@ -392,14 +401,19 @@ class LinearState(State):
 
 
 class _OneRow:
-    """The arguments of a pass over one row, kept from row to row because making them takes longer than it."""
+    """A pass over one row, with its arguments kept from row to row: making them takes longer than it does."""
 
-    def __init__(self, state: LinearState, params: Parameters, most_values: int) -> None:
-        self.params, self.rule = params, state.on_copies(params, most_values)
-        self.values = np.empty(most_values, state.tables["weights"].dtype)
-        self.columns, self.starts = np.empty(most_values, np.uint32), np.zeros(2, np.uint32)
-        self.rows = SparseRows(*map(read_only, (self.values, self.columns, self.starts)))
-        self.examples = Examples(np.zeros(1, np.int32), np.ones(1), np.zeros(1, np.intp))
+    def __init__(
+        self, state: LinearState, params: Parameters, scorer: Any, weights: Weights, room: int
+    ) -> None:
+        self.params, self.room, rule = params, room, state.on_copies(params, room)
+        self.values, self.columns = np.empty(room, weights.current.dtype), np.empty(room, np.int32)
+        self.starts, self.code, self.h = np.zeros(2, np.uint32), np.zeros(1, np.int32), np.ones(1)
+        self.overflowed, self.scores = rule.overflowed, scorer.scores[0]
+        rows = SparseRows(*map(read_only, (self.values, self.columns.view(np.uint32), self.starts)))
+        examples = Examples(self.code, self.h, np.zeros(1, np.intp))
+        fixed = rule, scorer, weights, bool(params.fit_intercept), rows, examples
+        self.learn = partial(compiled_for(loop.learn, *fixed, Clock(0, 0, 0, 0), NO_RIVALS), *fixed)
 
 
 class WinnowState(LinearState):

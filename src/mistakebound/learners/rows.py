@@ -63,7 +63,7 @@ def check_values(X: Matrix, dtype: np.dtype | None = None) -> None:
     """Refuse NaN, infinity and values too large for their type or for `dtype`, saying where."""
     if X.dtype.kind != "f":
         return
-    limit = _LARGEST_VALUE[dtype or X.dtype]
+    limit = _LARGEST_VALUE[X.dtype if dtype is None else dtype]
     values = X.ravel() if isinstance(X, np.ndarray) else X.data[: X.nnz]
     if all_within(values, limit):
         return

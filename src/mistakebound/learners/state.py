@@ -21,7 +21,7 @@ class Counts(NamedTuple):
     updates: int = 0
 
     def plus(self, more: tuple[int, ...]) -> "Counts":
-        return Counts(self.examples + more[0], self.mistakes + more[1], self.updates + more[2])
+        return tuple.__new__(Counts, (self[0] + more[0], self[1] + more[1], self[2] + more[2]))
 
 
 class State(ABC):
@@ -61,8 +61,8 @@ class State(ABC):
         h: float,
         before: Counts,
         epoch: int,
-    ) -> Counts | None:
-        """Learn one sparse row, unless that fails. None if there is no quicker way than `learn`."""
+    ) -> tuple[tuple[int, int, int], np.ndarray] | None:
+        """Learn one sparse row or fail cleanly. Gives counts and earlier scores, or None to use `learn`."""
         return None
 
     def score_row(self, values: np.ndarray, columns: np.ndarray, n_features: int) -> np.ndarray:
