@@ -7,6 +7,7 @@ import pytest
 from learner_table import LEARNERS, assert_close, make, noisy_rows
 from scipy import sparse
 
+from mistakebound import inspect, load, train
 from mistakebound.errors import InputError
 from mistakebound.learners import listed
 from mistakebound.learners.learner import Learner
@@ -106,3 +107,17 @@ def test_a_step_that_overflows_changes_nothing(n_classes):
             np.array([1e-9, 1]),
         )
     np.testing.assert_equal(learner.to_file(), before.to_file())
+
+
+def test_a_file_follows_the_weights_in_use(tmp_path):
+    texts, labels = [f"ticket about topic{k} please" for k in range(2000)] * 2, list(range(2000)) * 2
+    model = train(texts, labels, model=tmp_path / "many", epochs=3)
+    assert (tmp_path / "many").stat().st_size < 2_000_000
+    assert (
+        load(tmp_path / "many").predict(texts[:50]).tolist()
+        == model.predict(texts[:50]).tolist()
+        == labels[:50]
+    )
+    assert "topic7" in inspect(model, top=1)["strongest"]["7"][0]["feature"]
+    train(texts, [label % 2 for label in labels], model=tmp_path / "two")
+    assert (tmp_path / "two").stat().st_size < 500_000

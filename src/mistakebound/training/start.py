@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
@@ -19,7 +20,6 @@ from mistakebound.errors import InputError, listed
 from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
-from mistakebound.learners.state import check_size
 from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
@@ -70,7 +70,6 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
         check_threshold(settings.threshold, max(len(classes), 2))
     if sample.weights is not None and not feed.is_sampled:
         _check_weighted_rows(classes, sample, settings, name)
-    check_size(len(classes), sample.rows.shape[1])
     codes = classes.encode(sample.labels)
     encoding = learn_encoding(
         sample.rows,
@@ -81,8 +80,8 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
         codes=codes,
         seed=settings.seed,
     )
-    dtype = encoding.transform(sample.rows[:1]).dtype
-    learner = Learner.new(parameters_for(settings, classes), len(classes), encoding.n_features, dtype)
+    row, params = encoding.transform(sample.rows[:1]), parameters_for(settings, classes)
+    learner = Learner.new(params, len(classes), encoding.n_features, row.dtype, sparse=issparse(row))
     learner.count_classes(codes, sample.weights)
     model = Model.of(learner, encoding, classes, feed.source.schema)
     announce_input(model, feed, settings)
