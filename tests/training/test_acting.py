@@ -180,3 +180,13 @@ def test_evaluate_lists_the_most_confused_pairs_and_the_worst_errors(ok, write_b
     for pair in result["most_confused"]:
         assert counts[int(pair["label"]), int(pair["predicted"])] == pair["examples"]
     assert result["worst_errors"][0]["id"] in ok("evaluate m test.csv --id key").out
+
+
+@pytest.mark.parametrize(
+    ("key", "cell"),
+    [("=a", "'=a"), ("@a", "'@a"), ("+a", "'+a"), ("-a", "'-a"), ('a"', 'a"'), ("\a", "\\x07")],
+)
+def test_one_unusual_id_among_plain_ones_stays_text(ok, key, cell):
+    pd.DataFrame({"key": ["k1", key], "x": [1, 9], "y": [0, 1]}).to_csv("d.csv", index=False)
+    ok("train d.csv --model m --id key")
+    assert table(ok("predict m d.csv --id key")) == [["k1", "0"], [cell, "1"]]

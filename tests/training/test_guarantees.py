@@ -185,3 +185,15 @@ def test_train_and_fit_refuse_the_same_input(case):
         Perceptron(class_weight=weights.get("class_weight")).fit(X, y, weights.get("sample_weight"))
     with pytest.raises(ValueError, match=r"\w"):
         train(X, y, **weights)
+
+
+def test_an_epochs_line_says_whose_mistakes_it_counts(ok, write_blobs):
+    assert "by the changing weights, not their average" in ok("train", write_blobs("d"), "--model m").err
+    assert "by the changing weights\n" in ok("train d --model m --learner pa").err
+
+
+@pytest.mark.usefixtures("small_memory")
+@pytest.mark.parametrize("rows", [1, 5000], ids=["one block", "a block each"])
+def test_libsvm_labels_007_and_7_are_two_classes_wherever_blocks_end(rows):
+    Path("d").write_text("007 1:1\n" * rows + "7 2:1\n" * rows)
+    assert train("d").classes_.tolist() == ["007", "7"]

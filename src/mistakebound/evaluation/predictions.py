@@ -41,7 +41,7 @@ class _Lines:
         self._top = min(asked.top or 1, len(model.classes))
         self._is_csv = bool(asked.top or asked.scores or asked.proba or asked.explain) or id is not None
         names = [*model.classes.names, ""]  # The code -1 leaves a label empty.
-        spelled = map(csv_cell, names) if self._is_csv else (f"{visible(name)}\n".encode() for name in names)
+        spelled = map(csv_cell, names) if self._is_csv else (f"{visible(name)}\n" for name in names)
         self._names = np.array(list(spelled), object)
 
     def announce(self) -> None:
@@ -77,9 +77,9 @@ class _Lines:
         if asked.min_proba is not None:
             labels = np.where(np.take_along_axis(chances, codes, 1) < asked.min_proba, -1, codes)
         if not self._is_csv:
-            return b"".join(self._names[labels[:, 0]].tolist())
+            return "".join(self._names[labels[:, 0]].tolist()).encode()
 
-        columns: list[Iterable[str]] = [] if block.ids is None else [map(csv_cell, block.ids[rows])]
+        columns: list[Iterable[str]] = [] if block.ids is None else [_csv_cells(block.ids[rows])]
         columns += self._names[labels].T.tolist()
         if asked.scores:
             columns.append(_numbers(np.take_along_axis(by_class, codes, 1) if asked.top else scores))
@@ -120,6 +120,14 @@ def _say_where_the_label_turns(model: Model) -> None:
             "To move that, run evaluate with --threshold P --save.",
             *(quoted(model.classes.names[1]), turn),
         )
+
+
+def _csv_cells(values: np.ndarray) -> Iterable[str]:
+    """`csv_cell` of each. One look at them all shows that most need no change."""
+    texts = list(map(str, values.tolist()))
+    joined = " " + " ".join(texts)
+    is_plain = joined.isprintable() and not any(sign in joined for sign in (",", '"', " =", " @", " +", " -"))
+    return texts if is_plain else map(csv_cell, texts)
 
 
 def csv_cell(value: Any) -> str:

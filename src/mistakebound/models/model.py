@@ -161,7 +161,9 @@ class Model(Shared):
             row = dict(row.items())  # of a DataFrame
         is_text = isinstance(row, str) and self._reads_texts
         is_bare = (
-            is_text or isinstance(row, Mapping) or (np.ndim(row) == 1 and not isinstance(row[0], Mapping))
+            is_text
+            or isinstance(row, Mapping)
+            or (np.ndim(row) == 1 and not any(isinstance(cell, Mapping) for cell in row))
         )
         blocks = list(self._raw([row] if is_bare else row))
         if (count := sum(rows.shape[0] for rows in blocks)) != 1:

@@ -11,6 +11,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import listed, quoted
+from mistakebound.learners.parameters import Parameters, kind_of
 from mistakebound.learners.rows import Matrix
 from mistakebound.models.model import Model
 from mistakebound.training.feed import Feed
@@ -127,6 +128,13 @@ def warn_of_absent_classes(old: Classes, feed: Feed) -> None:
             listed(old.decode(absent).tolist()),
             "those" if len(absent) > 1 else "that",
         )
+
+
+def unlike_the_saved(params: Parameters) -> str:
+    """What predicts in the end, if it is not the weights that an epoch's mistakes were made by."""
+    if kind_of(params) == "VotedPerceptron":
+        return ", not their vote"
+    return ", not their average" * bool(getattr(params, "average", False))
 
 
 def doubt_the_target(model: Model, sample: Block, mistake_rate: float) -> None:

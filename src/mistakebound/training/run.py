@@ -234,9 +234,10 @@ class Run:
             self.old = None
         if done in (1, epochs) or done % max(1, epochs // 10) == 0:
             log.info(
-                "%s: %s%s",
+                "%s: %s by the changing weights%s%s",
                 self.stage,
                 self.position,
+                advice.unlike_the_saved(self.model.learner.params),
                 "" if accuracy is None else f", dev accuracy {accuracy:.4f}",
             )
         with interrupts_deferred():
