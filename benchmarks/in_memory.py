@@ -18,7 +18,7 @@ from mistakebound.data.labels import Labels
 from mistakebound.experiments.entrants import Entrant, grids
 from mistakebound.experiments.folds import Folds
 from mistakebound.experiments.grid_search import cross_validate
-from mistakebound.experiments.pool import Pool
+from mistakebound.training.pool import Pool
 
 EPOCHS = 10
 MANY_CLASSES = "scikit-learn trains one-vs-rest on two cores. The others train all classes as one, on one."

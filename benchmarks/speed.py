@@ -13,6 +13,7 @@ import compileall
 import platform
 from importlib.metadata import version
 
+import automatic
 import in_memory
 import on_files
 import tagging
@@ -36,8 +37,19 @@ PARTS = {
     "start-up": on_files.start_up,
     "study": on_files.study,
     "tagging": tagging.tagging,
+    "auto-tables": automatic.tables,
+    "auto-texts": automatic.texts,
 }
-PEERS = ["numba", "scikit-learn", "mlpack", "vowpalwabbit", "river", "svmloader", "python-crfsuite"]
+PEERS = [
+    "lightgbm",
+    "numba",
+    "scikit-learn",
+    "mlpack",
+    "vowpalwabbit",
+    "river",
+    "svmloader",
+    "python-crfsuite",
+]
 
 
 def main():

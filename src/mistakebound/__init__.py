@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 # Imported on first use, so that `mistakebound --help` loads neither Numba nor scikit-learn.
 _HOMES = {
     "AROW": "estimators.learners",
+    "AutoClassifier": "estimators.auto",
     "KernelPerceptron": "estimators.learners",
     "PassiveAggressive": "estimators.learners",
     "Perceptron": "estimators.learners",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from mistakebound import theory as theory
     from mistakebound.data.idx import load_idx as load_idx
     from mistakebound.data.libsvm import load_libsvm as load_libsvm
+    from mistakebound.estimators.auto import AutoClassifier as AutoClassifier
     from mistakebound.estimators.learners import (
         AROW as AROW,
         KernelPerceptron as KernelPerceptron,

@@ -5,14 +5,23 @@ The modules that declare options import nothing heavy, so that `--help` is quick
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from numbers import Integral
 from typing import Any, ParamSpec, TypeVar
 
 from mistakebound.errors import InputError, quoted
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_SWITCHES = {  # for False and True
+    "shuffle": ("--no-shuffle",),
+    "fit_intercept": ("--no-intercept",),
+    "header": ("--no-header", "--header"),
+    "day_first": ("--month-first", "--day-first"),
+}
+_PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag comes once for each pair.
 
 
 @dataclass(frozen=True)
@@ -98,3 +107,44 @@ def check_threshold(threshold: float, n_classes: int = 2, *, calibrated: bool = 
         raise InputError("--threshold applies to probabilities. Add --calibrate.")
     if n_classes != 2:
         raise InputError(f"--threshold needs two classes, not {n_classes:,}. Choose a side with --positive.")
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < 1:
+            raise InputError(f"--{name.replace('_', '-')} takes a whole number from 1, not {count!r}.")
+
+
+def as_flags(keywords: Mapping[str, Any]) -> Iterator[str]:
+    """Python's keywords as the words of a command line."""
+    for name, value in keywords.items():
+        flag = "--" + name.replace("_", "-")
+        if name in _SWITCHES:
+            yield from _SWITCHES[name][bool(value) :][:1]
+        elif name in _PAIRS:
+            for key, values in value.items():
+                yield from (_PAIRS[name], f"{key}={_joined(values)}")
+        elif isinstance(value, bool):
+            yield from [flag] * value
+        else:
+            for item in as_list(value) if name in ("drop", "dev") else [value]:
+                yield from (flag, _joined(item))
+
+
+def as_arguments(paths: Iterable[Any]) -> list[str]:
+    """The names of files, none of them like a flag."""
+    return [f"./{name}" if name.startswith("-") and name != "-" else name for name in map(os.fspath, paths)]
+
+
+def as_list(values: Any) -> list[Any]:
+    """One value or several, as Python's own numbers."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    return list(values) if isinstance(values, list | tuple | range) else [values]
+
+
+def _joined(values: Any) -> str:
+    if isinstance(values, Mapping):
+        return ",".join(f"{key}={value}" for key, value in values.items())
+    return ",".join(
+        str(value).lower() if isinstance(value, bool) else str(value) for value in as_list(values)
+    )

@@ -1,9 +1,11 @@
 """`train`: from input of any size to a model, on this machine or on a cluster."""
 
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from mistakebound.auto.choice import begin_auto
 from mistakebound.data.formats import is_conll
 from mistakebound.data.inputs import paths_in
 from mistakebound.data.options import ReadOptions
@@ -44,6 +46,8 @@ def train(
             `n_iter_no_change`, training stops when they do not improve, and keeps the best epoch.
         model: Where to save the result, and a checkpoint every `checkpoint_every` seconds (60, or after
             each epoch on a cluster) and on Ctrl-C.
+        auto: Choose what is not given here by the `metric` of held-out rows, or of `dev`. The model then
+            has probabilities.
         learner: A learner's name, such as "pa", with any of its parameters in `params`.
         calibrate: Hold rows out and fit probabilities on them. `threshold` then applies to those.
         from_: A model, an estimator or a model file to go on from. It is left as it is. Its average starts
@@ -65,14 +69,15 @@ def train(
         return train_tagger(data, options | {"y": y, "sample_weight": sample_weight}, progress)
     rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
     chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
+    start = partial(begin_auto, progress=progress) if how.auto else begin
     if how.cluster is not None:
         check_mixable(chosen.get("learner"))
         if not (find_spec("dask") and find_spec("distributed")):
             raise InputError("--cluster needs Dask. Install it with: pip install 'mistakebound[dask]'")
         from mistakebound.cluster.epochs import train_on_cluster
 
-        return train_on_cluster(rows, lambda data: begin(data, chosen, reading, how), how, progress)
-    run = begin(rows, chosen, reading, how)
+        return train_on_cluster(rows, lambda data: start(data, chosen, reading, how), how, progress)
+    run = start(rows, chosen, reading, how)
     if run.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
     return run.finish(run.epochs(progress), run.held_out())

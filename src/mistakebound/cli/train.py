@@ -1,5 +1,6 @@
 """The command `train`."""
 
+import logging
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,12 +28,20 @@ def train(
     **options: Any,
 ) -> None:
     """Train a model on files of any size. The default is 10 shuffled epochs of the averaged perceptron."""
+    from mistakebound.models.model import Model
+    from mistakebound.report.choice import print_choice
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
 
     with _kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(files, model=model, progress=progress, **options)
     print_trained(trained, model)
+    if isinstance(trained, Model) and "auto" in trained.training:
+        print_choice(trained, files, options | {"model": model})
+    elif isinstance(trained, Model) and not options.keys() & {"from_", "resume", "tiles", "char_ngrams"}:
+        logging.getLogger(__name__).info(
+            "Add --auto to have features and a learner chosen, which is often more accurate."
+        )
 
 
 @contextmanager

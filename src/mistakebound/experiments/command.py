@@ -3,15 +3,14 @@
 import inspect
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from mistakebound.experiments.entrants import as_list
+from mistakebound.data.inputs import paths_in
+from mistakebound.options import as_arguments, as_flags, as_list
 
 _INPUTS = ("train", "y", "dev", "test")
 _WITHOUT_EFFECT = ("progress", "threads")
-_SWITCHES = {"shuffle": "shuffle", "fit_intercept": "intercept", "header": "header"}
-_PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag comes once for each pair.
 
 
 def command(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
@@ -32,7 +31,7 @@ def command(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
     words += [
         word for name, given in inputs.items() for path in _paths(given) for word in (f"--{name}", path)
     ]
-    return shlex.join([*words, *(word for option in options.items() for word in _flags(*option))])
+    return shlex.join([*words, *as_flags(options)])
 
 
 def _differs(value: Any, default: Any) -> bool:
@@ -43,33 +42,9 @@ def _differs(value: Any, default: Any) -> bool:
 
 def _paths(given: Any) -> list[str]:
     """The names of an input's files, none of them like a flag. Empty for rows in memory."""
-    items = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, str | os.PathLike) for item in items):
-        return []
-    return [f"./{name}" if name.startswith("-") and name != "-" else name for name in map(os.fspath, items)]
+    return as_arguments(paths_in(given))
 
 
 def _keyword(option: tuple[str, Any]) -> str:
     name, value = option
     return f"{name}={os.fspath(value) if isinstance(value, os.PathLike) else value!r}"
-
-
-def _flags(name: str, value: Any) -> Iterator[str]:
-    if name in _SWITCHES:
-        yield f"--{'' if value else 'no-'}{_SWITCHES[name]}"
-    elif name in _PAIRS:
-        for key, values in value.items():
-            yield from (_PAIRS[name], f"{key}={_joined(values)}")
-    elif isinstance(value, bool):
-        yield from ["--" + name.replace("_", "-")] * value
-    elif name == "drop":
-        for column in as_list(value):
-            yield from ("--drop", column)
-    else:
-        yield from ("--" + name.replace("_", "-"), _joined(value))
-
-
-def _joined(values: Any) -> str:
-    if isinstance(values, Mapping):
-        return ",".join(f"{key}={value}" for key, value in values.items())
-    return ",".join(map(str, as_list(values)))

@@ -16,19 +16,19 @@ from mistakebound.experiments.entrants import Entrant, grids, learner_names
 from mistakebound.experiments.examples import Data, load_data
 from mistakebound.experiments.folds import Folds, make_folds
 from mistakebound.experiments.grid_search import cross_validate
-from mistakebound.experiments.pool import Pool
 from mistakebound.experiments.results import CompareResult, CompareSettings
 from mistakebound.experiments.settings import (
     ClassWeight,
-    check_counts,
     reading_and_features,
     seeds_from,
     shared_params,
     spelled,
 )
 from mistakebound.experiments.trials import comparison, train_and_test
+from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
 from mistakebound.training.advice import RARE
+from mistakebound.training.pool import Pool
 
 logger = logging.getLogger(__name__)
 

@@ -7,20 +7,20 @@ from typing import Any
 from mistakebound.errors import InputError
 from mistakebound.experiments import summary
 from mistakebound.experiments.command import command
-from mistakebound.experiments.entrants import Entrant, as_list, assigned, learner_names
+from mistakebound.experiments.entrants import Entrant, assigned, learner_names
 from mistakebound.experiments.examples import load_data
-from mistakebound.experiments.pool import Pool
 from mistakebound.experiments.results import CurvesResult, CurvesSettings
 from mistakebound.experiments.settings import (
     ClassWeight,
-    check_counts,
     reading_and_features,
     seeds_from,
     shared_params,
     spelled,
 )
 from mistakebound.experiments.traces import trace_learners
+from mistakebound.options import as_list, check_counts
 from mistakebound.progress import Progress, quiet
+from mistakebound.training.pool import Pool
 
 
 def curves(

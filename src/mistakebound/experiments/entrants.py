@@ -9,6 +9,7 @@ from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments.results import Params, Settings
 from mistakebound.learners.parameters import Parameters, as_dict
 from mistakebound.learners.recipes import RECIPES, parameters_of
+from mistakebound.options import as_list
 
 # The protocol decides how long a learner trains, and from what.
 _RESERVED = {"max_iter", "random_state", "warm_start", "n_iter_no_change"}
@@ -79,12 +80,6 @@ def _owners(parameter: str, names: Sequence[str], flag: str) -> list[str]:
         return owners
     choices = ", ".join(sorted(set().union(*known.values())))
     raise InputError(f"{flag} cannot set {quoted(parameter)} of {listed(names)}. Choose from {choices}.")
-
-
-def as_list(values: Any) -> list[Any]:
-    """One value or several, as Python's own numbers."""
-    values = values.tolist() if hasattr(values, "tolist") else values
-    return list(values) if isinstance(values, list | tuple | range) else [values]
 
 
 def _combinations(grid: Mapping[str, Any]) -> tuple[Params, ...]:

@@ -7,9 +7,9 @@ from scipy.sparse import issparse
 
 from mistakebound.data.block import Block
 from mistakebound.errors import InputError
-from mistakebound.experiments.pool import Tick
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import Parameters
+from mistakebound.training.pool import Tick
 
 
 def epochs_of(

@@ -11,8 +11,8 @@ from mistakebound.evaluation.metrics import METRICS, accuracy
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.fitting import fit, scores_of
 from mistakebound.experiments.folds import Folds
-from mistakebound.experiments.pool import Pool, Tick
 from mistakebound.learners.lockstep import Lockstep, able_to_join
+from mistakebound.training.pool import Pool, Tick
 
 
 @dataclass(frozen=True, eq=False)

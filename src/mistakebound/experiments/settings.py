@@ -17,12 +17,6 @@ MAX_REPEATS = 1000
 ClassWeight = str | Mapping[Any, float] | None
 
 
-def check_counts(**counts: Any) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or int(count) < 1:
-            raise InputError(f"--{name.replace('_', '-')} takes a whole number from 1, not {count!r}.")
-
-
 def seeds_from(seed: int, repeats: int) -> tuple[int, ...]:
     if not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED:
         raise InputError(f"--seed takes a whole number from 0 to {MAX_SEED}, not {seed!r}.")

@@ -13,9 +13,9 @@ from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
 from mistakebound.experiments.fitting import epochs_of, fit, scores_of
-from mistakebound.experiments.pool import Pool, Tick
 from mistakebound.experiments.results import BySize, Curve, CurvesRun, CurvesSettings, LearnerCurves
 from mistakebound.experiments.splits import nested_samples
+from mistakebound.training.pool import Pool, Tick
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
 from mistakebound.experiments.fitting import epochs_of, scores_of
 from mistakebound.experiments.grid_search import GridScores
-from mistakebound.experiments.pool import Tick
 from mistakebound.experiments.results import CompareRun, CompareSettings, GridPoint, LearnerComparison
 from mistakebound.learners.learner import EarlyStopping, Learner
+from mistakebound.training.pool import Tick
 
 
 @dataclass(frozen=True, eq=False)

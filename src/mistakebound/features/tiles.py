@@ -321,7 +321,8 @@ class _Column:
 
     def groups(self) -> np.ndarray:
         """Each row's category, or which of a few ranges its number is in."""
-        return (32 * self.positions()).astype(np.intp)[self.which] if self.is_number else self.which
+        count = min(32, len(self.which) ** 0.4)
+        return (count * self.positions()).astype(np.intp)[self.which] if self.is_number else self.which
 
 
 def _as_table(X: Any, columns: Any, kinds: dict[str, str]) -> Table:
@@ -348,14 +349,16 @@ def _chances(columns: list[_Column], codes: np.ndarray | None, rng: np.random.Ge
     if codes is not None:
         shuffled = rng.permutation(codes)
         for k, groups in enumerate(column.groups() for column in columns):
-            told[k] = max(0.0, _entropy(groups, shuffled) - _entropy(groups, codes))
+            (by_chance, n_pairs), (entropy, _) = _entropy(groups, shuffled), _entropy(groups, codes)
+            luck = 2 * (n_pairs - np.count_nonzero(np.bincount(groups))) ** 0.5  # about two standard errors
+            told[k] = max(0.0, by_chance - entropy - luck)
     return BLIND_SHARE / len(columns) + (1 - BLIND_SHARE) * told / (told.sum() or 1)
 
 
-def _entropy(groups: np.ndarray, codes: np.ndarray) -> float:
-    """Of the pairs, up to a constant. It is rounded, so that draws do not hang on the processor."""
+def _entropy(groups: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
+    """Of the pairs, up to a constant, and their number. Rounding keeps it the same on every processor."""
     counts = np.unique(groups * (int(codes.max()) + 1) + codes, return_counts=True)[1]
-    return round(float(-(counts * np.log(counts)).sum()), 3)
+    return round(float(-(counts * np.log(counts)).sum()), 3), len(counts)
 
 
 def _drawn_cuts(

@@ -12,6 +12,7 @@ from mistakebound.errors import InputError, listed
 log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 256  # whose scores are copied
 _NEWTON_STEPS = 100
+_MOST_GAPS = 200_000  # to fit two numbers on
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,21 @@ def fit_calibration(scores: np.ndarray, codes: np.ndarray, classes: Classes) -> 
             f"{len(codes):,}",
         )
     return Calibration(list(a), list(b))
+
+
+def fit_shared_sigmoid(scores: np.ndarray, codes: np.ndarray, *, even_at_zero: bool) -> list[float]:
+    """One `a` and `b` for all classes, so that the class with the highest score is the likeliest.
+
+    Of two classes that holds only if they are `even_at_zero`, which is to say that `b` is 0.
+    """
+    if scores.ndim == 2:
+        some = slice(None, None, 1 + scores.size // _MOST_GAPS)
+        members = codes[some, None] == np.arange(scores.shape[1])
+        return list(_fit_sigmoid(gaps(scores[some]).ravel(), members.ravel())[:2])
+    gap, member = scores.astype(float), codes == 1
+    if even_at_zero:
+        return [_fit_sigmoid(np.append(gap, -gap), np.append(member, ~member))[0], 0.0]
+    return list(_fit_sigmoid(gap, member)[:2])
 
 
 def _best_two(scores: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ RARE = 0.3  # of an even share: 15% of two classes, 3% of ten
 ENOUGH_CHANGES = ENOUGH_NUMBERS = 20
 FAR, FAR_SCALED = 100, 10_000  # times the range of the other values, and times their spread
 _ABOUT_OUTLIERS = "Correct such cells, or train with --auto."
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 
 def announce_input(model: Model, feed: Feed, settings: Settings) -> None:
@@ -63,7 +63,7 @@ def announce_columns(columns: dict[str, str], classes: Classes) -> None:
 
 def _point_out_ids(rows: Table) -> None:
     """An ID teaches nothing, or gives away the label of a sorted file."""
-    for name in filter(_ID_NAME.search, rows.columns):
+    for name in filter(ID_NAME.search, rows.columns):
         if len(np.unique(rows.columns[name])) == len(rows):
             log.warning("Column %s looks like an ID, but is a feature. Leave it out with --id.", quoted(name))
 

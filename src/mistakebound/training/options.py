@@ -114,6 +114,18 @@ class RunOptions:
             list[str],
         ),
     )
+    auto: bool = option(
+        False, Flag("--auto", None, "Choose features, learner, parameters and epochs on held-out rows.", bool)
+    )
+    metric: str | None = option(
+        None,
+        Flag(
+            "--metric",
+            "NAME",
+            "What --auto maximises: accuracy, balanced-accuracy, f1 or auc.",
+            shown_default="accuracy",
+        ),
+    )
     from_: Any = option(None, Flag("--from", "OLD", "Train this model further, on new rows.", Path))
     keep_average: bool = option(
         False, Flag("--keep-average", None, "With --from, do not restart the average.", bool)
@@ -141,5 +153,11 @@ class RunOptions:
     def __post_init__(self) -> None:
         if self.keep_average and self.from_ is None:
             raise InputError("--keep-average goes with --from.")
+        if self.metric is not None and not self.auto:
+            raise InputError("--metric goes with --auto.")
+        if self.auto and self.from_ is not None:
+            raise InputError(
+                "--auto makes a new model, and --from keeps the old one's choices. Give one of them."
+            )
         if self.shards is not None and self.cluster is None:
             raise InputError("--shards goes with --cluster.")

@@ -16,8 +16,10 @@ from mistakebound.features.encoding import Encoding
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping
 from mistakebound.learners.rows import Matrix
+from mistakebound.learners.state import n_scores
+from mistakebound.models.calibration import Calibration
 from mistakebound.models.model import Model
-from mistakebound.options import check_threshold
+from mistakebound.options import as_list, check_threshold
 from mistakebound.progress import Progress
 from mistakebound.training import advice
 from mistakebound.training.calibrating import calibration_on, held_out_rows, row_order
@@ -51,6 +53,36 @@ class Position:
         return f"{self.examples:,} rows, mistake rate {self.mistake_rate:.2%}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """What `--auto` chose, and how it did on `rows` that it had not learnt from."""
+
+    settings: dict[str, Any]  # with the user's own
+    reading: dict[str, Any]  # besides the user's own
+    metric: str
+    rows: int
+    score: float
+    plain_score: float
+    baseline: float
+    sigmoid: list[float] | None = None  # a and b, which all classes share
+    threshold: float | None = None
+
+    def added_to(self, reading: dict[str, Any]) -> dict[str, Any]:
+        """The user's options of reading, with the chosen ones."""
+        both = {
+            "kinds": reading.get("kinds", {}) | self.reading.get("kinds", {}),
+            "drop": [*as_list(reading.get("drop", [])), *self.reading.get("drop", [])],
+        }
+        return reading | {name: both[name] for name in self.reading}
+
+    def calibrated(self, model: Model) -> Model:
+        if self.sigmoid is None:
+            return model
+        count = n_scores(len(model.classes))
+        calibration = Calibration(*([value] * count for value in self.sigmoid))
+        return model.but(calibration=calibration, threshold=self.threshold if count == 1 else None)
+
+
 @dataclass
 class Run:
     """`start.begin` makes one, and `finish` takes it to its end. The model learns in place."""
@@ -67,6 +99,7 @@ class Run:
     dev_fingerprint: str | None = None
     shards: int | None = None  # of a run on a cluster
     checkpoints: Checkpoints | None = None
+    choice: Choice | None = None
 
     def __post_init__(self) -> None:
         self._stopping = EarlyStopping[Model](self.model.learner.params.n_iter_no_change)
@@ -82,7 +115,9 @@ class Run:
                 if self.checkpoints:
                     self.checkpoints.save_if_due(self.snapshot)
             model = self.snapshot(finished=True)
-            if self.settings.calibrate:
+            if self.choice:
+                model = self.choice.calibrated(model)
+            elif self.settings.calibrate:
                 model = model.but(
                     calibration=calibration_on(held_out, model), threshold=self.settings.threshold
                 )
@@ -115,6 +150,8 @@ class Run:
             "inherited": self.inherited,
             "finished": False,
         }
+        if self.choice:
+            record["auto"] = asdict(self.choice)
         return model.but(training=record | ({"shards": self.shards} if self.shards else {}))
 
     @property

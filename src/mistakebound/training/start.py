@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.data.source import open_like, open_source
+from mistakebound.data.source import Source, open_like, open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners.learner import Learner
@@ -29,7 +29,7 @@ from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.options import RunOptions, Settings
-from mistakebound.training.run import Position, Run
+from mistakebound.training.run import Choice, Position, Run
 from mistakebound.training.settings import (
     carried_over,
     check_same_columns,
@@ -135,6 +135,8 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
     if settings.epochs < position.epoch + bool(position.block or position.row):
         raise InputError(f"{name} is already past --epochs {settings.epochs}.")
     check_same_columns(ReadOptions(**reading), record["reading"], saved.schema, name)
+    if choice := Choice(**record["auto"]) if "auto" in record else None:
+        reading = {name: value for name, value in choice.added_to(reading).items() if name in reading}
     check_same_reading(reading, record["reading"], name)
     reading = record["reading"] | reading
     keeps_schema = (
@@ -154,7 +156,9 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
     model = saved.but(calibration=None, threshold=None)
     kept = {name: record[name] for name in ("fingerprint", "inherited", "dev_fingerprint")}
-    return Run(model, feed, settings, reading, position=position, shards=record.get("shards"), **kept)
+    return Run(
+        model, feed, settings, reading, position=position, shards=record.get("shards"), choice=choice, **kept
+    )
 
 
 def own_copy(model: Any) -> Any:
@@ -167,7 +171,7 @@ def _open(
     data: Any, reading: Named, schema: Schema | None, settings: Settings, chosen: Named
 ) -> tuple[Feed, Settings]:
     """The rows, and the settings that they allow."""
-    source = open_source(data, ReadOptions(**reading), schema=schema)
+    source = data if isinstance(data, Source) else open_source(data, ReadOptions(**reading), schema=schema)
     if not source.repeatable:
         if chosen.get("epochs", 1) > 1:
             raise InputError(
@@ -182,14 +186,20 @@ def _open(
     return feed, settings
 
 
+def open_dev(dev: Any, options: ReadOptions, schema: Schema, classes: Classes) -> Source:
+    source = open_like(dev, replace(options, labels=None), schema)
+    if not source.repeatable:
+        raise InputError(f"--dev is read after every epoch, so it cannot be {source.name}.")
+    classes.check(source.sample().labels, source.name)
+    return source
+
+
 def _with_dev(run: Run, options: RunOptions) -> Run:
     dev, resumed = options.dev, options.resume
     if dev is not None:
-        source = open_like(dev, replace(ReadOptions(**run.reading), labels=None), run.model.schema)
-        if not source.repeatable:
-            raise InputError(f"--dev is read after every epoch, so it cannot be {source.name}.")
-        run.dev = Feed(source, shuffle=False)
-        run.model.classes.check(run.dev.sample.labels, source.name)
+        run.dev = Feed(
+            open_dev(dev, ReadOptions(**run.reading), run.model.schema, run.model.classes), shuffle=False
+        )
     elif run.model.learner.params.n_iter_no_change and not (run.inherited or resumed):
         raise InputError("n_iter_no_change stops when the dev accuracy does. Name the dev rows with --dev.")
     found = fingerprint(run.dev) if run.dev else None

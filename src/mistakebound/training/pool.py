@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from mistakebound.data.reader import cores
-from mistakebound.experiments.settings import check_counts
+from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from mistakebound.experiments.pool import Pool
+from mistakebound.training.pool import Pool
 
 PATIENCE = 30  # seconds after which a broken pool fails the test instead of hanging it
 

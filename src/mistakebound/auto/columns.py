@@ -1,0 +1,86 @@
+"""What a table's values reveal about its columns: which only name the rows, and which numbers are codes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.source import open_source
+from mistakebound.data.table import Spellings, Table, names_in
+from mistakebound.training.advice import ID_NAME
+
+FEWEST_ROWS = 20  # to tell an ID
+FEWEST_CODES = 10  # tiles keep fewer values apart anyway
+
+
+def ids(rows: Table) -> list[str]:
+    """An ID teaches nothing, or gives away the label of a sorted file."""
+    if len(rows) < FEWEST_ROWS:
+        return []
+    categories = zip(names_in(rows.kinds, "category"), rows.categories.T, strict=True)
+    found = {name for name, cells in categories if _all_differ(cells)}
+    for name, cells in _whole_numbers(rows):
+        counts_rows = np.ptp(cells) < 2 * len(cells) and np.median(np.diff(np.sort(cells))) == 1
+        if _all_differ(cells) and (counts_rows or ID_NAME.search(name)):
+            found.add(name)
+    return [name for name in rows.kinds if name in found]
+
+
+def codes(rows: Table, labels: np.ndarray) -> list[str]:
+    """The whole numbers whose order says little: next values differ in their labels as much as any two."""
+    found, rng = {}, np.random.default_rng(0)
+    for name, cells in _whole_numbers(rows):
+        values, which = np.unique(cells, return_inverse=True)
+        if FEWEST_CODES <= len(values) <= len(cells) / 2:
+            counts = np.zeros((len(values), min(labels.max() + 1, 16)))
+            np.add.at(counts, (which, labels % counts.shape[1]), 1)
+            excess, noise = _contrast(counts)
+            if excess > 3 * noise and excess > _contrast(rng.permutation(counts))[0] / 3:
+                found[name] = excess / noise
+    return list(found) if max(found.values(), default=0) > 7 else []
+
+
+def recast(rows: Table, kinds: dict[str, str], drop: Sequence[str]) -> Table:
+    """`rows` as they would have been read with these further options."""
+    tables = [rows]
+    if kinds:
+        cells = {name: rows.column(name) for name in kinds}
+        tables.append(open_source(cells, ReadOptions(kinds=kinds), labelled=False).read_all().rows)
+    kinds = {name: kind for name, kind in (rows.kinds | kinds).items() if name not in drop}
+
+    def gathered(array: str, parts: list[np.ndarray]) -> np.ndarray:
+        names = [name for table in tables for name in names_in(table.kinds, array)]
+        places = {name: place for place, name in enumerate(names)}
+        return np.hstack(parts).take(np.array([places[name] for name in names_in(kinds, array)], int), axis=1)
+
+    return Table(
+        kinds,
+        gathered("number", [table.numbers for table in tables]),
+        gathered("category", [table.categories for table in tables]),
+        gathered("text", [rows.spans]),
+        rows.text,
+        Spellings.joined([table.spellings for table in tables]),
+    )
+
+
+def _contrast(counts: np.ndarray) -> tuple[float, float]:
+    """By how much χ² between each row of label counts and the next exceeds chance, and its standard error."""
+    first, second = counts[:-1], counts[1:]
+    m, n, both = first.sum(axis=1), second.sum(axis=1), first + second
+    squares = (first * n[:, None] - second * m[:, None]) ** 2 / np.maximum(both, 1)
+    chi_squared = squares.sum(axis=1) / (m * n) * (1 - 1 / (m + n))
+    freedom = np.count_nonzero(both) - len(both)
+    return chi_squared.sum() - freedom, np.sqrt(3 * freedom)
+
+
+def _whole_numbers(rows: Table) -> Iterator[tuple[str, np.ndarray]]:
+    """With -1 for a gap."""
+    for name, cells in zip(names_in(rows.kinds, "number"), rows.numbers.T, strict=True):
+        cells = np.nan_to_num(cells, nan=-1)
+        if rows.kinds[name] == "number" and (cells == np.rint(cells)).all() and abs(cells).max() < 2**63:
+            yield name, cells
+
+
+def _all_differ(cells: np.ndarray) -> bool:
+    """But for a few rows that were entered twice."""
+    return len(np.unique(cells)) >= 0.98 * len(cells)

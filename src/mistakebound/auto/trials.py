@@ -1,0 +1,193 @@
+"""Scores the options of a plain run on rows that it has not learnt from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from mistakebound.auto.columns import recast
+from mistakebound.data.block import Block, concatenate
+from mistakebound.data.labels import Classes
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.source import Source
+from mistakebound.engine.shuffle import shuffled
+from mistakebound.errors import InputError, listed
+from mistakebound.evaluation.metrics import METRICS, auc
+from mistakebound.features.encoding import learn_encoding
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.rows import Matrix
+from mistakebound.training.feed import encoded_bytes
+from mistakebound.training.options import Settings
+from mistakebound.training.pool import Pool, Tick
+from mistakebound.training.settings import parameters_for
+from mistakebound.training.start import open_dev
+
+Named = dict[str, Any]
+FOLDS = 5  # Only as many are scored as it takes to hold out ENOUGH_ROWS.
+FEWEST_ROWS, ENOUGH_ROWS, MOST_ROWS = 10, 2_000, 60_000
+MOST_BYTES = 64 << 20  # of the sample's plain features
+FEWEST_EPOCHS, MOST_EPOCHS = 3, 10
+AUC_SHARE = 0.2  # A few rows change the metric by luck. AUC is steadier, so it settles near ties.
+HOPELESS = 0.03  # so far behind the best after two epochs, and gaining less than that in one
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Options of `train`. Without `epochs` among the settings, a trial finds the best number."""
+
+    settings: Named
+    kinds: dict[str, str] = field(default_factory=dict)  # besides the user's own
+    drop: tuple[str, ...] = ()
+
+    def but(self, **settings: Any) -> "Candidate":
+        return replace(self, settings=self.settings | settings)
+
+    @property
+    def features(self) -> str:
+        """Equal for candidates that encode rows alike."""
+        return repr((self.kinds, self.drop, Settings(**self.settings).asked_for()))
+
+
+class Outcome(NamedTuple):
+    candidate: Candidate
+    epochs: int
+    score: float
+    merit: float  # what outcomes are ranked by
+    scores: np.ndarray  # of the held-out rows
+
+
+class Fold(NamedTuple):
+    """Encoded rows, and the numbers of those to learn from."""
+
+    X: Matrix
+    learnt: np.ndarray
+    held_out: Matrix
+
+
+class Trials:
+    """A sample of the input in folds. Its outcomes depend on the seed, and not on the threads."""
+
+    def __init__(
+        self, source: Source, options: ReadOptions, dev: Any, metric: str, seed: int, pool: Pool
+    ) -> None:
+        self.source, self.options, self.metric, self._seed, self._pool = source, options, metric, seed, pool
+        read = source.sample()
+        self.classes = Classes.of(read.labels)
+        read = replace(read.coded(self.classes), ids=None)
+        rows = np.arange(len(read)) if read.weights is None else np.flatnonzero(read.weights)
+        _check_enough(source, read.y[rows], self.classes)
+        # With each class's rows together, every step-th row is a fair sample, and so is every fifth of those.
+        rows, step = shuffled(rows, seed, 0), _step(read)
+        rows = rows[np.argsort(read.y[rows], kind="stable")][::step]
+        self.sample = read.take(np.sort(rows))
+        is_all = source.sample_is_whole or not source.size
+        self.share = (1 if is_all else min(1, read.size / (source.size or 1))) / step  # of the input's rows
+        if dev is None:
+            work = encoded_bytes(self.sample) * (1 + len(self.classes) // 8)
+            count = min(-(-ENOUGH_ROWS * FOLDS // len(rows)), FOLDS, MOST_BYTES // 4 // work)
+            places = np.sort(rows).searchsorted(rows)
+            self._all, self._held_out = self.sample, [places[fold::FOLDS] for fold in range(max(1, count))]
+        else:
+            self._all = concatenate([replace(self.sample, weights=None), self._dev_rows(dev)])
+            self._held_out = [np.arange(len(rows), len(self._all))]
+        self.truth = self.classes.encode(self._all.labels)[np.concatenate(self._held_out)]
+        if metric == "auc" and np.ptp(self.truth) == 0:
+            raise InputError("AUC needs held-out rows of two classes. Give more, or choose another --metric.")
+        self._folds: dict[str, list[Fold]] = {}
+
+    def baseline(self) -> float:
+        """The score of always answering with the commonest label."""
+        votes = np.bincount(self.sample.y, minlength=len(self.classes))
+        scores = votes if len(votes) > 2 else votes[1] - votes[0]
+        return METRICS[self.metric](self.truth, np.broadcast_to(scores, (len(self.truth), *scores.shape)))
+
+    def run(self, stage: str, candidates: Sequence[Candidate], best: Outcome | None = None) -> list[Outcome]:
+        """Those that cannot catch up with the `best` so far are cut short."""
+        wanted = {candidate.features: candidate for candidate in candidates}
+        kept = {*wanted, best.candidate.features} if best else wanted.keys()
+        self._folds = {key: folds for key, folds in self._folds.items() if key in kept}
+        new = {key: candidate for key, candidate in wanted.items() if key not in self._folds}
+        jobs = [job for candidate in new.values() for job in self._encodings(candidate)]
+        folds = iter(self._pool.run(f"{stage}: encoding", jobs, len(jobs)))
+        self._folds |= {key: [next(folds) for _ in self._held_out] for key in new}
+        bar = best.merit - HOPELESS if best else -np.inf
+        return self._pool.run(
+            stage, [partial(self._trial, each, bar) for each in candidates], len(candidates)
+        )
+
+    def _dev_rows(self, dev: Any) -> Block:
+        """Those of a known class."""
+        block = open_dev(dev, self.options, self.source.schema, self.classes).sample()
+        known = np.flatnonzero(self.classes.encode(block.labels) >= 0)[:: _step(block)]
+        return Block(block.rows[known], block.take(known).coded(self.classes).labels)
+
+    def _encodings(self, candidate: Candidate) -> list[Callable[[Tick], Fold]]:
+        settings, rows = Settings(**candidate.settings), self._all.rows
+        if candidate.kinds or candidate.drop:
+            rows = recast(rows, candidate.kinds, candidate.drop)
+
+        def encode(held_out: np.ndarray, tick: Tick) -> Fold:
+            learnt = np.setdiff1d(np.arange(len(self.sample)), held_out, assume_unique=True)
+            encoding = learn_encoding(
+                own := rows[learnt],
+                scale=settings.scale,
+                options=settings,
+                hash_bits=self.source.schema.hash_bits,
+                codes=self.sample.y[learnt],
+                seed=self._seed,
+            )
+            tick(1)
+            return Fold(encoding.transform(own), learnt, encoding.transform(rows[held_out]))
+
+        return [partial(encode, held_out) for held_out in self._held_out]
+
+    def _trial(self, candidate: Candidate, bar: float, tick: Tick) -> Outcome:
+        is_open = "epochs" not in candidate.settings
+        settings, folds = (
+            Settings(**(candidate.but(epochs=MOST_EPOCHS) if is_open else candidate).settings),
+            self._folds[candidate.features],
+        )
+        params, sample = parameters_for(settings, self.classes), self.sample
+        learners = [
+            Learner.new(params, len(self.classes), fold.X.shape[1], fold.X.dtype, sparse=issparse(fold.X))
+            for fold in folds
+        ]
+        fits = [
+            learner.fit_epochs(X, sample.y[rows], None if sample.weights is None else sample.weights[rows])
+            for learner, (X, rows, _) in zip(learners, folds, strict=True)
+        ]
+        outcomes: list[Outcome] = []
+        for epoch, *_ in zip(*fits, strict=True):
+            tick(0)
+            if is_open or epoch == settings.epochs:
+                scores = [
+                    learner.scores(fold.held_out) for learner, fold in zip(learners, folds, strict=True)
+                ]
+                outcomes.append(self._outcome(candidate, epoch, np.concatenate(scores)))
+            if is_open and epoch > 1:
+                gain = outcomes[-1].merit - outcomes[-2].merit
+                if outcomes[-1].merit + 3 * max(gain, 0) < bar or (epoch >= FEWEST_EPOCHS and gain <= 0):
+                    break
+        tick(1)
+        return max(outcomes, key=lambda outcome: outcome.merit)
+
+    def _outcome(self, candidate: Candidate, epoch: int, scores: np.ndarray) -> Outcome:
+        score = METRICS[self.metric](self.truth, scores)
+        area = np.nan_to_num(auc(self.truth, scores)) if scores.ndim == 1 else 0
+        return Outcome(candidate, epoch, score, score + AUC_SHARE * area, scores)
+
+
+def _step(block: Block) -> int:
+    return max(-(-len(block) // MOST_ROWS), -(-encoded_bytes(block) // MOST_BYTES))
+
+
+def _check_enough(source: Source, codes: np.ndarray, classes: Classes) -> None:
+    where = source.name if source.sample_is_whole else f"the sample of {source.name}"
+    if len(codes) < FEWEST_ROWS:
+        raise InputError(f"--auto needs {FEWEST_ROWS} rows to choose on, but {where} has {len(codes)}.")
+    if np.ptp(codes) == 0:
+        advice = "Training needs two." if source.sample_is_whole else "Shuffle its rows for --auto."
+        raise InputError(f"Every row of {where} has the label {listed([classes.names[codes[0]]])}. {advice}")

@@ -1,0 +1,74 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import cross_val_score
+
+from mistakebound import AutoClassifier, evaluate, load, save, train
+
+
+def people(n=400):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(20, 80, n), "job": rng.choice(["vet", "cook", None], n)})
+    y = np.where((abs(X.age - 50) < 15) == (X.job == "vet"), "9", "10")
+    return X.assign(noise=np.where(rng.random(n) < 0.2, np.nan, rng.random(n))), y
+
+
+def test_scikit_learn_scores_and_inspects_it_on_a_raw_frame():
+    X, y = people()
+    assert cross_val_score(AutoClassifier(), X, y, cv=2, scoring="roc_auc").min() > 0.9
+    fitted = AutoClassifier().fit(X[:300], y[:300])
+    age, job, noise = permutation_importance(fitted, X[300:], y[300:], random_state=0).importances_mean
+    assert min(age, job) > 0.2 > 0.05 > noise
+    assert fitted.feature_names_in_.tolist() == ["age", "job", "noise"]
+
+
+@pytest.mark.parametrize("third", ["9", "100"])
+def test_its_outputs_follow_the_order_of_classes(third):
+    X, y = people()
+    y = np.where(X.age > 70, third, y)
+    fitted = pickle.loads(pickle.dumps(AutoClassifier().fit(X, y)))
+    scores, predicted = fitted.decision_function(X), fitted.predict(X)
+    assert fitted.classes_.tolist() == sorted(set(y))
+    assert (predicted == y).mean() > 0.9
+    assert (fitted.classes_[fitted.predict_proba(X).argmax(axis=1)] == predicted).all()
+    assert (
+        fitted.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1] == predicted
+    ).all()
+
+
+def test_it_is_train_with_auto_and_its_best_params_repeat_the_choice(tmp_path):
+    X, y = people()
+    fitted = AutoClassifier(metric="auc", random_state=4).fit(X, y)
+    save(fitted, tmp_path / "m")
+    expected = fitted.model_.decision_function(X)
+    for model in (
+        train(X, y, auto=True, metric="auc", seed=4),
+        train(X, y, **fitted.best_params_),
+        load(tmp_path / "m"),
+    ):
+        assert (model.decision_function(X) == expected).all()
+    assert evaluate(fitted, (X, y))["accuracy"] == fitted.score(X, y)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda X: X.to_numpy(),
+        lambda X: X.assign(job=X.job == "vet").to_numpy(float),
+        lambda X: X.assign(job=X.job == "vet", noise=0).to_numpy(float).tolist(),
+        lambda X: X.to_dict("records"),
+        lambda X: [f"a {job}{int(age // 5)} in town" for age, job in zip(X.age, X.job, strict=True)],
+    ],
+)
+def test_it_takes_arrays_dicts_and_texts(rows):
+    X, y = people()
+    assert AutoClassifier().fit(rows(X[:300]), y[:300]).score(rows(X[300:]), y[300:]) > 0.85
+
+
+def test_it_says_when_it_is_not_fitted():
+    with pytest.raises(NotFittedError):
+        AutoClassifier().predict(people()[0])
