@@ -99,6 +99,7 @@ def compare(
     ] = 10,
     epochs: options.Epochs = 20,
     init_scale: InitScale = 0.01,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Save the winner, as it was tested.")] = None,
     dev_labels: HeldOutLabels = None,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,

@@ -122,6 +122,11 @@ class Schema:
     day_first: bool | None = None
     literal_labels: bool = False  # Whether `NA` and `?` are classes, not gaps.
 
+    def roles(self, features: dict[str, str]) -> dict[str, str]:
+        """What becomes of each of a table's columns, given the words for its `features`."""
+        roles = {self.target: "label", self.weight: "weight"} | features
+        return {name: roles.get(name, "not used") for name in self.columns} | features
+
     def to_json(self) -> dict[str, Any]:
         # Pairs keep the features' order even if a writer sorts keys.
         lists = {name: list(value) for name, value in vars(self).items() if isinstance(value, tuple)}

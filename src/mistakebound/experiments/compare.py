@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ from mistakebound.experiments.settings import (
     spelled,
 )
 from mistakebound.experiments.trials import comparison, train_and_test
+from mistakebound.experiments.winner import winner
+from mistakebound.models.atomic import check_writable
+from mistakebound.models.container import check_replaceable
+from mistakebound.models.file import save
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
 from mistakebound.training.advice import RARE
@@ -52,6 +57,7 @@ def compare(
     scale: str | None = None,
     dev_labels: str | PathLike[str] | None = None,
     test_labels: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | None = None,
     repeats: int = 1,
     seed: int = 0,
     threads: int | None = None,
@@ -61,7 +67,7 @@ def compare(
     """Compare learners as the command `compare` does, and return what its `results.json` holds.
 
     Each learner's grid is cross-validated for `cv_epochs`. With the best parameters it trains for `epochs`,
-    and the model of its best dev epoch is tested.
+    and the model of its best dev epoch is tested. The winner's is saved to the path `model`.
 
     `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels
     may also come as `y`. A missing `dev` or `test` is split off `train`. `folds` is their number, or a
@@ -81,6 +87,10 @@ def compare(
         raise InputError(f"Unknown metric {quoted(metric)}. Choose from {', '.join(METRICS)}.")
     names, seeds, pool = learner_names(learners), seeds_from(seed, repeats), Pool(threads, progress)
     candidates, (options, features) = grids(names, grid or {}), reading_and_features(reading)
+
+    if model is not None:
+        check_replaceable(model)
+        check_writable(Path(model))
 
     progress("Reading", 0, None)
     labels = {"dev": dev_labels, "test": test_labels}
@@ -121,10 +131,15 @@ def compare(
     }
     dev_scores = {name: learner.dev_score for name, learner in compared.items()}
     test_scores = {name: [trial.test_scores for trial in trials[name]] for name in names}
+    finding = summary.finding(data, metric, dev_scores, "dev", test_scores)
+    if model is not None:
+        progress("Saving the winner", 0, None)
+        save(winner(entrants[names.index(finding.best)], trials[finding.best][0].run, data, settings), model)
+        logger.info("Saved the winner, %s, to %s.", finding.best, model)
     return CompareResult(
         data=summary.summarise(data),
         baseline=summary.baseline(data, metric),
-        finding=summary.finding(data, metric, dev_scores, "dev", test_scores),
+        finding=finding,
         command=command(compare, arguments | {"learners": names}),
         versions=summary.versions(),
         settings=settings,

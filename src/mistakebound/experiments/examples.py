@@ -19,6 +19,7 @@ from mistakebound.experiments.splits import hold_out
 from mistakebound.features.encoding import Encoding, learn_encoding
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import learn_scaling
+from mistakebound.training.advice import announce_columns, point_out_ids
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +36,7 @@ class Data:
     whole: Block  # the training input as it was read
     training_rows: np.ndarray | slice  # those of `whole` that were not split off
     encoding: Encoding
-    # As that one was learnt, from other examples. None if it changes nothing.
-    learn_encoding: Callable[[Block], Encoding] | None
+    learn_encoding: Callable[[Block], Encoding]  # as that one was learnt, from other examples
     splits: dict[str, Block]  # encoded
     sources: dict[str, str]
     notes: tuple[str, ...]
@@ -44,6 +44,16 @@ class Data:
     @property
     def train(self) -> Block:
         return self.splits["train"]
+
+    @property
+    def refit_encoding(self) -> Callable[[Block], Encoding] | None:
+        """`learn_encoding`, unless its encodings change nothing."""
+        encoding = self.encoding
+        return (
+            self.learn_encoding
+            if encoding.kinds or encoding.scale != "none" or len(encoding.blocks) > 1
+            else None
+        )
 
 
 def load_data(
@@ -92,6 +102,10 @@ def load_data(
         )
 
     encoding = learn(splits["train"])
+    if encoding.kinds:
+        logger.info("Read %s rows of %s:", f"{len(whole):,}", source.name)
+        announce_columns(source.schema.roles(encoding.describe()), classes)
+        point_out_ids(whole.rows)
     order = ("train", *held_out)
     return Data(
         name=sources["train"],
@@ -100,7 +114,7 @@ def load_data(
         whole=whole,
         training_rows=training_rows,
         encoding=encoding,
-        learn_encoding=learn if encoding.kinds or scale != "none" or len(encoding.blocks) > 1 else None,
+        learn_encoding=learn,
         splits={name: encoded(splits[name], encoding) for name in order},
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),

@@ -46,7 +46,7 @@ def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds
             f"({len(data.train):,}), not {folds!r}."
         )
     numbers = fold_numbers(data.train.y, int(folds), np.random.default_rng(seed))
-    return Folds(data.whole.take(data.training_rows), numbers, data.learn_encoding)
+    return Folds(data.whole.take(data.training_rows), numbers, data.refit_encoding)
 
 
 def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
@@ -69,7 +69,7 @@ def _read_folds(folder: Path, data: Data, options: ReadOptions) -> Folds:
     numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     rows = _rows_to_tune_on(examples, data, folder)
     numbers = np.unique(numbers[rows], return_inverse=True)[1]
-    return Folds(examples.take(rows), numbers, data.learn_encoding, folder.resolve().name)
+    return Folds(examples.take(rows), numbers, data.refit_encoding, folder.resolve().name)
 
 
 def _rows_to_tune_on(folds: Block, data: Data, folder: Path) -> np.ndarray | slice:

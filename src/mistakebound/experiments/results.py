@@ -6,6 +6,7 @@ a value of the experiment's metric, which is accuracy unless the user chose anot
 """
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -191,6 +192,10 @@ class Result:
     finding: Finding
     command: str  # reproduces this result: a shell command or, for rows in memory, a Python call
     versions: dict[str, str]
+
+    def _repr_html_(self) -> str:
+        """Notebooks call this to show the result."""
+        return import_module("mistakebound.report.notebook").as_html(self)
 
 
 @dataclass(frozen=True, kw_only=True)

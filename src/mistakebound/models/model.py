@@ -392,8 +392,7 @@ class Model(Shared):
         if schema.format != "table":
             counts = (f"{count:,}" for count in (self.encoding.n_features, self.n_features))
             return described | {"features": described["features"].replace(next(counts), next(counts), 1)}
-        roles = {schema.target: "label", schema.weight: "weight"} | described
-        return {name: roles.get(name, "not used") for name in schema.columns} | described
+        return schema.roles(described)
 
     def open(self, data: Any, options: ReadOptions | None = None, *, labelled: bool = True) -> Source:
         """`data`, read as the training input was."""

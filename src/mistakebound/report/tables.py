@@ -13,6 +13,12 @@ MOST_CLASSES = 30  # that one table or figure shows
 SPLITS = {"train": "Training", "dev": "Dev", "test": "Test"}
 
 
+def results_tables(result: Part) -> list[Table]:
+    if isinstance(result, CompareResult):
+        return [scores_table(result), choices_table(result)]
+    return [curves_table(result)]
+
+
 def scores_table(result: CompareResult) -> Table:
     measure, baseline = MEASURES[result.settings.metric], result.baseline
     rows: list[dict[str, Text]] = []

@@ -1,6 +1,6 @@
 """An experiment's result on standard output."""
 
-from mistakebound.experiments.results import CompareResult, StudyResult
+from mistakebound.experiments.results import StudyResult
 from mistakebound.report import tables
 from mistakebound.report.console import print_line, print_paragraph, print_table
 from mistakebound.report.document import Table, plain
@@ -19,11 +19,8 @@ def _print_part(title: str, result: Part) -> None:
     print_line(title, bold=True)
     print_line(result.command)
     print_line()
-    if isinstance(result, CompareResult):
-        _print_table(tables.scores_table(result))
-        _print_table(tables.choices_table(result))
-    else:
-        _print_table(tables.curves_table(result))
+    for table in tables.results_tables(result):
+        _print_table(table)
     for paragraph in finding(result):
         print_paragraph(plain(paragraph))
     print_line()

@@ -37,7 +37,7 @@ def announce_input(model: Model, feed: Feed, settings: Settings) -> None:
         log.info("Read %s rows of %s:", f"{len(sample):,}", name)
     announce_columns(model.columns(), model.classes)
     if isinstance(sample.rows, Table):
-        _point_out_ids(sample.rows)
+        point_out_ids(sample.rows)
         if not settings.tiles:
             _point_out_outliers(sample.rows)
     if len(model.classes) > max(50, len(sample) // 4):
@@ -61,7 +61,7 @@ def announce_columns(columns: dict[str, str], classes: Classes) -> None:
         log.info("  %s  %s", left.ljust(width), right)
 
 
-def _point_out_ids(rows: Table) -> None:
+def point_out_ids(rows: Table) -> None:
     """An ID teaches nothing, or gives away the label of a sorted file."""
     for name in filter(ID_NAME.search, rows.columns):
         if len(np.unique(rows.columns[name])) == len(rows):

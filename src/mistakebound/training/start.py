@@ -128,7 +128,7 @@ def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_
 def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) -> Run:
     record = saved.training
     if record.get("fingerprint") is None:
-        origin = "was trained from a pipe" if record else "was not made by train"
+        origin = "was trained from a pipe" if "fingerprint" in record else "was not made by train"
         raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
     settings = carried_over(saved, chosen, ("epochs", "threshold"), name)
     position = Position(**record["position"])
