@@ -189,6 +189,30 @@ def test_a_stopped_run_resumes_to_the_same_bytes(params, news, write, small_bloc
     assert Path("m").read_bytes() == Path("whole").read_bytes()
 
 
+def test_resume_finds_its_own_among_two_stopped_runs(news, write):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    for seed in (0, 1):
+        with pytest.raises(KeyboardInterrupt):
+            train(write(f"{seed}.conll", news(20, seed)), model="m", progress=interrupt)
+    assert inspect(train("0.conll", model="m", resume=True)) == inspect(train("0.conll"))
+
+
+def test_predict_fills_in_the_column_that_was_learnt_last(write, cli):
+    old = Tagger().fit([["Vamos", "nos"]], [["v", "p"]])
+    train(write("a.conllu", CONLLU), target="XPOS", from_=old, model="m")
+    assert cli("predict", "m", write("b.conllu", CONLLU.replace("\tv\t", "\t_\t"))).out == CONLLU
+    with pytest.raises(ValueError, match="learner or its averaging has changed"):
+        train("a.conllu", target="XPOS", from_=old.set_params(learner="arow"))
+
+
+def test_evaluate_matches_numbered_tags_and_refuses_a_file_of_comments(write):
+    assert evaluate(Tagger().fit([["a", "b"]], [[1, 2]]), write("a.conll", "a 1\nb 2\n"))["accuracy"] == 1
+    with pytest.raises(ValueError, match="no tokens"):
+        evaluate(train(write("a.conllu", CONLLU)), write("b.conllu", "# nothing\n"))
+
+
 def test_early_stopping_keeps_the_best_epoch(news, write):
     paths = {"data": write("a.conll", news(60)), "dev": write("dev.conll", news(100, seed=1))}
     scores = inspect(train(**paths, epochs=30))["history"]["val_f1"]

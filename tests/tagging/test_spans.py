@@ -29,6 +29,11 @@ def test_span_scores_equal_seqevals_even_on_broken_sequences(roles):
             assert ours[measure] == pytest.approx(theirs[measure])
 
 
+def test_spans_are_scored_even_if_all_have_one_token():
+    assert scores([["S-X", "O", "S-X"]], [["S-X", "O", "O"]])["f1"] == 2 / 3
+    assert scores([["S", "L"]], [["S", "L"]])["f1"] is None
+
+
 def test_other_tags_get_no_span_scores():
     found = scores([["NOUN", "B-X", "VERB", "VERB"]], [["NOUN", "B-X", "VERB", "NOUN"]])
     assert (found["accuracy"], found["f1"], found["types"]) == (0.75, None, None)

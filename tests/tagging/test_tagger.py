@@ -72,6 +72,12 @@ def test_a_first_batch_may_have_one_tag_and_sentences_may_be_empty():
     assert (tagger.predict([]), tagger.predict_n_best([[]])) == ([], [[([], 0.0)]])
 
 
+def test_a_feature_may_have_the_name_of_a_later_link(tmp_path):
+    tagger = Tagger().fit([[{"a": 1}], [{"\ttag[-1]=z": 1}]], [["x"], ["y"]])
+    save(tagger.partial_fit([[{"b": 1}]], [["z"]]), tmp_path / "model")
+    assert load(tmp_path / "model").classes_ == ["x", "y", "z"]
+
+
 def test_it_works_in_a_grid_search(news):
     grid = {"learner": ["averaged", "arow"], "cost": [0, 2]}
     search = GridSearchCV(Tagger(max_iter=2), grid, cv=2, error_score="raise").fit(*split(news(60)))
@@ -123,6 +129,7 @@ def test_predicting_on_another_thread_does_not_disturb_learning(news):
         ([[("a",), ("b", "N")]], [["x", "y"]], "tuples of one length"),
         ([[("a", "N")]], [["z"]], "learnt from words, but these tokens are tuples of 2"),
         ([[{"a": None}]], [["x"]], "'a' is None"),
+        ([[{"vector": [0.5, 0.25]}]], [["x"]], "holds names, not 0.5"),
         ([[{"a": np.nan}]], [["x"]], "'a' is nan"),
         ([[("a",) * 21]], [["x"]], "at most 20 columns"),
         ([["a"] * 10_001], [["x"] * 10_001], "limit is 10,000"),

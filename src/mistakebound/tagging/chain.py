@@ -10,7 +10,7 @@ from mistakebound.engine.tables import new_table
 from mistakebound.engine.vectors import SPARE
 from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
-from mistakebound.learners.parameters import AROWParameters, Parameters
+from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.state import MAX_WEIGHTS
 from mistakebound.tagging import viterbi
 from mistakebound.tagging.features import Features
@@ -32,12 +32,6 @@ class Lesson(NamedTuple):
     places: np.ndarray
     lattice: viterbi.Lattice
     difference: viterbi.Difference
-
-
-def tables_for(params: Parameters) -> list[str]:
-    return (
-        ["weights"] + ["lag"] * bool(vars(params)["average"]) + ["sigma"] * isinstance(params, AROWParameters)
-    )
 
 
 class ChainLearner:
@@ -87,7 +81,8 @@ class ChainLearner:
         self.seen[np.ix_([*codes, -1], [*codes, -1])] = seen
         self._resize(self.used + len(new), codes)
         links = _link_names(new)
-        self._use(links.hashes, links.bytes)
+        unused = np.flatnonzero(self.index.find(links.hashes) == 0)  # A user's feature may have the name.
+        self._use(links.hashes[unused], links.chosen(unused))
 
     def _resize(self, n_places: int, codes: Any = slice(None)) -> None:
         for name, old in self.tables.items():
@@ -125,7 +120,7 @@ class ChainLearner:
             self._resize(min(2 * needed, MAX_WEIGHTS // len(self.tags)))
         flat = {name: table.reshape(1, -1) for name, table in self.tables.items()}
         done, updates = viterbi.learn(
-            params._rule(*([flat["sigma"]] if "sigma" in flat else [])),
+            params._rule(*(flat[name] for name in params._own_tables)),
             Weights(flat["weights"], flat.get("lag", _NO_LAG)),
             cost,
             viterbi.Chain(self.tables["weights"].T, places, self._link_places()),
@@ -138,7 +133,7 @@ class ChainLearner:
             difference,
         )
         new = np.flatnonzero(places >= self.used)
-        new[places[new] - self.used] = new.copy()
+        new = new[np.argsort(places[new])]
         self._use(features.keys[new], features.names(new))
         self.sentences, self.averaged = self.sentences + done, self.averaged + done
         self.updates += updates
@@ -197,14 +192,9 @@ class ChainLearner:
         """Most features have moved the weights of only a few tags. One bit for each weight says which."""
         tables = {name: table[1 : self.used].ravel() for name, table in self.tables.items()}
         moved = np.logical_or.reduce([table != _FILLS[name] for name, table in tables.items()])
-        arrays = {
-            "keys": self.index.keys,
-            "names": np.frombuffer(bytes(self.names), np.uint8),
-            "seen": self.seen,
-        }
-        arrays |= {"moved": np.packbits(moved)} | {
-            name: table.compress(moved) for name, table in tables.items()
-        }
+        names = np.frombuffer(bytes(self.names), np.uint8)
+        arrays = {"keys": self.index.keys, "names": names, "seen": self.seen, "moved": np.packbits(moved)}
+        arrays |= {name: table.compress(moved) for name, table in tables.items()}
         return {name: getattr(self, name) for name in ("n_columns", "tags", "history", *_COUNTS)}, arrays
 
     @classmethod

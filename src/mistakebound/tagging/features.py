@@ -193,7 +193,13 @@ def _named_values(tokens: Iterable[Iterable[tuple[str, Any]]]) -> tuple[Texts, n
 
 def _entries(token: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """A token's features as python-crfsuite reads them, each with a text or a number."""
-    for key, value in token.items() if isinstance(token, Mapping) else ((name, 1.0) for name in token):
+    if not isinstance(token, Mapping):
+        for name in token:
+            if not isinstance(name, str):
+                raise InputError(f"A list of features holds names, not {name!r}. Give numbers in a dict.")
+            yield prefix + name, 1.0
+        return
+    for key, value in token.items():
         if isinstance(value, Mapping | list | set | tuple):
             yield from _entries(value, f"{prefix}{key}:")
         elif isinstance(value, str | Real | np.bool_):

@@ -14,7 +14,7 @@ from mistakebound.learners.learner import seed_of
 from mistakebound.learners.parameters import Parameters, as_dict
 from mistakebound.learners.recipes import parameters_of
 from mistakebound.sharing import Shared, reads, writes
-from mistakebound.tagging.chain import ChainLearner, tables_for
+from mistakebound.tagging.chain import ChainLearner
 from mistakebound.tagging.conll import Layout
 from mistakebound.tagging.features import Features, features_of
 from mistakebound.tagging.sentences import Column, tags_of
@@ -22,15 +22,8 @@ from mistakebound.tagging.spans import Tally
 
 # The learners, each with the cost that suits the size of its steps.
 COSTS = {"averaged": 30.0, "perceptron": 30.0, "pa": 1.0, "arow": 1.0}
-_NOT_OWN = (
-    "class_weight",
-    "fit_intercept",
-    "init_scale",
-    "max_iter",
-    "random_state",
-    "shuffle",
-    "warm_start",
-)
+_NOT_OWN = {"class_weight", "fit_intercept", "init_scale", "warm_start"}  # A tagger has no use for these.
+_NOT_OWN |= {"max_iter", "random_state", "shuffle"}
 _LARGEST = 1e6  # With the limit on a feature's value, this keeps the weights from overflowing.
 _TOKENS = {0: "dicts of features", 1: "words"}
 
@@ -60,7 +53,7 @@ class TaggerModel(Shared):
         (params, cost), (features, column) = self._settings(), labelled(sentences, tags)
         if params.n_iter_no_change:
             raise InputError("n_iter_no_change needs dev sentences, which only mistakebound.train takes.")
-        chain, seed = ChainLearner(tables_for(params), features.n_columns), seed_of(params)
+        chain, seed = ChainLearner(_tables(params), features.n_columns), seed_of(params)
         chain.admit(column, features.tokens.bounds)
         lesson, rows = chain.lesson(features, column), np.arange(len(features))
         for epoch in range(params.max_iter):
@@ -76,10 +69,8 @@ class TaggerModel(Shared):
         A new tag is added, and restarts the average, in which it would otherwise take long to count.
         """
         (params, cost), (features, column) = self._settings(), labelled(sentences, tags)
-        chain = self._chain or ChainLearner(tables_for(params), features.n_columns)
-        n_tags = len(_suiting(chain, features).tags)
-        if tables_for(params) != list(chain.tables):
-            raise InputError("The learner or its averaging has changed, so it cannot go on. Call fit.")
+        chain = _suiting(self._going_on(features.n_columns), features)
+        n_tags = len(chain.tags)
         chain.admit(column, features.tokens.bounds)
         if len(chain.tags) > n_tags:
             chain.restart_average()
@@ -131,11 +122,8 @@ class TaggerModel(Shared):
         shared = {"max_iter": self.max_iter, "random_state": self.random_state, "shuffle": self.shuffle}
         params = parameters_of(self.learner, given, shared=shared | {"average": self.learner != "perceptron"})
         cost = COSTS[self.learner] if self.cost is None else self.cost
-        for name, value in [
-            ("cost", cost),
-            ("eta0", given.get("eta0", 1)),
-            ("margin", given.get("margin", 1)),
-        ]:
+        sizes = {"cost": cost} | {name: given[name] for name in ("eta0", "margin") if name in given}
+        for name, value in sizes.items():
             if not isinstance(value, Real) or not 0 <= float(value) <= _LARGEST:
                 raise InputError(
                     f"A tagger's {name} must be a number from 0 to {_LARGEST:,.0f}, not {value!r}."
@@ -147,6 +135,13 @@ class TaggerModel(Shared):
             raise self._unfitted("This tagger is not fitted yet. Call fit or partial_fit first.")
         return self._chain
 
+    def _going_on(self, n_columns: int) -> ChainLearner:
+        """What it has learnt, if the settings still suit that. At first, a new learner for `n_columns`."""
+        tables = _tables(self._settings()[0])
+        if self._chain and list(self._chain.tables) != tables:
+            raise InputError("The learner or its averaging has changed, so it cannot go on. Call fit.")
+        return self._chain or ChainLearner(tables, n_columns)
+
     def _tagged(self, features: Features) -> Column:
         return _suiting(self._fitted(), features).predict(features)
 
@@ -154,6 +149,8 @@ class TaggerModel(Shared):
         tally = Tally()
         for features, truth in batches:
             tally.add(truth, self._tagged(features), features.tokens.bounds)
+        if not tally.tags[0]:
+            raise InputError("There are no tokens in the files.")
         return tally.scores()
 
     def _to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -186,6 +183,10 @@ def labelled(sentences: Iterable, tags: Iterable) -> tuple[Features, Column]:
     if not column.values:
         raise InputError("There are no tokens.")
     return features, column
+
+
+def _tables(params: Parameters) -> list[str]:
+    return ["weights", *["lag"] * bool(vars(params)["average"]), *params._own_tables]
 
 
 def _suiting(chain: ChainLearner, features: Features) -> ChainLearner:

@@ -14,7 +14,10 @@ _ROLES = str.maketrans("LU", "ES")  # BILOU is BIOES by other letters.
 
 
 def mark_spans(tags: Sequence[Any]) -> bool:
-    return all(_SPAN_TAG.fullmatch(str(tag)) for tag in tags) and any(tag[0] in "BI" for tag in tags)
+    """Bare letters without a B or an I, such as the sizes S and L, are ordinary tags."""
+    return all(_SPAN_TAG.fullmatch(str(tag)) for tag in tags) and any(
+        tag[0] in "BI" or tag[1:] for tag in tags
+    )
 
 
 class Scheme:
@@ -63,12 +66,12 @@ class Tally:
         self.spans: tuple[Counter, ...] = Counter(), Counter(), Counter()
 
     def add(self, given: Column, predicted: Column, bounds: np.ndarray) -> None:
-        both = Column.joined([given, predicted])
+        both = Column.joined([Column(list(map(str, each.values)), each.codes) for each in (given, predicted)])
         tags, (truth, guess) = both.values, np.split(both.codes, 2)
         self.sentences += len(bounds) - 1
         _count(self.tags, tags, truth, guess, truth[truth == guess])
         # What is no span tag counts as O here, and rules out span scores in the end.
-        scheme = Scheme([tag if _SPAN_TAG.fullmatch(str(tag)) else "O" for tag in tags])
+        scheme = Scheme([tag if _SPAN_TAG.fullmatch(tag) else "O" for tag in tags])
         truth, guess = (bordered(codes, bounds, len(tags)) for codes in (truth, guess))
         true, found = scheme.spans(truth), scheme.spans(guess)
         names, types = np.unique(scheme.types, return_inverse=True)
@@ -79,20 +82,17 @@ class Tally:
     def scores(self) -> dict[str, Any]:
         """Precision, recall and F1 are those of all spans together, or None for tags that mark no spans."""
         true, found, right = self.tags
-        overall = {
+        result: dict[str, Any] = {
             "sentences": self.sentences,
             "tokens": true.total(),
             "accuracy": right.total() / true.total(),
         }
-        if not mark_spans([*true, *found]):
-            return (
-                overall
-                | dict.fromkeys(["precision", "recall", "f1", "types"])
-                | {"tags": _by_name(self.tags)}
-            )
-        spans = _measures(*(counter.total() for counter in self.spans))
-        del spans["support"]
-        return overall | spans | {"types": _by_name(self.spans), "tags": _by_name(self.tags)}
+        spans = _measures(*(counter.total() for counter in self.spans)) | {"types": _by_name(self.spans)}
+        are_spans = mark_spans([*true, *found])
+        result |= {
+            name: spans[name] if are_spans else None for name in ("precision", "recall", "f1", "types")
+        }
+        return result | {"tags": _by_name(self.tags)}
 
 
 def _count(counters: Sequence[Counter], names: Sequence[Any], *codes: np.ndarray) -> None:
@@ -102,9 +102,9 @@ def _count(counters: Sequence[Counter], names: Sequence[Any], *codes: np.ndarray
 
 def _by_name(counters: Sequence[Counter]) -> dict[str, dict[str, float]]:
     names = sorted(counters[0] | counters[1])
-    return {str(name): _measures(*(counter[name] for counter in counters)) for name in names}
+    return {name: _measures(*(counter[name] for counter in counters)) for name in names}
 
 
-def _measures(true: int, found: int, right: int) -> dict[str, float]:
+def _measures(true: int, found: int, right: int) -> dict[str, Any]:
     precision, recall, f1 = right / max(found, 1), right / max(true, 1), 2 * right / max(true + found, 1)
     return {"precision": precision, "recall": recall, "f1": f1, "support": true}

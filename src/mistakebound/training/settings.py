@@ -80,18 +80,21 @@ def _agreement(recipe: Mapping[str, Any], params: Mapping[str, Any]) -> int:
 def carried_over(model: Model, given: dict[str, Any], free: tuple[str, ...], owner: str) -> Settings:
     """A model's settings, with those that are `free` to change as `given`. The others must agree."""
     old = settings_of(model)
-    kept = asdict(old) | {"scale": model.encoding.scale}
-    for name, value in given.items():
-        if name not in (*free, "params") and value != kept[name]:
-            raise conflict(flag_of(Settings, name), value, kept[name], owner)
-    params = as_dict(model.learner.params)
-    for name, value in given.get("params", {}).items():
-        if name not in params or value != params[name]:
-            raise conflict(f"--param {name}", value, params.get(name), owner)
+    kept = asdict(old) | {"scale": model.encoding.scale, "params": as_dict(model.learner.params)}
+    check_same_settings(given, kept, free, owner)
     changes = {name: value for name, value in given.items() if name in free}
     if changes.get("calibrate") is False:
         changes.setdefault("threshold", None)
     return replace(old, **changes)
+
+
+def check_same_settings(given: dict[str, Any], kept: dict[str, Any], free: Iterable[str], owner: str) -> None:
+    for name, value in given.items():
+        if name not in (*free, "params") and value != kept[name]:
+            raise conflict(flag_of(Settings, name), value, kept[name], owner)
+    for name, value in given.get("params", {}).items():
+        if name not in kept["params"] or value != kept["params"][name]:
+            raise conflict(f"--param {name}", value, kept["params"].get(name), owner)
 
 
 def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Schema, owner: str) -> None:

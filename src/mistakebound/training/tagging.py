@@ -6,10 +6,10 @@ import logging
 import os
 import pickle
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, fields
-from functools import partial
+from contextlib import nullcontext
+from dataclasses import asdict, fields
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -19,17 +19,18 @@ from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping, seed_of
 from mistakebound.models.atomic import in_temporary_folder
-from mistakebound.options import flag_of, given
+from mistakebound.options import given
 from mistakebound.progress import Progress
 from mistakebound.tagging import commands
-from mistakebound.tagging.chain import ChainLearner, Lesson, tables_for
+from mistakebound.tagging.chain import Lesson
 from mistakebound.tagging.conll import Page, pages
 from mistakebound.tagging.features import Features, built_in_features
 from mistakebound.tagging.model import TaggerModel
 from mistakebound.tagging.sentences import Column, Sentences
 from mistakebound.training.checkpoints import started
 from mistakebound.training.options import RunOptions, Settings
-from mistakebound.training.settings import conflict
+from mistakebound.training.run import Position
+from mistakebound.training.settings import check_same_settings
 from mistakebound.training.start import own_copy
 
 log = logging.getLogger(__name__)
@@ -43,41 +44,32 @@ _SUPPORTED = (
 def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
     commands.refuse_others(options, _SUPPORTED, Settings, RunOptions, ReadOptions)
     how, chosen = RunOptions(**given(RunOptions, options)), given(Settings, options)
-    tagger, checkpoints = started(
-        how, partial(_new_or_further, how, chosen), partial(_carried_over, chosen=chosen, free=("epochs",))
-    )
-    if tagger._settings()[0].n_iter_no_change and how.dev is None and not tagger._chain:
-        raise InputError("n_iter_no_change stops when the dev score does. Name the dev file with --dev.")
-    known, dev = set(tagger._chain.tags if tagger._chain else ()), None
     with TemporaryFile() as spool:
-        corpus = Corpus(_training_pages(tagger, data, options), spool, None if how.resume else tagger)
-        if len(corpus.tags | known) < 2:
-            raise InputError(f"Every token has the tag {listed(corpus.tags)}. Training needs two.")
-        log.info("Read %s.", corpus)
-        if known and (new := sorted(corpus.tags - known)):
-            if len(new) == len(corpus.tags) > 1:
-                raise InputError(f"The old tagger knows none of the tags {listed(new, 3)}. Check --target.")
-            log.warning("New tags: %s.", listed(new))
-        if how.dev is not None:
-            dev = Corpus(commands.tagged_pages(tagger, how.dev, options), spool, None)
-            commands.check_tags(tagger, sorted(dev.tags))
-        run = TaggerRun(tagger, corpus, dev, Position())
-        if how.resume:
-            run.resume(str(how.model))
-        if checkpoints is None:
-            list(run.epochs(progress))
-            return run.snapshot(finished=True)
-        with checkpoints.on_interrupt(run.snapshot):
+
+        def anew() -> TaggerRun:
+            return TaggerRun(*_with_corpora(_new_or_further(how, chosen), data, options, spool))
+
+        def resumed(saved: Any, name: str) -> TaggerRun:
+            tagger = _carried_over(saved, name, chosen, free=("epochs",))
+            return TaggerRun(*_with_corpora(tagger, data, options, spool)).resumed(name)
+
+        run, checkpoints = started(how, anew, resumed)
+        with checkpoints.on_interrupt(run.snapshot) if checkpoints else nullcontext():
             for _ in run.epochs(progress):
-                checkpoints.save_if_due(run.snapshot)
-        checkpoints.save_finished(finished := run.snapshot(finished=True))
-        return finished
+                if checkpoints:
+                    checkpoints.save_if_due(run.snapshot)
+    tagger = run.snapshot(finished=True)
+    if checkpoints:
+        checkpoints.save_finished(tagger)
+    return tagger
 
 
 def _new_or_further(how: RunOptions, chosen: dict[str, Any]) -> TaggerModel:
     if how.from_ is None:
         new, params = Settings(**chosen), dict(chosen.get("params", {}))
         cost = params.pop("cost", None)
+        if params.get("n_iter_no_change") and how.dev is None:
+            raise InputError("n_iter_no_change stops when the dev score does. Name the dev file with --dev.")
         return TaggerModel(new.learner, new.epochs, new.seed, cost=cost, params=params, shuffle=new.shuffle)
     name = str(how.from_) if isinstance(how.from_, str | os.PathLike) else "the old model"
     tagger = _carried_over(own_copy(how.from_), name, chosen, free=("epochs", "seed", "shuffle"))
@@ -92,29 +84,43 @@ def _carried_over(old: Any, name: str, chosen: dict[str, Any], free: tuple[str, 
         raise InputError(f"{name} is no tagger, so it cannot learn from CoNLL files.")
     tagger = TaggerModel(**{field.name: getattr(old, field.name) for field in fields(old)})
     tagger._chain, tagger._layout, tagger.training = old._fitted(), old._layout, old.training
-    kept = commands.settings_of(tagger)
-    for option, value in chosen.items():
-        if option not in (*free, "params") and value != kept[option]:
-            raise conflict(flag_of(Settings, option), value, kept[option], name)
-    for option, value in chosen.get("params", {}).items():
-        if value != kept["params"].get(option):
-            raise conflict(f"--param {option}", value, kept["params"].get(option), name)
+    check_same_settings(chosen, kept := commands.settings_of(tagger), free, name)
     new = Settings(**(kept | chosen))
     tagger.max_iter, tagger.random_state, tagger.shuffle = new.epochs, new.seed, new.shuffle
     return tagger
 
 
+def _with_corpora(
+    tagger: TaggerModel, data: Any, options: dict[str, Any], spool: IO[bytes]
+) -> tuple[TaggerModel, "Corpus", "Corpus | None"]:
+    known = set(tagger._chain.tags if tagger._chain else ())
+    corpus = Corpus(_training_pages(tagger, data, options), spool, None if options.get("resume") else tagger)
+    if len(corpus.tags | known) < 2:
+        raise InputError(f"Every token has the tag {listed(corpus.tags)}. Training needs two.")
+    log.info("Read %s.", corpus)
+    if known and (new := sorted(corpus.tags - known)):
+        if len(new) == len(corpus.tags) > 1:
+            raise InputError(f"The old tagger knows none of the tags {listed(new, 3)}. Check --target.")
+        log.warning("New tags: %s.", listed(new))
+    if options.get("dev") is None:
+        return tagger, corpus, None
+    dev = Corpus(commands.tagged_pages(tagger, options["dev"], options), spool, None)
+    commands.check_tags(tagger, sorted(dev.tags))
+    return tagger, corpus, dev
+
+
 def _training_pages(tagger: TaggerModel, data: Any, options: dict[str, Any]) -> Iterator[Page]:
-    """A new tagger takes its layout from the first file."""
+    """The tagger remembers the first file's layout, so that `predict` fills in the column last learnt."""
     target, drop = options.get("target"), ReadOptions(drop=options.get("drop", ())).drop
-    for head in commands.heads_of(data, options):
-        if tagger._chain is None:
-            tagger._layout = layout = head.to_learn(target, drop)
-            tagger._chain = ChainLearner(tables_for(tagger._settings()[0]), len(layout.inputs))
+    for number, head in enumerate(commands.heads_of(data, options)):
+        learnt = head.to_learn(target, drop) if drop or not tagger._chain else tagger._layout
+        tagger._chain = tagger._going_on(len(learnt.inputs) if learnt else 0)
+        layout = head.to_score(learnt, commands.n_columns(tagger), target)
+        if not number:
+            tagger._layout = layout
             roles = (f"{name}: {role}" for name, role in layout.roles().items() if role != "not used")
             log.info("Reading the columns %s.", ", ".join(roles))
-        learnt = head.to_learn(target, drop) if drop else tagger._layout
-        yield from pages(head.file, head.to_score(learnt, commands.n_columns(tagger), target))
+        yield from pages(head.file, layout)
 
 
 class Corpus:
@@ -169,44 +175,35 @@ class Corpus:
         return f"{self.sentences:,} sentences, {self.tokens:,} tokens and {len(self.tags):,} tags"
 
 
-@dataclass
-class Position:
-    """The epochs that this run has finished, then its way into the next."""
-
-    epoch: int = 0
-    block: int = 0
-    row: int = 0  # of that block's sentences, in their shuffled order
-    sentences: int = 0
-    updates: int = 0
-
-
-@dataclass
 class TaggerRun:
-    tagger: TaggerModel
-    corpus: Corpus
-    dev: Corpus | None
-    position: Position
+    """In its position, the examples are sentences, and the mistakes those that called for an update."""
 
-    def __post_init__(self) -> None:
-        self._chain, (self._params, self._cost) = self.tagger._fitted(), self.tagger._settings()
+    def __init__(self, tagger: TaggerModel, corpus: Corpus, dev: Corpus | None) -> None:
+        self.tagger, self.corpus, self.dev, self.position = tagger, corpus, dev, Position()
+        self._chain, (self._params, self._cost) = tagger._fitted(), tagger._settings()
         self._stopping = EarlyStopping[TaggerModel](self._params.n_iter_no_change)
-        self._inputs = {"fingerprint": self.corpus.fingerprint, "dev": self.dev and self.dev.fingerprint}
-        self._lesson: Lesson | None = None
+        self._record = {
+            "settings": commands.settings_of(tagger),
+            "fingerprint": corpus.fingerprint,
+            "dev_fingerprint": dev and dev.fingerprint,
+        }
+        self._lesson: Lesson | None = None  # of a corpus that is one block
 
-    def resume(self, name: str) -> None:
+    def resumed(self, name: str) -> Self:
         record = self.tagger.training
         if not record:
             raise InputError(f"{name} was not made by train, so it cannot be resumed. Give it to --from.")
         if record["fingerprint"] != self.corpus.fingerprint:
             raise InputError(f"This is not the input that {name} was training on. Go on with --from.")
-        if record["dev"] != self._inputs["dev"]:
+        if record["dev_fingerprint"] != self._record["dev_fingerprint"]:
             raise InputError("The run began with other --dev files. Resume it with the same.")
         self.position = position = Position(**record["position"])
-        if self.tagger.max_iter < position.epoch + bool(position.sentences):
+        if self.tagger.max_iter < position.epoch + bool(position.examples):
             raise InputError(f"{name} is already past --epochs {self.tagger.max_iter}.")
         log.info("Resuming %s after %d of %d epochs.", name, position.epoch, self.tagger.max_iter)
         if self.dev and position.epoch:  # If it is to stop early, it was saved at its best epoch.
             self._keep_if_best()
+        return self
 
     def snapshot(self, *, finished: bool = False) -> TaggerModel:
         """The tagger with all that `--resume` needs. With early stopping it is the best epoch's."""
@@ -215,7 +212,7 @@ class TaggerRun:
         return tagger
 
     def _recorded(self) -> TaggerModel:
-        self.tagger.training = self._inputs | {"position": asdict(self.position)}
+        self.tagger.training = self._record | {"position": asdict(self.position)}
         return self.tagger
 
     def epochs(self, progress: Progress) -> Iterator[None]:
@@ -224,7 +221,7 @@ class TaggerRun:
             stage = f"Epoch {now.epoch + 1}/{self.tagger.max_iter}"
             for number in self._order(len(self.corpus), 0)[now.block :].tolist():
                 for _ in self._learn(number):
-                    progress(stage, now.sentences, self.corpus.sentences, f"{now.updates:,} updates")
+                    progress(stage, now.examples, self.corpus.sentences, f"{now.mistakes:,} updates")
                     yield
                 now.block, now.row = now.block + 1, 0
             self._end_epoch(stage)
@@ -243,19 +240,17 @@ class TaggerRun:
         while now.row < len(order):
             with interrupts_deferred():
                 done, updates = chain.learn_some(self._params, self._cost, lesson, order[now.row :])
-                now.row, now.sentences = now.row + done, now.sentences + done
-                now.updates += updates
+                now.row, now.examples = now.row + done, now.examples + done
+                now.mistakes += updates
             yield
 
     def _end_epoch(self, stage: str) -> None:
         now, dev = self.position, self.tagger._scores(self.dev) if self.dev else {}
-        figures = [f"updated on {now.updates:,} of {now.sentences:,} sentences"]
-        figures += [
-            f"dev {name} {score:.4f}" for name in ("accuracy", "F1") if (score := dev.get(name.lower()))
-        ]
-        log.info("%s: %s", stage, ", ".join(figures))
+        scores = {"accuracy": dev.get("accuracy"), "F1": dev.get("f1")}
+        shown = "".join(f", dev {name} {score:.4f}" for name, score in scores.items() if score is not None)
+        log.info("%s: updated on %s sentences%s", stage, f"{now.mistakes:,} of {now.examples:,}", shown)
         with interrupts_deferred():
-            self._chain.end_epoch(now.updates, dev)
+            self._chain.end_epoch(now.mistakes, dev)
             self.position = Position(epoch=now.epoch + 1)
             if dev:
                 self._keep_if_best()
