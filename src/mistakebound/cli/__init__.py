@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from mistakebound.cli import experiments, models, theory, train
+from mistakebound.cli import experiments, models, stream, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.errors import InputError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (experiments, train, models, theory):
+for commands in (experiments, train, stream, models, theory):
     app.add_typer(commands.app)
 
 
@@ -51,7 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
     show_notices()
     try:
-        app(arguments, prog_name="mistakebound")
+        app(arguments, prog_name="mistakebound", obj=sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
         show_error(str(error))
         sys.exit(1)

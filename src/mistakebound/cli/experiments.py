@@ -172,12 +172,7 @@ def _run_and_report(
     show: Callable[[Any], None],
     folder: Path,
 ) -> None:
-    from mistakebound.models.atomic import check_writable
-
-    if folder.is_file():
-        raise InputError(f"--out needs a folder, but {folder} is a file.")
-    folder.mkdir(parents=True, exist_ok=True)
-    check_writable(folder / "results.json")
+    options.make_report_folder(folder)
     with progress_bar() as progress:
         result = experiment(progress=progress)
         progress("Writing the reports", 0, None)

@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from mistakebound.errors import InputError
 from mistakebound.options import Flag
 from mistakebound.training.options import MAX_SEED
 
@@ -46,6 +48,16 @@ def flags(declared: Any, *names: str) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def make_report_folder(folder: Path) -> None:
+    """Before any work, so that none is lost to a wrong --out."""
+    from mistakebound.models.atomic import check_writable
+
+    if folder.is_file():
+        raise InputError(f"--out needs a folder, but {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    check_writable(folder / "results.json")
 
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:

@@ -100,6 +100,9 @@ def model_for(old: Any, learner: str | None, params: Any, auto: bool, reading: R
         check_same_columns(reading, model.training.get("reading", {}), model.schema, str(old))
         if auto and not model.rivals:
             log.info("%s goes on with its own learner and features, so --auto changes nothing.", old)
+        if not model.is_finished:  # Its run cannot be resumed once it has learnt other rows.
+            model.learner.end_epoch()
+            model.training |= {"finished": True, "fingerprint": None}
         return model
 
 
