@@ -12,6 +12,7 @@ import typer
 
 from mistakebound.cli import experiments, models, stream, theory, train
 from mistakebound.cli.console import show_error, show_notices
+from mistakebound.cli.help import Command
 from mistakebound.errors import InputError
 
 # Plain help, because Rich would double the time that it takes.
@@ -22,7 +23,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (experiments, train, stream, models, theory):
+for commands in (train, models, stream, experiments, theory):
+    for command in commands.app.registered_commands:
+        command.cls = Command
     app.add_typer(commands.app)
 
 

@@ -30,7 +30,9 @@ REPORTS = Path("reports")
 _SHARED = ("shuffle", "fit_intercept", "class_weight", "scale")
 
 # Names stay text, as a `Path` would turn "./-" into standard input.
-Train = Annotated[list[str], Argument(metavar="TRAIN", help="The training files, or - for standard input.")]
+Train = Annotated[
+    list[str], Argument(metavar="TRAIN...", help="The training files, or - for standard input.")
+]
 Dev = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to choose the epoch on. Else split off.")]
 Test = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to test on. Else split off.")]
 HeldOutLabels = Annotated[Path | None, Option(metavar="FILE", help="Like --labels, for those rows.")]
@@ -47,7 +49,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="Where results.json and the rep
 @app.command()
 def study(
     name: Annotated[
-        str | None, Argument(help=f"{', '.join(STUDIES)}. By default, all that have data.")
+        str | None, Argument(metavar="[NAME]", help=f"{', '.join(STUDIES)}. By default, all that have data.")
     ] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="Look here first for the data.")] = None,
     download: Annotated[bool, Option("--download", help="Fetch data that is not on this machine.")] = False,

@@ -1,0 +1,74 @@
+"""What `COMMAND --help` prints: the options by purpose, then examples."""
+
+from pathlib import PurePath
+from typing import Any
+
+from typer.core import TyperCommand
+
+# Any other flag is among a command's first "Options".
+SECTIONS = {
+    "Reading the input": "--target --id --drop --kind --weight --positive --labels --format --header "
+    "--skip-bad --encoding --decimal --day-first",
+    "Features": "--scale --tiles --tile-columns --weighted-words --char-ngrams --hash-bits",
+    "Learning": "--learner --learners --param --grid --epochs --seed --no-shuffle --no-intercept "
+    "--init-scale",
+    "Rare classes and probabilities": "--class-weight --calibrate --threshold",
+    "Stopping and going on": "--from --keep-average --resume --checkpoint-every",
+    "On a cluster": "--cluster --shards",
+}
+_SECTION_OF = {flag: title for title, flags in SECTIONS.items() for flag in flags.split()}
+FEW_OPTIONS = 14  # need no sections
+
+EXAMPLES = {
+    "train": [
+        "churn.csv --target churned --auto --model churn.model",
+        "tuesday.csv --from monday.model --model tuesday.model",
+        "treebank.conllu --model tagger.model",
+    ],
+    "predict": ["churn.model new.csv --id customer --proba", "tickets.model - --top 3 --min-proba 0.2"],
+    "evaluate": ["churn.model test.csv", "churn.model held-out.csv --threshold 0.3 --save"],
+    "inspect": ["churn.model --top 20"],
+    "export": ["churn.model churn.onnx"],
+    "stream": ["events.csv --auto --model live.model --out reports"],
+    "compare": ["train.csv --test test.csv --learners averaged,pa,arow --model best.model"],
+    "curves": ["train.csv --epochs 10 --out reports"],
+    "study": ["digits", "fashion-mnist --download"],
+    "separable": ['"(a or b) and not c"', "iris.csv --positive setosa"],
+    "bound": ["iris.csv --positive setosa"],
+}
+
+
+class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(str(each.metavar) for each in self._of_kind("argument", ctx)), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        options = self._of_kind("option", ctx)
+        sections: dict[str, list] = {title: [] for title in ("Arguments", "Options", *SECTIONS)}
+        sections["Arguments"] = [(each.metavar, each.help or "") for each in self._of_kind("argument", ctx)]
+        for option in options:
+            title = _SECTION_OF.get(option.opts[0], "Options") if len(options) > FEW_OPTIONS else "Options"
+            sections[title].append(_described(option))
+        for title, lines in sections.items():
+            if lines:
+                with formatter.section(title):
+                    formatter.write_dl(lines)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Examples"):
+            for arguments in EXAMPLES[str(self.name)]:
+                formatter.write(f"  mistakebound {self.name} {arguments}\n")
+
+    def _of_kind(self, kind: str, ctx: Any) -> list[Any]:
+        return [each for each in self.get_params(ctx) if each.param_type_name == kind]
+
+
+def _described(option: Any) -> tuple[str, str]:
+    names = " ".join(
+        filter(None, [", ".join([*sorted(option.opts), *option.secondary_opts]), option.metavar])
+    )
+    default = option.show_default if isinstance(option.show_default, str) else option.default
+    if option.required:
+        return names, f"{option.help} Required."
+    is_shown = isinstance(default, str | int | float | PurePath) and default is not False
+    return names, option.help + f" Default: {default}." * is_shown
