@@ -74,3 +74,10 @@ def test_ngrams_come_from_the_first_million_characters():
     encoding = learn_encoding(table(text=["a x y"]), options=BOTH)
     (found,) = features(encoding, table(text=["a " * 499_999 + "x y"]))
     assert found.keys() & {"text: x…", "text: y…"} == {"text: x…"}
+
+
+def test_names_change_no_feature():
+    rows = table(text=["the cat", "a dog"])
+    named, unnamed = (learn_encoding(rows, options=BOTH, named=flag) for flag in (True, False))
+    assert by_number(named, rows) == by_number(unnamed, rows)
+    assert all(name.startswith("hashed #") for name in features(unnamed, rows)[0])

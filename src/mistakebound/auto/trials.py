@@ -138,6 +138,7 @@ class Trials:
                 hash_bits=self.source.schema.hash_bits,
                 codes=self.sample.y[learnt],
                 seed=self._seed,
+                named=False,
             )
             tick(1)
             return Fold(encoding.transform(own), learnt, encoding.transform(rows[held_out]))

@@ -31,6 +31,7 @@ class Sample:
     hash_bits: int
     codes: np.ndarray | None  # each row's class
     seed: int
+    named: bool = True  # whether hashed features get names, which takes longer than learning them
 
     def columns(self, kind: str) -> list[str]:
         return [name for name, own in self.rows.kinds.items() if own == kind]

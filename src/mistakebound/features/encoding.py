@@ -131,10 +131,13 @@ def learn_encoding(
     hash_bits: int | None = None,
     codes: np.ndarray | None = None,
     seed: int = 0,
+    named: bool = True,
 ) -> Encoding:
     """Learn from training rows, which are `sampled` if more will follow. No `scale` picks one that suits."""
     options, bits = options or FeatureOptions(), hash_bits or HASH_BITS
-    sample_of = partial(Sample, is_partial=sampled, options=options, hash_bits=bits, codes=codes, seed=seed)
+    sample_of = partial(
+        Sample, is_partial=sampled, options=options, hash_bits=bits, codes=codes, seed=seed, named=named
+    )
     if not isinstance(rows, Table):
         matrix = WholeMatrix.of(rows, scale, sampled)
         if options.tiles and (

@@ -54,12 +54,14 @@ class Buckets(FeatureBlock):
         found = self._names.get(feature - self.first)
         return found.decode(errors="surrogatepass") if found else f"hashed #{feature - self.first}"
 
-    def with_names(self, rows: Table) -> Self:
+    def with_names(self, sample: Sample) -> Self:
         """Names let `inspect` show words and not bucket numbers."""
+        if not sample.named:
+            return self
         names: dict[int, str] = {}
-        some = some_of(rows, NAMED_ENTRIES // max(1, self.room[1]))
+        some = some_of(sample.rows, NAMED_ENTRIES // max(1, self.room[1]))
         for column in self.columns:
-            own = rows if self.kinds[column] == "category" else some
+            own = sample.rows if self.kinds[column] == "category" else some
             hashes, spellings = self._commonest(own, column, MAX_NAMES // len(self.columns))
             for found, spelling in zip(bucket(hashes, self.bits).tolist(), spellings, strict=True):
                 if found not in names:
@@ -122,7 +124,7 @@ class Hashed(Buckets):
         chosen = {*sample.many_valued, *([] if sample.options.weighted_words else sample.columns("text"))}
         if not (columns := [name for name in sample.rows.kinds if name in chosen]):
             return None
-        return cls(sample.rows.kinds, columns, first, sample.hash_bits, *NO_NAMES).with_names(sample.rows)
+        return cls(sample.rows.kinds, columns, first, sample.hash_bits, *NO_NAMES).with_names(sample)
 
     def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
         return (FORMAT_1_WORDS if self.format_1_words else WORDS)(rows, places, seeds)

@@ -64,7 +64,7 @@ class Tokens(NamedTuple):
 
     def spell(self, chosen: np.ndarray) -> list[str]:
         text = self.points.tobytes().decode("utf-32-le", "surrogatepass")
-        return [text[start:stop] for start, stop in self.spans[chosen].tolist()]
+        return [text[start:stop] for start, stop in zip(*self.spans[chosen].T.tolist(), strict=True)]
 
 
 class Tokeniser:

@@ -45,7 +45,7 @@ class Weighted(Buckets):
         holders = np.bincount(Writer(rows.kinds, (block,)).arrays(rows)[1], minlength=block.stop)
         rarities = (1 + np.log((1 + len(rows)) / (1 + holders))) * np.where(holders, 1, UNSEEN)
         rarities = np.minimum(np.rint(STEPS * rarities), 255).astype(np.uint8)
-        return replace(block, first=first, rarities=rarities).with_names(rows)
+        return replace(block, first=first, rarities=rarities).with_names(sample)
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
         hashes, bounds, *_ = self.tokens(rows, *self.texts)
