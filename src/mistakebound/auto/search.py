@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.auto import columns
-from mistakebound.auto.trials import Candidate, Outcome, Trials
+from mistakebound.auto.trials import LEAST_GAIN, Candidate, Outcome, Trials
 from mistakebound.data.table import Table
 from mistakebound.errors import listed
 from mistakebound.features.tiles import MATRIX_COLUMNS
@@ -66,7 +66,11 @@ class Search:
             if name not in lost and candidate not in self._tried
         }:
             outcomes = self._try(list(changes.values()), best)
-            lost |= {name for name, each in zip(changes, outcomes, strict=True) if each.merit <= best.merit}
+            lost |= {
+                name
+                for name, each in zip(changes, outcomes, strict=True)
+                if each.merit < best.merit + LEAST_GAIN
+            }
             best = max(best, *outcomes, key=_merit)
         # An ID or a date among its categories may have flattered the plain run.
         return best if mended.drop or self.dates else max(best, of_plain, key=_merit), of_plain
@@ -143,7 +147,9 @@ class Search:
                     yield name, best.but(params=params | {parameter: ladder[other]})
         if codes := dict.fromkeys((name for name in self._codes if name not in best.drop), "category"):
             yield "codes", replace(best, kinds=codes)
-            if settings.get("tiles") and "tile_columns" not in fixed:  # Many codes together single out a row.
+            if (
+                settings.get("tile_columns") == DEEP and "tile_columns" not in fixed
+            ):  # Many codes together single out a row.
                 yield "codes, shallow", replace(best.but(tile_columns=SHALLOW), kinds=codes)
         if "tiles" in settings and not leads_plain and not fixed.keys() & _OF_TILES:
             without = {name: value for name, value in settings.items() if name not in _OF_TILES}

@@ -1,6 +1,6 @@
 """Scores the options of a plain run on rows that it has not learnt from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,9 +29,9 @@ Named = dict[str, Any]
 FOLDS = 5  # Only as many are scored as it takes to hold out ENOUGH_ROWS.
 FEWEST_ROWS, ENOUGH_ROWS, MOST_ROWS = 10, 2_000, 60_000
 MOST_BYTES = 64 << 20  # of the sample's plain features
-FEWEST_EPOCHS, MOST_EPOCHS = 3, 10
+MOST_EPOCHS = 10
 AUC_SHARE = 0.2  # A few rows change the metric by luck. AUC is steadier, so it settles near ties.
-HOPELESS = 0.03  # so far behind the best after two epochs, and gaining less than that in one
+LEAST_GAIN = 0.0005  # in merit, that is worth another epoch or a change
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class Trials:
         if metric == "auc" and np.ptp(self.truth) == 0:
             raise InputError("AUC needs held-out rows of two classes. Give more, or choose another --metric.")
         self._folds: dict[str, list[Fold]] = {}
+        self._recast: tuple[Any, Any] = None, None  # the latest, with what it was made by
 
     def baseline(self) -> float:
         """The score of always answering with the commonest label."""
@@ -105,7 +106,7 @@ class Trials:
         return METRICS[self.metric](self.truth, np.broadcast_to(scores, (len(self.truth), *scores.shape)))
 
     def run(self, stage: str, candidates: Sequence[Candidate], best: Outcome | None = None) -> list[Outcome]:
-        """Those that cannot catch up with the `best` so far are cut short."""
+        """All get two epochs. Those that could still overtake the leader, or the `best` so far, get more."""
         wanted = {candidate.features: candidate for candidate in candidates}
         kept = {*wanted, best.candidate.features} if best else wanted.keys()
         self._folds = {key: folds for key, folds in self._folds.items() if key in kept}
@@ -113,10 +114,16 @@ class Trials:
         jobs = [job for candidate in new.values() for job in self._encodings(candidate)]
         folds = iter(self._pool.run(f"{stage}: encoding", jobs, len(jobs)))
         self._folds |= {key: [next(folds) for _ in self._held_out] for key in new}
-        bar = best.merit - HOPELESS if best else -np.inf
-        return self._pool.run(
-            stage, [partial(self._trial, each, bar) for each in candidates], len(candidates)
-        )
+
+        curves: list[list[Outcome]] = [[] for _ in candidates]
+        going, count = {k: self._trial(each) for k, each in enumerate(candidates)}, 2
+        while going:
+            steps = [partial(_next_outcomes, trial, count) for trial in going.values()]
+            for k, more in zip(going, self._pool.run(stage, steps, len(steps)), strict=True):
+                curves[k] += more
+            lead = max(each.merit for curve in (*curves, [best] if best else []) for each in curve)
+            going, count = {k: trial for k, trial in going.items() if _is_promising(curves[k], lead)}, 1
+        return [max(curve, key=lambda outcome: outcome.merit) for curve in curves]
 
     def _dev_rows(self, dev: Any) -> Block:
         """Those of a known class."""
@@ -127,7 +134,9 @@ class Trials:
     def _encodings(self, candidate: Candidate) -> list[Callable[[Tick], Fold]]:
         settings, rows = Settings(**candidate.settings), self._all.rows
         if candidate.kinds or candidate.drop:
-            rows = recast(rows, candidate.kinds, candidate.drop)
+            if self._recast[0] != (key := (candidate.kinds, candidate.drop)):
+                self._recast = key, recast(rows, *key)
+            rows = self._recast[1]
 
         def encode(held_out: np.ndarray, tick: Tick) -> Fold:
             learnt = np.setdiff1d(np.arange(len(self.sample)), held_out, assume_unique=True)
@@ -145,7 +154,8 @@ class Trials:
 
         return [partial(encode, held_out) for held_out in self._held_out]
 
-    def _trial(self, candidate: Candidate, bar: float, tick: Tick) -> Outcome:
+    def _trial(self, candidate: Candidate) -> Iterator[Outcome | None]:
+        """A step for each epoch. If their number is fixed, only the last is scored."""
         is_open = "epochs" not in candidate.settings
         settings, folds = (
             Settings(**(candidate.but(epochs=MOST_EPOCHS) if is_open else candidate).settings),
@@ -160,25 +170,40 @@ class Trials:
             learner.fit_epochs(X, sample.y[rows], None if sample.weights is None else sample.weights[rows])
             for learner, (X, rows, _) in zip(learners, folds, strict=True)
         ]
-        outcomes: list[Outcome] = []
         for epoch, *_ in zip(*fits, strict=True):
-            tick(0)
             if is_open or epoch == settings.epochs:
                 scores = [
                     learner.scores(fold.held_out) for learner, fold in zip(learners, folds, strict=True)
                 ]
-                outcomes.append(self._outcome(candidate, epoch, np.concatenate(scores)))
-            if is_open and epoch > 1:
-                gain = outcomes[-1].merit - outcomes[-2].merit
-                if outcomes[-1].merit + 3 * max(gain, 0) < bar or (epoch >= FEWEST_EPOCHS and gain <= 0):
-                    break
-        tick(1)
-        return max(outcomes, key=lambda outcome: outcome.merit)
+                yield self._outcome(candidate, epoch, np.concatenate(scores))
+            else:
+                yield None
 
     def _outcome(self, candidate: Candidate, epoch: int, scores: np.ndarray) -> Outcome:
         score = METRICS[self.metric](self.truth, scores)
         area = np.nan_to_num(auc(self.truth, scores)) if scores.ndim == 1 else 0
         return Outcome(candidate, epoch, score, score + AUC_SHARE * area, scores)
+
+
+def _next_outcomes(trial: Iterator[Outcome | None], count: int, tick: Tick) -> list[Outcome]:
+    outcomes = []
+    for outcome in trial:
+        tick(0)
+        outcomes += [outcome] if outcome else []
+        if len(outcomes) == count:
+            break
+    tick(1)
+    return outcomes
+
+
+def _is_promising(curve: list[Outcome], lead: float) -> bool:
+    """Gains shrink from one epoch to the next, so three times the last is about all that is to come."""
+    if not 1 < len(curve) < MOST_EPOCHS:
+        return False
+    last, earlier = curve[-1].merit, [outcome.merit for outcome in curve[:-1]]
+    # One flat epoch may be chance, if the one before it gained much.
+    gain = max(last - earlier[-1], (last - earlier[-2:][0]) / 2)
+    return gain >= LEAST_GAIN and last + 3 * gain >= lead
 
 
 def _step(block: Block) -> int:

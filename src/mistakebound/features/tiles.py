@@ -368,18 +368,24 @@ def _drawn_cuts(
     is_number = np.array([column.is_number for column in columns])
     distinct = np.array([len(column.values) for column in columns])
     depths = np.geomspace(most + 1, max(1, most / 5), count + 2)[1:-1].astype(int).clip(1, len(columns))
-    cuts = []
-    for tiling, depth in enumerate(depths):
-        chosen = np.sort(np.argsort(rng.exponential(size=len(columns)) / chances)[:depth])
-        numeric, known = is_number[chosen], distinct[chosen]
-        cells = np.minimum(np.clip(512 / depth**1.6, 4, POSITIONS) ** rng.random(depth), 2 * known)
-        while depth <= FEW_COLUMNS and np.where(numeric, np.ceil(cells) + 2, known + 1).prod() > limit:
-            if cells[finest := np.argmax(cells * numeric)] < 4 or not numeric.any():
-                break
-            cells[finest] *= 0.8
-        slopes = np.where(numeric, cells * ONE // POSITIONS, ONE)
-        cuts.append([np.full(depth, tiling), chosen, slopes, numeric * rng.integers(ONE, size=depth)])
-    return np.hstack(cuts).T.astype(np.int64, order="C")
+    draws = (np.argsort(rng.exponential(size=len(columns)) / chances)[:depth] for depth in depths)
+    chosen, tiling = np.concatenate([np.sort(draw) for draw in draws]), np.arange(count).repeat(depths)
+    numeric, known, starts = is_number[chosen], distinct[chosen], np.cumsum(depths) - depths
+    finest = np.clip(512 / depths[tiling] ** 1.6, 4, POSITIONS)
+    cells = np.minimum(finest ** rng.random(len(chosen)), 2 * known) * numeric
+    while True:  # Coarsen the finest cut of each small tiling that has too many tiles.
+        n_tiles = np.multiply.reduceat(np.where(numeric, np.ceil(cells) + 2, known + 1), starts)
+        is_finest = cells == np.maximum.reduceat(cells, starts)[tiling]
+        if not (
+            too_fine := is_finest & (cells >= 4) & ((n_tiles > limit) & (depths <= FEW_COLUMNS))[tiling]
+        ).any():
+            break
+        cells[too_fine] *= 0.8
+    slopes, shifts = (
+        np.where(numeric, cells * ONE // POSITIONS, ONE),
+        numeric * rng.integers(ONE, size=len(chosen)),
+    )
+    return np.column_stack([tiling, chosen, slopes, shifts]).astype(np.int64)
 
 
 def _range_name(name: str, low: float, high: float, edges: np.ndarray, is_date: bool) -> str:
