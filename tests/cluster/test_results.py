@@ -188,3 +188,16 @@ def test_fashion_mnist_in_four_shards_is_as_good_as_on_one_machine(client, fashi
     mixed = evaluate(train(images, cluster=client, shards=4), test)["accuracy"]
     assert mixed > 0.83
     assert abs(mixed - alone) <= 0.005
+
+
+def test_auto_chooses_a_learner_that_can_be_mixed(client, tmp_path):
+    X = np.random.default_rng(0).normal(size=(2500, 2))
+    y = (X.prod(axis=1) > 0).astype(int)
+    np.savetxt(
+        tmp_path / "rows.csv", np.column_stack([X, y])[:2000], "%.4f,%.4f,%d", header="a,b,label", comments=""
+    )
+    model = train(tmp_path / "rows.csv", auto=True, cluster=client, shards=2)
+    assert inspect(model)["settings"]["learner"] == "pa"
+    assert (
+        model.predict_proba({"a": X[2000:, 0], "b": X[2000:, 1]}).argmax(axis=1) == y[2000:]
+    ).mean() > 0.93

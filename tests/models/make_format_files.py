@@ -12,7 +12,7 @@ from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from scipy import sparse
 
-from mistakebound import Tagger, save
+from mistakebound import Tagger, save, train
 from mistakebound.data.options import ReadOptions
 from mistakebound.features import encoding
 from mistakebound.learners.recipes import RECIPES
@@ -50,6 +50,9 @@ def models():
     model = calibrated(model, loans(seed=1, notes=True), threshold=0.3)
     rows = json.loads(loans(12, seed=2, notes=True).to_json(orient="records"))
     yield "table", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
+
+    model = train(loans(notes=True), auto=True, tiles=12, kinds={"note": "text"}, hash_bits=8)
+    yield "auto", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
 
 
 def best_scores(tagger, rows):
