@@ -95,14 +95,11 @@ def _advance(typing: Any, before: Any, links: Any, own: Any, best: Any) -> Any:
             most = cgutils.alloca_once_value(builder, vectors.type(-math.inf))
             with cgutils.for_range(builder, before.nitems) as j:
                 link = vectors.load(links.data, builder.add(builder.mul(j.index, width), k))
-                new, old = (
-                    builder.fadd(vectors.repeat(vectors.item(before.data, j.index)), link),
-                    builder.load(most),
-                )
+                new = builder.fadd(vectors.repeat(vectors.item(before.data, j.index)), link)
+                old = builder.load(most)
                 builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), most)
-            vectors.store(
-                builder.fadd(builder.load(most), vectors.convert(vectors.load(own.data, k))), best.data, k
-            )
+            total = builder.fadd(builder.load(most), vectors.convert(vectors.load(own.data, k)))
+            vectors.store(total, best.data, k)
         return context.get_dummy_value()
 
     return types.none(before, links, own, best), generate
@@ -273,17 +270,12 @@ def learn(
     `weights` are the chain's table as one long row. The pass ends early where that might run out of places.
     """
     updates = 0
-    for position, sentence in enumerate(order):
-        first, stop = tokens.bounds[sentence], tokens.bounds[sentence + 1]
+    for i, sentence in enumerate(order):
         if used + len(lattice.places) + SPARE > chain.table.shape[1]:
-            return position, updates
-        upcoming = order[min(position + 1, len(order) - 1)]
-        for entry in range(
-            tokens.starts[tokens.bounds[upcoming]], tokens.starts[tokens.bounds[upcoming + 1]], 16
-        ):
-            prefetch(tokens.features, entry)
+            return i, updates
         if not _score_tokens(chain, tokens, sentence, lattice):
             continue
+        first, stop = tokens.bounds[sentence], tokens.bounds[sentence + 1]
         truth, rival = tags[first:stop], lattice.path
         gap, last, wrong = _find_rival(chain, lattice, truth, cost)
         if gap <= threshold(rule, 1.0):
@@ -292,17 +284,8 @@ def learn(
             rival[last] = wrong
             _trace_back(lattice, last)
             size, used = _subtract(chain, tokens, first, truth, rival, room, used)
-            now = Clock(
-                start.update + updates, start.example + position, start.epoch, start.averaged + position
-            )
-            step(
-                rule,
-                weights,
-                SparseRow(room.values[:size], room.columns[:size], False),
-                ((0, 1.0),),
-                gap,
-                1.0,
-                now,
-            )
+            x = SparseRow(room.values[:size], room.columns[:size], False)
+            now = Clock(start.update + updates, start.example + i, start.epoch, start.averaged + i)
+            step(rule, weights, x, ((0, 1.0),), gap, 1.0, now)
             updates += 1
     return len(order), updates
