@@ -48,7 +48,7 @@ def detect_format(file: File, request: Request) -> str:
         return "csv"
     if file.suffix in (".libsvm", ".svm", ".svmlight"):
         return "libsvm"
-    as_columns = request.options.target or (schema and not schema.header and b"\t" in text)
+    as_columns = b"\t" in text and (request.options.target or (schema and not schema.header))
     if 2 * sum(bool(_FASTTEXT_ROW.search(line)) for line in lines) > len(lines) and not as_columns:
         return "fasttext"
     # A label alone is a row of zeros, and no evidence either way. A long line is judged by its start.

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from mistakebound.data.block import Block
 from mistakebound.errors import InputError
 
@@ -69,6 +71,8 @@ def cores() -> int:
 def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The jobs' results in order, while the next few are worked out on other threads."""
     workers = min(cores(), 4)  # Each holds a block in memory.
+    # Once it has freed this much at a time, glibc reuses blocks' memory, and does not fault it in anew.
+    np.empty(31 << 20, np.uint8)
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

@@ -19,6 +19,7 @@ from mistakebound.data.words import (
     U,
     bytes_outside,
     high_word,
+    leading_number,
     padded,
     signed,
     trailing_zeros,
@@ -178,6 +179,11 @@ def _read_numbers(
     unusual = 0
     for row in range(len(out)):
         for place in range(len(columns)):
+            start, stop = U(spans[row, columns[place], 0]), U(spans[row, columns[place], 1])
+            digits = U(trailing_zeros(bytes_outside(text, start, ZERO, NINE)))
+            if digits == stop - start and digits - ONE < U(8):
+                out[row, place] = signed(leading_number(word_at(text, start), digits))
+                continue
             start, stop = _trimmed(text, spans, row, columns[place])
             value, is_short = read_short_decimal(
                 text, start, stop - start, bytes_outside(text, start, ZERO, NINE), mark

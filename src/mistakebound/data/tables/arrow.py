@@ -40,12 +40,15 @@ def arrow_column(array: Any) -> Column:
     kind = array.type
     if isinstance(array, pa.ChunkedArray):
         array = array.cast(pa.large_string()) if types.is_string(kind) and array.nbytes >> 30 else array
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        chunks = array.chunks or [pa.nulls(0, kind)]
+        array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if types.is_dictionary(kind):
         values, indices = arrow_column(array.dictionary), arrow_column(array.indices)
         codes: Any = indices.values if indices.codes is None else _coded(indices.codes, indices.values)
         codes = codes if values.codes is None else _coded(codes, values.codes)
-        return replace(values, codes=codes.astype(np.int64, copy=False), kind="category")
+        return replace(
+            values, codes=codes if codes.dtype.kind == "i" else codes.astype(np.int64), kind="category"
+        )
     codes = (
         np.where(_bits(array, 0), np.arange(len(array)), -1)
         if array.null_count and array.buffers()[0]

@@ -57,17 +57,19 @@ class Column:
 
     def written(self, merge: bool) -> tuple[np.ndarray, Written]:
         """A code for each row, and the text of each code. With `merge`, equal cells share their code."""
-        values, codes = self.values, np.arange(len(self.values))
+        values, codes = self.values, None
         if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
             values, codes = np.unique(values, return_inverse=True)
         cells = values if isinstance(values, Written) else Written.of(self._spelled(values))
-        if merge and len(cells) == len(self):
+        if merge and codes is None and len(cells) == len(self):
             merged, cells, _ = cells.distinct()
-            codes = merged[codes, 0]
+            codes = merged[:, 0]
         if self.codes is None:
-            return codes, cells
-        gap = [Written.of([""])] if self.codes.min(initial=0) < 0 else []
-        return np.append(codes, len(cells)).take(self.codes), Written.joined([cells, *gap])
+            return np.arange(len(cells)) if codes is None else codes, cells
+        if self.codes.min(initial=0) >= 0:
+            return self.codes if codes is None else codes.take(self.codes), cells
+        codes = np.append(np.arange(len(cells)) if codes is None else codes, len(cells))
+        return codes.take(self.codes), Written.joined([cells, Written.of([""])])
 
     def _spelled(self, values: np.ndarray) -> list[str]:
         if self.zone:
@@ -105,22 +107,22 @@ class Batch:
     def numbers(self, columns: Sequence[int], notation: Notation, dates: bool = False) -> np.ndarray:
         if self.grid is not None and columns and self._in_grid(columns):
             return self.grid.numbers(columns, notation, dates)
-        numbers = np.empty((len(columns), self.count))
+        numbers = np.empty((self.count, len(columns)))
         for place, index in enumerate(columns):
-            numbers[place] = self.column(index).numbers(notation, dates)
-        return numbers.T.copy()
+            numbers[:, place] = self.column(index).numbers(notation, dates)
+        return numbers
 
     def written(self, columns: Sequence[int], merge: bool = True) -> tuple[np.ndarray, Written, np.ndarray]:
         """A code for each cell of `columns`; and by code, the text and its place among `columns`."""
         if self.grid is not None and merge and self._in_grid(columns):
             return self.grid.distinct(columns)
         coded = [self.column(index).written(merge) for index in columns]
-        codes, first = np.empty((len(columns), self.count), np.int64), 0
+        codes, first = np.empty((self.count, len(columns)), np.int64), np.int64(0)
         for place, (its_codes, cells) in enumerate(coded):
-            np.add(its_codes, first, out=codes[place])
+            np.add(its_codes, first, out=codes[:, place])
             first += len(cells)
         texts = [cells.packed() if len(coded) > 1 else cells for _, cells in coded]
-        return codes.T.copy(), Written.joined(texts), np.repeat(range(len(texts)), list(map(len, texts)))
+        return codes, Written.joined(texts), np.repeat(range(len(texts)), list(map(len, texts)))
 
     def strings(self, index: int) -> np.ndarray:
         codes, cells = self.column(index).written(merge=False)
