@@ -26,7 +26,7 @@ def test_a_signal_handler_from_c_is_left_in_place(monkeypatch):
         "signal",
         lambda number, new: install(number, new) if number != signal.SIGTERM else pytest.fail("replaced"),
     )
-    assert Perceptron().partial_fit([[0], [1]], [0, 1]).n_updates_ == 2
+    assert Perceptron().partial_fit([[-1], [1]] * 5000, [0, 1] * 5000).predict([[1]]) == 1
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

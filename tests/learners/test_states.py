@@ -145,8 +145,7 @@ def test_a_long_partial_fit_leaves_no_stale_mean_for_a_predicting_thread():
 
     with ThreadPoolExecutor() as pool:
         pool.submit(watch)
-        shared.partial_fit(X, y)
-        done.set()
+        pool.submit(shared.partial_fit, X, y).add_done_callback(lambda _: done.set())
     np.testing.assert_array_equal(shared.coef_, alone.partial_fit(X, y).coef_)
 
 

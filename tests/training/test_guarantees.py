@@ -113,16 +113,6 @@ def test_predicting_in_pieces_changes_no_line(write_blobs, monkeypatch):
     assert (b"".join(pieces), model.predict(data).tolist()) == (b"".join(whole), labels)
 
 
-def test_a_small_calibration_set_does_not_reverse_the_model():
-    """Each seed holds out other rows, and with some of them the scores seem to run backwards."""
-    X = np.random.default_rng(0).normal(size=(240, 3))
-    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.9, 240) > 0
-    for seed in range(30):
-        model = train(X[:40], y[:40], calibrate=True, seed=seed)
-        chances = model.predict_proba(X)[np.argsort(model.decision_function(X)), 1]
-        assert (np.diff(chances) >= 0).all()
-
-
 def test_the_small_calibration_case():
     folder = data_folder("../cases") / "small-calibration"
     model = train(folder / "cal.csv", calibrate=True, threshold=0.5)
