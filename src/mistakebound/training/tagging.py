@@ -44,7 +44,7 @@ _SUPPORTED = (
 def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
     commands.refuse_others(options, _SUPPORTED, Settings, RunOptions, ReadOptions)
     how, chosen = RunOptions(**given(RunOptions, options)), given(Settings, options)
-    with TemporaryFile() as spool:
+    with in_temporary_folder(), TemporaryFile() as spool:
 
         def anew() -> TaggerRun:
             return TaggerRun(*_with_corpora(_new_or_further(how, chosen), data, options, spool))
@@ -150,10 +150,8 @@ class Corpus:
     def _store(self, waiting: list[tuple[Sentences, Column]]) -> None:
         if waiting:
             sentences, tags = zip(*waiting, strict=True)
-            with in_temporary_folder():
-                self._offsets.append(self._spool.seek(0, os.SEEK_END))
-                pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
-                self._spool.flush()
+            self._offsets.append(self._spool.seek(0, os.SEEK_END))
+            pickle.dump((Sentences.joined(sentences), Column.joined(tags)), self._spool)
             waiting.clear()
 
     def __len__(self) -> int:
