@@ -52,8 +52,9 @@ def test_quotes_may_be_escaped_with_backslashes(write):
     assert read(write("text,y\n" + rows))[0] == {"text": ['well, "bad", and a \\', 'fine, "good"']}
 
 
-def test_a_workbook_is_read_as_its_first_filled_sheet(tmp_path):
+def test_a_workbook_is_read_as_its_fullest_sheet(tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["Notes"])
     sheet = book.create_sheet("rows")
     for row in (
         ["Survey"],
@@ -90,7 +91,7 @@ def test_a_bad_line_of_json_is_named_or_skipped(write, line, cause):
 
 
 def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
-    path = write('__label__up so, "good"\n\nbad day __label__down\r\n__label__up\tfine\n')
+    path = write('__label__up so, "good"\n\nbad day __label__down\r\n__label__up\u00a0fine\n')
     assert read(path) == ({"text": ['so, "good"', "bad day", "fine"]}, ["up", "down", "up"])
     schema = open_source(path).schema
     for new in ("a, b\nc\n", "__label__up a, b\n__label__up c\n"):
@@ -107,6 +108,7 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
         ("1,3 1:0.5 2:1\n2 1:1 2:0\n", "Multi-label"),
         ("1, 3 1:0.5 2:1\n2, 4 1:1 2:0\n", "Multi-label"),
         ("__label__a __label__b some words\n__label__a more\n", "Multi-label"),
+        ("__label__a some\n__label__b more\nin __label__a between\n", "line 3 has a label in mid-text"),
         ("% note\n@RELATION r\n@attribute a numeric\n@attribute y {p,q}\n@data\n1,p\n2,q\n", "ARFF"),
     ],
 )

@@ -4,7 +4,9 @@ Commands import what they need when they run, so that `--help` is quick.
 """
 
 import atexit
+import ctypes
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -46,12 +48,20 @@ def _start(
     """Mistake-driven online learning: the Perceptron family, Passive-Aggressive and their bounds."""
 
 
+def _share_one_heap() -> None:
+    """Else each reading thread, and pyarrow, keeps the most memory that it has ever used."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        set_option(-8, 1)  # M_ARENA_MAX
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A user's error ends in a short message, not a traceback."""
     if arguments is None:
         # Collecting garbage while the libraries load, and again at exit, would take a third of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        _share_one_heap()
     show_notices()
     try:
         app(arguments, prog_name="mistakebound", obj=sys.argv[1:] if arguments is None else arguments)

@@ -27,7 +27,7 @@ _NUMBER_LIKE = re.compile(
     re.I,
 )
 _SIGN = re.compile(rf"^[{CURRENCIES}]\s?|(?<=^[+−-])[{CURRENCIES}]|(?<=\d)\s?[%{CURRENCIES}]$")
-_TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # No-break spaces group thousands.
+_TYPOGRAPHY = str.maketrans("−．", "-.", "\u00a0\u202f")  # No-break spaces group thousands.
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?")
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 

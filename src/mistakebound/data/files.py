@@ -49,17 +49,17 @@ def _open_workbook(path: Path, _mode: str) -> BinaryIO:
 
 @lru_cache(maxsize=1)
 def _sheet_as_csv(path: Path, _version: int) -> bytes:
-    """The first sheet that holds anything."""
+    """The sheet with the most cells, as others tend to be covers and notes."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_path(path)
-        sheet = next((each for each in map(book.get_sheet_by_name, book.sheet_names) if each.height), None)
-    except CalamineError as error:
+        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda each: each.height * each.width)
+    except (CalamineError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    if sheet and len(book.sheet_names) > 1:
+    if len(book.sheet_names) > 1:
         logging.getLogger(__name__).info("%s: only the sheet %s is read.", path.name, quoted(sheet.name))
-    rows = sheet.to_python(skip_empty_area=False) if sheet else []
+    rows = sheet.to_python(skip_empty_area=False)
     cells = ([repr(cell).removesuffix(".0") if type(cell) is float else cell for cell in row] for row in rows)
     csv.writer(text := io.StringIO()).writerows(cells)
     return text.getvalue().encode()

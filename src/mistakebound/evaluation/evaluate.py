@@ -23,7 +23,18 @@ from mistakebound.progress import Progress, quiet
 from mistakebound.training.feed import labelled, stream_size
 
 # The model has settled the other options of reading.
-READING = {"target", "labels", "id", "format", "header", "drop", "skip_bad", "encoding", "decimal"}
+READING = {
+    "target",
+    "labels",
+    "id",
+    "format",
+    "header",
+    "drop",
+    "skip_bad",
+    "encoding",
+    "decimal",
+    "day_first",
+}
 AUC_SCORES = 5_000_000  # Ranking needs the scores in memory, so beyond this many it takes a sample.
 LISTED = 10  # confused pairs, and errors
 TEXT_SHOWN = 200  # characters of an error
@@ -43,7 +54,7 @@ def evaluate(
     The result is what `mistakebound evaluate --json` prints. Every row counts once, and one whose label the
     model never saw counts as wrong. `baseline` is the accuracy of always giving these rows' commonest label.
     A `threshold` is tried in place of the model's own, which stays as it is. `reading` takes `target`,
-    `labels`, `id`, `format`, `header`, `drop`, `skip_bad`, `encoding` and `decimal`.
+    `labels`, `id`, `format`, `header`, `drop`, `skip_bad`, `encoding`, `decimal` and `day_first`.
 
     >>> from mistakebound import train
     >>> model = train([[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"])

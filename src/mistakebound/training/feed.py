@@ -156,7 +156,10 @@ def _mixed_groups(feed: Feed) -> tuple[list[Sequence[Part]], bool]:
     source, (block_bytes, piece_bytes) = feed.source, block_sizes(feed)
     places = max(FEWEST_PLACES, math.ceil(_places_for(Labels.of(feed.sample.labels), 2)))
     forward = source.run_bytes > piece_bytes and places <= MOST_PLACES
-    return dealt(source.parts(block_bytes // places if forward else piece_bytes), block_bytes), forward
+    if forward:
+        block_bytes //= 2  # The decoders take the other half of the memory.
+        piece_bytes = block_bytes // places
+    return dealt(source.parts(piece_bytes), block_bytes), forward
 
 
 def block_sizes(feed: Feed) -> tuple[int, int]:

@@ -27,7 +27,7 @@ SEPARATORS = "\t;|,"  # The earlier wins a tie, since commas also occur in numbe
 NO_SEPARATOR = "\x1f"
 GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
 _ROWS_JUDGED = 1000
-_FASTTEXT_LABEL = re.compile(rb"__label__\S+")
+_FASTTEXT_LABEL = re.compile(rb"__label__(?:[^\s\xc2]++|\xc2(?!\xa0))+")  # A no-break space ends it too.
 Rows = list[list[str]]
 
 
@@ -78,6 +78,10 @@ class FastTextTable(LineTable):
         spans[rows, 1] = labels + np.array([len("__label__"), 0])
         leads = labels[:, 0] - lines[rows, 0] <= lines[rows, 1] - labels[:, 1]
         spans[rows[leads], 0, 0], spans[rows[~leads], 0, 1] = labels[leads, 1], labels[~leads, 0]
+        starts, stops = np.where(leads, (lines[rows, 0], labels[:, 0]), (labels[:, 1], lines[rows, 1]))
+        for start, stop in zip(starts[starts < stops].tolist(), stops[starts < stops].tolist(), strict=True):
+            if chunk.text[start:stop].strip():
+                raise InputError(f"{chunk.place(start)} has a label in mid-text. Put it first or last.")
         grid = Written(chunk.codes, spans.astype(np.uint32))
         return Batch(len(lines), chunk.size, lambda row: chunk.place(lines[row, 0]), grid, chunk=chunk)
 
