@@ -57,6 +57,18 @@ def reads(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P],
     return read
 
 
+def reads_row(method: Callable[[S, Any], R]) -> Callable[[S, Any], R]:
+    """For a method of microseconds. It keeps the turn, so it may use the object's working space."""
+
+    @wraps(method)
+    def read(self: S, row: Any) -> R:
+        turns = self._turns
+        with turns.queue, turns.turn:
+            return method(self, row)
+
+    return read
+
+
 def writes(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
     @wraps(method)
     def write(self: S, /, *arguments: P.args, **keywords: P.kwargs) -> R:

@@ -295,7 +295,8 @@ class _Pipe(io.RawIOBase):
 
     def __init__(self, pipe: BinaryIO, prompt: int) -> None:
         self._pipe, self.ended, self._again, self._taken = pipe, False, io.BytesIO(), False
-        head, lines = bytearray(), re.compile(rb"(?:\s*+.++\n){%d}" % prompt)
+        # A line of JSON is its own header.
+        head, lines = bytearray(), re.compile(rb"\s*+\{.++\n|(?:\s*+.++\n){%d}" % prompt)
         while len(head) < HEAD_BYTES and not self.ended and not (prompt and lines.match(head)):
             head += self.arrived(HEAD_BYTES - len(head)) if prompt else self.read(HEAD_BYTES - len(head))
         self.head = bytes(head)

@@ -21,8 +21,6 @@ from mistakebound.errors import InputError, listed
 
 REMEMBERED_BYTES = 8 << 20
 _ENTRY_BYTES = 250  # What remembering a cell takes, beside its text.
-_FLOAT, _HASH, _SPAN = np.dtype(np.float64), np.dtype(np.uint64), np.dtype(np.int64)
-_NO_SPANS, _NO_TEXT = np.empty((1, 0, 2), _SPAN), np.empty(0, np.uint8)
 
 
 class _Meanings(dict[str, bytes]):
@@ -43,7 +41,7 @@ class _Meanings(dict[str, bytes]):
 
 
 class _Memory:
-    """All that a reader has worked out. It is replaced when full, and tables keep its `spellings`."""
+    """All that a reader has worked out. It is replaced when full."""
 
     def __init__(self, schema: Schema) -> None:
         self.size, self.spellings = 0, dict[int, str]()
@@ -77,7 +75,7 @@ def _getter(names: Sequence[str]) -> Callable[[Mapping[Any, Any]], Sequence[Any]
 
 
 class RowReader:
-    """Reads rows for a model whose training input was a table. Threads may share one."""
+    """Reads rows for a model whose training input was a table. It fills one table again and again, to save time."""
 
     def __init__(self, schema: Schema, needs_a_column: bool = True) -> None:
         self._needs_a_column = needs_a_column
@@ -91,16 +89,24 @@ class RowReader:
         )
         self._numbers, self._categories = _getter(numbers), _getter(categories)
         self._texts = _getter(texts) if texts else None
-        self._number_shape, self._category_shape = (1, len(numbers)), (1, len(categories))
         self._pack = struct.Struct(f"{len(numbers)}d").pack
+        self._number_bytes, self._category_bytes = bytearray(8 * len(numbers)), bytearray(8 * len(categories))
         self._has_dates = "date" in schema.kinds.values()
         self._memory = _Memory(schema)
+        self._table = Table(
+            self._kinds,
+            np.ndarray((1, len(numbers)), np.float64, self._number_bytes),
+            np.ndarray((1, len(categories)), np.uint64, self._category_bytes),
+            np.empty((1, 0, 2), np.int64),
+            np.empty(0, np.uint8),
+            self._memory.spellings,
+        )
 
     def __reduce__(self) -> tuple[type, tuple[Schema, bool]]:
         return RowReader, (self._schema, self._needs_a_column)
 
     def read(self, row: Mapping[Any, Any]) -> Table:
-        """A missing key is a gap, and keys that are no columns are passed over."""
+        """A missing key is a gap, and keys that are no columns are passed over. The next row replaces it."""
         try:
             return self._read(row if type(row) is dict else self._completed(row))
         except (KeyError, TypeError):
@@ -123,27 +129,20 @@ class RowReader:
         }
 
     def _read(self, row: dict[str, Any]) -> Table:
-        memory = self._memory
+        memory, table = self._memory, self._table
         if memory.size > REMEMBERED_BYTES:
             memory = self._memory = _Memory(self._schema)
+            table.spellings = memory.spellings
         cells = self._numbers(row)
         try:
             plain = not self._has_dates and math.isfinite(sum(cells, 0.0))
         except (TypeError, OverflowError):
             plain = False
-        numbers = (
-            bytearray(self._pack(*cells)) if plain else bytearray().join(map(getitem, memory.numbers, cells))
-        )
-        categories = bytearray().join(map(getitem, memory.categories, self._categories(row)))
-        spans, text = _written(self._texts(row)) if self._texts else (_NO_SPANS, _NO_TEXT)
-        return Table(
-            self._kinds,
-            np.ndarray(self._number_shape, _FLOAT, numbers),
-            np.ndarray(self._category_shape, _HASH, categories),
-            spans,
-            text,
-            memory.spellings,
-        )
+        self._number_bytes[:] = self._pack(*cells) if plain else b"".join(map(getitem, memory.numbers, cells))
+        self._category_bytes[:] = b"".join(map(getitem, memory.categories, self._categories(row)))
+        if self._texts:
+            table.spans, table.text = _written(self._texts(row))
+        return table
 
 
 def _written(cells: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -152,4 +151,4 @@ def _written(cells: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         bounds.append(len(text))
         text += as_text(spelled(cell)).encode(errors="replace")
         bounds.append(len(text))
-    return np.array(bounds, _SPAN).reshape(1, -1, 2), np.frombuffer(text, np.uint8)
+    return np.array(bounds, np.int64).reshape(1, -1, 2), np.frombuffer(text, np.uint8)

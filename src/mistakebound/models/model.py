@@ -31,7 +31,7 @@ from mistakebound.models.calibration import Calibration
 from mistakebound.models.explain import explanation
 from mistakebound.models.pupils import AUTO, Pupil, Rival, add_classes, contest, teach
 from mistakebound.options import check_threshold
-from mistakebound.sharing import Shared, reads, writes
+from mistakebound.sharing import Shared, reads, reads_row, writes
 
 if TYPE_CHECKING:
     from mistakebound.estimators.base import OnlineClassifier
@@ -181,20 +181,24 @@ class Model(Shared):
             raise InputError("There are no rows to score.")
         return hits / total
 
-    @reads
+    @reads_row
     def predict_one(self, row: Any) -> Any:
         """The label for a dict of raw values, or None until a label has been seen. A missing key is a gap."""
         return self.predict_row(row if type(row) is dict and self.encoding.kinds else self._one(row))
 
-    @reads
+    @reads_row
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         """Each label's probability. A model has them if it was calibrated, or once it has learnt live."""
         names = self.classes.names
         if len(names) < 2:
             return dict.fromkeys(names, 1.0)
-        scores = self.learner.score_row(*_features(self.encoding, self._cells(self._one(row))))
-        chances = self.require_calibration().probabilities(scores if len(names) == 2 else scores[None])
-        return dict(zip(names, chances[0].tolist(), strict=True))
+        scores = self.learner.score_row(*self._features(self._cells(self._one(row)), self.encoding))
+        calibration = self.require_calibration()
+        if len(names) > 2:
+            return dict(zip(names, calibration.probabilities(scores[None])[0].tolist(), strict=True))
+        # NumPy would take twice as long for these two numbers as all the rest does.
+        p = 1 / (1 + math.exp(min(float(calibration.a[0]) * scores.item() + float(calibration.b[0]), 700)))
+        return {names[0]: 1 - p, names[1]: p}
 
     @writes
     def learn_one(self, row: Any, label: Any, weight: float = 1.0) -> None:
@@ -240,18 +244,21 @@ class Model(Shared):
         """A model with these parts, which shares all others with this one."""
         model = type(self).__new__(type(self))
         vars(model).update(vars(self), **parts)
+        for own in ("_reader", "_space"):
+            vars(model).pop(own, None)
         if model.threshold is not None:
             check_threshold(model.threshold, len(model.classes), calibrated=model.calibration is not None)
         return model
 
     def grow(self, classes: Classes, encoding: Encoding) -> None:
         """Take on more `classes`, and an `encoding` that was extended from the present one."""
-        old, self.classes = self.classes, classes
+        old = self.classes
         pupils: list[Pupil] = [self, *self.rivals]
-        for pupil in pupils if old else ():
+        for pupil in pupils if len(classes) > len(old) > 0 else ():
+            add_classes(pupil, classes.places(old), len(classes))  # A learner may refuse, so this is first.
+        self.classes = classes
+        for pupil in pupils:
             pupil.learner.widen(encoding.n_features)
-            if len(classes) > len(old):
-                add_classes(pupil, classes.places(old), len(classes))
         self._reshape(encoding)
         if not old:
             self._begin([pupil.learner.params for pupil in pupils])
@@ -272,15 +279,16 @@ class Model(Shared):
         """Of a dict, or of one of a block's rows."""
         if not (names := self.classes.names):
             return None
-        scores = self.learner.score_row(*_features(self.encoding, self._cells(row)))
-        if self.threshold is not None:
+        values, columns = self._features(self._reader.read(row) if type(row) is dict else row, self.encoding)
+        scores = self.learner.score_row(values, columns)
+        if self.calibration and self.threshold is not None:
             return names[self.codes(scores)[0]]
         return names[scores.argmax()] if len(names) > 2 else names[-1 if scores.item() > 0 else 0]
 
     def learn_row(self, row: Any, label: Any, weight: float) -> None:
         """All that can fail comes before any change."""
         cells, encoding = self._read_to_learn(row)
-        values, columns = _features(encoding, cells)
+        values, columns = self._features(cells, encoding)
         classes, label = self.classes, self.as_class(label)
         if (code := classes.index(label)) < 0:
             classes = classes.extended([label])
@@ -320,6 +328,26 @@ class Model(Shared):
     @cached_property
     def _reader(self) -> RowReader:
         return RowReader(replace(self.schema, kinds=self.encoding.kinds), needs_a_column=not self.running)
+
+    @cached_property
+    def _space(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For the features of a row without text. Making it for each would take a fifth of a prediction."""
+        room = self.encoding.room[0]
+        return np.empty(room, self.encoding.dtype), np.empty(room, np.int32), np.zeros(1, np.int32)
+
+    def _features(self, cells: Any, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
+        """The values and columns of one row."""
+        if not encoding.kinds and not self.running:
+            row = sparse.csr_array(encoding.transform(cells))
+            row.sum_duplicates()
+            return row.data, row.indices.astype(np.int32)
+        if encoding is not self.encoding or encoding.room[1]:
+            return encoding.arrays(cells)[:2]
+        values, columns, ends = self._space
+        ends[0] = 0
+        for block in encoding.blocks:
+            block.write(cells, values, columns, ends)
+        return values[: (end := ends.item())], columns[:end]
 
     def _one(self, row: Any) -> Any:
         """A user's row as `learn_row` takes it. Other than a dict, it is a text or values in order."""
@@ -370,6 +398,7 @@ class Model(Shared):
             columns = tuple(dict.fromkeys([*self.schema.columns, *encoding.kinds]))
             self.schema = replace(self.schema, kinds=encoding.kinds, columns=columns)
             vars(self).pop("_reader", None)
+        vars(self).pop("_space", None)
         self.encoding = encoding
 
     def _begin(self, params: Sequence[Parameters]) -> None:
@@ -464,15 +493,6 @@ def each_row(block: Block) -> Iterator[tuple[Any, Any, float]]:
         rows = table[:, 0]
     weights = repeat(1.0) if block.weights is None else block.weights.tolist()
     return zip(rows, np.asarray(block.labels).tolist(), weights, strict=False)
-
-
-def _features(encoding: Encoding, cells: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The values and columns of one row."""
-    if encoding.kinds or (isinstance(cells, Table) and not cells.kinds):
-        return encoding.arrays(cells)[:2]
-    row = sparse.csr_array(encoding.transform(cells))
-    row.sum_duplicates()
-    return row.data, row.indices.astype(np.int32)
 
 
 def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:

@@ -37,8 +37,7 @@ class Rival:
 def teach(pupil: Pupil, values: np.ndarray, columns: np.ndarray, code: int, weight: float) -> bool:
     """Learn a row. Its scores beforehand are an honest sample for the probabilities. Were they wrong?"""
     learner, calibration = pupil.learner, pupil.calibration
-    scores = learner.score_row(values, columns)
-    learner.learn_row(values, columns, code, weight)
+    scores = learner.learn_row(values, columns, code, weight)
     if learner.n_classes < 2:
         return False
     if calibration is None or calibration.evidence is None or isinstance(calibration.a, list):
