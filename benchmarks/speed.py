@@ -15,6 +15,7 @@ from importlib.metadata import version
 
 import automatic
 import in_memory
+import live
 import on_files
 import tagging
 from llvmlite.binding import get_host_cpu_name
@@ -39,6 +40,8 @@ PARTS = {
     "tagging": tagging.tagging,
     "auto-tables": automatic.tables,
     "auto-texts": automatic.texts,
+    "live": live.one_event,
+    "drift": live.drift,
 }
 PEERS = [
     "lightgbm",

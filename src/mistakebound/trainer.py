@@ -7,7 +7,7 @@ from typing import Any
 
 from mistakebound.auto.choice import begin_auto
 from mistakebound.data.formats import is_conll
-from mistakebound.data.inputs import paths_in
+from mistakebound.data.inputs import labelled, paths_in
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
@@ -16,7 +16,6 @@ from mistakebound.models.model import Model
 from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
 from mistakebound.training.checkpoints import saved_runs
-from mistakebound.training.feed import labelled
 from mistakebound.training.options import RunOptions, Settings
 from mistakebound.training.settings import as_json
 from mistakebound.training.start import begin

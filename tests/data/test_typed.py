@@ -75,7 +75,9 @@ def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
     reader = RowReader(model.schema)
     with files[0].open(encoding="utf-8", newline="") as file:
         for dicts in (rows, sparse_rows, frame.to_dict("records"), csv.DictReader(file)):
-            np.testing.assert_array_equal(model.scores(Table.joined(list(map(reader.read, dicts)))), expected)
+            np.testing.assert_array_equal(
+                model.scores(Table.joined([reader.read(row)[[0]] for row in dicts])), expected
+            )
 
 
 @pytest.fixture(params=["UTC", "Asia/Kolkata"])
@@ -186,6 +188,6 @@ def test_a_bad_dict_is_refused_alone_and_in_a_batch(row, cause):
 def test_a_row_reader_forgets_but_its_tables_do_not(monkeypatch):
     monkeypatch.setattr("mistakebound.data.row.REMEMBERED_BYTES", 5000)
     reader = pickle.loads(pickle.dumps(RowReader(SCHEMA)))
-    tables = [reader.read({"x": 0, "u.town": f"t{n}"}) for n in range(500)]
+    tables = [reader.read({"x": 0, "u.town": f"t{n}"})[[0]] for n in range(500)]
     assert max(len(table.spellings) for table in tables) < 30
     assert Table.joined(tables).column("u.town").tolist() == [f"t{n}" for n in range(500)]

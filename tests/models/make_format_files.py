@@ -12,7 +12,7 @@ from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from scipy import sparse
 
-from mistakebound import Tagger, save, train
+from mistakebound import Model, Tagger, save, train
 from mistakebound.data.options import ReadOptions
 from mistakebound.features import encoding
 from mistakebound.learners.recipes import RECIPES
@@ -53,6 +53,9 @@ def models():
 
     model = train(loans(notes=True), auto=True, tiles=12, kinds={"note": "text"}, hash_bits=8)
     yield "auto", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
+
+    model = Model(auto=True).partial_fit(rows, ["no", "yes", "yes"] * 4)
+    yield "live", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
 
 
 def best_scores(tagger, rows):

@@ -13,7 +13,7 @@ from typer import Option
 from mistakebound.cli.console import say
 from mistakebound.cli.models import Files
 from mistakebound.cli.options import flags, make_report_folder
-from mistakebound.cli.train import _kill_as_interrupt
+from mistakebound.cli.train import kill_as_interrupt
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import visible
 from mistakebound.training.options import LEARNERS, Settings
@@ -53,7 +53,7 @@ def stream(
     checkpoints = Checkpoints(model, checkpoint_every, old) if model else None
     if out:
         make_report_folder(out)
-    with _kill_as_interrupt():
+    with kill_as_interrupt():
         run = Stream(model_for(old, learner, params, auto, reading), files, reading)
         try:
             run.run((lambda *_: None) if as_json else _print_answers, checkpoints)

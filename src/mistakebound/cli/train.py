@@ -33,7 +33,7 @@ def train(
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
 
-    with _kill_as_interrupt(), progress_bar() as progress:
+    with kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(files, model=model, progress=progress, **options)
     print_trained(trained, model)
     if isinstance(trained, Model) and "auto" in trained.training:
@@ -45,7 +45,7 @@ def train(
 
 
 @contextmanager
-def _kill_as_interrupt() -> Iterator[None]:
+def kill_as_interrupt() -> Iterator[None]:
     """Let a scheduler's polite `kill` leave a checkpoint, as Ctrl-C does."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 from scipy import sparse
 
 from mistakebound.data.arrays import MemoryReader, annotated, as_matrix
@@ -53,6 +54,19 @@ def open_inputs(data: Any, request: Request) -> Inputs:
     if paths := paths_in(data):
         return _open_files(paths, request)
     return _open_memory(*data if isinstance(data, tuple) else [data], request=request)
+
+
+def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:
+    """The arguments of `train` or `evaluate`, as `open_source` takes them."""
+    if y is None and sample_weight is None:
+        return data
+    if isinstance(y, str):
+        raise InputError(f"y takes a label for each row. To name the label column, give target={y!r}.")
+    if paths := paths_in(data):
+        if not isinstance(data, list) or y is None or len(y) != len(paths):
+            raise InputError("A file holds its own labels and weights. Name them with target and weight.")
+        data = np.array(data, object)  # With a label each, these are texts.
+    return data, y, sample_weight
 
 
 def paths_in(data: Any) -> list[Any]:

@@ -75,7 +75,7 @@ def _getter(names: Sequence[str]) -> Callable[[Mapping[Any, Any]], Sequence[Any]
 
 
 class RowReader:
-    """Reads rows for a model whose training input was a table. It fills one table again and again, to save time."""
+    """Reads rows for a model whose training input was a table. To save time, it refills one table."""
 
     def __init__(self, schema: Schema, needs_a_column: bool = True) -> None:
         self._needs_a_column = needs_a_column

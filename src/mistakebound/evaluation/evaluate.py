@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.block import Block
+from mistakebound.data.inputs import labelled
 from mistakebound.data.labels import Classes
 from mistakebound.data.limits import MAX_CLASSES
 from mistakebound.data.options import ReadOptions
@@ -20,7 +21,7 @@ from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_keywords
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.feed import labelled, stream_size
+from mistakebound.training.feed import stream_size
 
 # The model has settled the other options of reading.
 READING = {

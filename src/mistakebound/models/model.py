@@ -15,6 +15,7 @@ from scipy import sparse
 
 from mistakebound.data.arrays import annotated, as_matrix
 from mistakebound.data.block import Block
+from mistakebound.data.inputs import labelled
 from mistakebound.data.labels import Classes, Labels, identity
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.row import RowReader
@@ -174,7 +175,7 @@ class Model(Shared):
     def score(self, rows: Any, y: Any = None) -> float:
         """The share of the rows whose label is predicted. Without `y`, the labels are among the rows."""
         hits = total = 0
-        for block in self.open(_labelled(rows, y)).blocks():
+        for block in self.open(labelled(rows, y)).blocks():
             hits += int((self.codes(self.scores(block.rows)) == self.classes.encode(block.labels)).sum())
             total += len(block)
         if not total:
@@ -369,10 +370,10 @@ class Model(Shared):
             if y is not None and isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
                 return None, [annotated(Block(np.fromiter(map(dict, rows), object)[:, None]), y, None)]
             options = ReadOptions(target=self.schema.target if y is None else None)
-            source = open_source(_labelled(rows, y), options, as_dicts=True)
+            source = open_source(labelled(rows, y), options, as_dicts=True)
             if not self.classes or (source.schema.format == "table" and source.schema.header):
                 return source.schema, source.blocks()
-        return None, open_source(_labelled(rows, y), schema=replace(self.schema, positive=())).blocks()
+        return None, open_source(labelled(rows, y), schema=replace(self.schema, positive=())).blocks()
 
     def _cells(self, row: Any) -> Any:
         return self._reader.read(row) if type(row) is dict else row
@@ -504,14 +505,6 @@ def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
         )
     values = as_matrix([[*row.values(), 0]])[0, :-1].astype(float)
     return sparse.csr_matrix((values, list(row), [0, len(row)]), (1, max(row, default=0) + 1))
-
-
-def _labelled(rows: Any, y: Any) -> Any:
-    """Beside labels, a list of strings holds texts and not the names of files."""
-    if y is None:
-        return rows
-    are_texts = isinstance(rows, list) and all(isinstance(row, str) for row in rows)
-    return np.array(rows, object) if are_texts else rows, y
 
 
 class Bare(NamedTuple):

@@ -5,20 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, concatenate
-from mistakebound.data.inputs import paths_in
 from mistakebound.data.labels import Labels
 from mistakebound.data.limits import MOST_PLACES, UNCUT
 from mistakebound.data.reader import Job, Part, worked
 from mistakebound.data.source import Source
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
-from mistakebound.errors import InputError
 from mistakebound.features.options import FeatureOptions
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
@@ -219,16 +217,3 @@ def encoded_bytes(block: Block, features: FeatureOptions = PLAIN) -> int:
     return tiles + (
         12 * rows.nnz + 32 * len(block) if sparse.issparse(rows) else rows.size * max(rows.itemsize, 4)
     )
-
-
-def labelled(data: Any, y: Any, sample_weight: Any = None) -> Any:
-    """The arguments of `train` or `evaluate`, as `open_source` takes them."""
-    if y is None and sample_weight is None:
-        return data
-    if isinstance(y, str):
-        raise InputError(f"y takes a label for each row. To name the label column, give target={y!r}.")
-    if paths := paths_in(data):
-        if not isinstance(data, list) or y is None or len(y) != len(paths):
-            raise InputError("A file holds its own labels and weights. Name them with target and weight.")
-        data = np.array(data, object)  # With a label each, these are texts.
-    return data, y, sample_weight
