@@ -159,7 +159,10 @@ class Search:
                 yield from ((f"{rival} {k}", each) for k, each in enumerate(self._tunings(best, rival)))
         if self._trials.metric in ("balanced-accuracy", "f1") and "class_weight" not in fixed:
             yield "balanced", best.but(class_weight="balanced")
-            if len(self._trials.classes) == 2:
+            names = self._trials.classes.names
+            if len(names) == 2 and not any(
+                "," in str(name) for name in names
+            ):  # The flag parts them by commas.
                 yield "half balanced", best.but(class_weight=self._half_balanced())
 
     @cached_property
