@@ -157,7 +157,7 @@ def table_to_model(rounds):
             folder / "train.vw",
             "--binary",
             "-p",
-            "/dev/stdout",
+            folder / "labels",
         )
         entries = [
             process("mistakebound, CSV", *OURS, "predict", folder / "train.model", data),

@@ -5,14 +5,19 @@ import itertools
 import os
 import signal
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pyarrow import csv, parquet
 
 from mistakebound import inspect, load, train
+from mistakebound.data.source import open_source
+from mistakebound.errors import InputError
+from mistakebound.features.options import FeatureOptions
 from mistakebound.learners.learner import Learner
-from mistakebound.training import fingerprint, run
+from mistakebound.training import feed, fingerprint, run
 
 
 def interrupt(data, after, **options):
@@ -58,6 +63,42 @@ def test_a_stream_resumes_with_what_came_late(write_blobs, name):
     text = (text[:middle] + late + text[middle:]).encode()
     data.write_bytes(gzip.compress(text) if name == "d.gz" else text)
     assert_resumes(data, [1, 3, 2, 4], epochs=3, calibrate=True, params={"decay": "example"})
+
+
+@pytest.mark.usefixtures("small_memory")
+def test_the_allowance_of_bad_rows_goes_on(write_blobs):
+    lines = (data := write_blobs("d", 6000)).read_text().splitlines(keepends=True)
+    data.write_text("".join(line + "oops\n" * (row % 400 == 7) for row, line in enumerate(lines)))
+    interrupt(data, 7, model="m", epochs=1, skip_bad=14)
+    with pytest.raises(InputError, match="more bad rows than --skip-bad 14"):
+        train(data, model="m", resume=True)
+
+
+@pytest.mark.usefixtures("small_memory")
+def test_parquet_resumes_but_starts_an_older_releases_epoch_again(write_blobs, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    parquet.write_table(csv.read_csv(write_blobs("d.csv", 3000)), "d.parquet")
+    assert_resumes("d.parquet", [2, 3], epochs=2)
+    assert "starts again" not in caplog.text
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "asdict", lambda part: {k: v for k, v in asdict(part).items() if k != "bad_rows"})
+        interrupt("d.parquet", 3, model="old", epochs=1)
+    train("d.parquet", model="old", resume=True)
+    assert "the unfinished epoch starts again" in caplog.text
+    assert "Epoch 1/1: 3,000 rows" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.csv.gz"])
+def test_rows_that_tiles_make_too_large_are_cut_into_mixed_blocks(write_blobs, monkeypatch, name):
+    monkeypatch.setattr(feed, "WHOLE_MEMORY_BYTES", 200_000)
+    monkeypatch.setattr(feed, "BLOCK_MEMORY_BYTES", 50_000)
+    text = (data := write_blobs(name, by_label=True)).read_bytes()
+    data.write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+    fed = feed.Feed(open_source(data), shuffle=True, features=FeatureOptions(tiles=100))
+    counts = [block.labels.counts() for _, block, _ in fed.blocks(0, 0, len)]
+    assert [len(each) for each in counts] == [2] * 6
+    assert sum(sum(each.values()) for each in counts) == 300
+    assert_resumes(data, [2, 5], epochs=2, tiles=100)
 
 
 def test_a_run_from_an_old_model_resumes(write_blobs):

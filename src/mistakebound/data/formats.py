@@ -69,6 +69,7 @@ def _refuse_other_formats(file: File, lines: list[bytes]) -> None:
         .startswith((b"@relation ", b"@relation\t"))
     ):
         raise InputError(f"{file.name} is in Weka's ARFF format, which is not supported. Save it as CSV.")
+    lines = lines[:40]
     wabbit = [bool(_WABBIT_ROW.match(line[:200])) for line in lines]
     if file.suffix == ".vw" or (any(wabbit[:1]) and 2 * sum(wabbit) > len(lines)):
         raise InputError(

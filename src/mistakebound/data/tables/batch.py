@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from typing import Any, Protocol
@@ -49,10 +49,8 @@ class Column:
             numbers = np.where(np.isnat(micros), np.nan, micros.view(np.int64) / 1e6)
         elif not dates and values.dtype.kind in "biufm":
             numbers = values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
-        elif (cells := list(values)) and set(map(type, cells)) == {str}:
-            numbers = Written.of(cells).numbers([0], notation, dates)[:, 0]
         else:
-            numbers = np.fromiter(map(notation.date if dates else notation.number, cells), float, len(cells))
+            numbers = _numbers_of(list(values), notation, dates)
         return numbers if self.codes is None else np.append(numbers, np.nan)[self.codes]
 
     def written(self, merge: bool) -> tuple[np.ndarray, Written]:
@@ -77,6 +75,17 @@ class Column:
             return [str(time.replace(tzinfo=UTC).astimezone(self.zone)) if time else "" for time in times]
         cells = values.tolist() if values.dtype.kind in "iuOU" else values
         return [cell if type(cell) is str else spelled(cell) for cell in cells]
+
+
+def _numbers_of(cells: list[Any], notation: Notation, dates: bool) -> np.ndarray:
+    """Python values, in bulk if they are all text or all plain numbers."""
+    types = set(map(type, cells)) - {type(None)}
+    if types == {str}:
+        return Written.of([cell or "" for cell in cells]).numbers([0], notation, dates)[:, 0]
+    if types <= {int, float} and not dates:
+        with suppress(OverflowError):
+            return np.array(cells, float)
+    return np.fromiter(map(notation.date if dates else notation.number, cells), float, len(cells))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mistakebound.data.cells import (
     CURRENCIES,
@@ -49,6 +50,7 @@ def check_width(name: str, width: int) -> None:
         raise InputError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Use LIBSVM.")
 
 
+@lru_cache(maxsize=1024)
 def folded(name: str) -> str:
     """A column's name without what people vary: letter case, spaces, underscores and hyphens."""
     name = unicodedata.normalize("NFKC", name)

@@ -194,7 +194,7 @@ class DelimitedTable(LineTable):
     def spans(self, size: int) -> Spans | None:
         if not self.file.seekable:
             return None
-        bounds = np.union1d(_thinned(self._bounds, size), self._bounds[-1:]).tolist()
+        bounds = sorted({*_thinned(self._bounds, size).tolist(), int(self._bounds[-1])})
         return [(start, stop, stop - start) for start, stop in pairwise(bounds)]
 
     @cached_property
@@ -227,7 +227,8 @@ class DelimitedTable(LineTable):
 
 def _thinned(offsets: np.ndarray, step: int) -> np.ndarray:
     """The first of the offsets in each stretch of `step` bytes."""
-    return offsets[np.diff(offsets // step, prepend=-1) > 0]
+    stretches = offsets // step
+    return np.concatenate([offsets[:1], offsets[1:][stretches[1:] > stretches[:-1]]])
 
 
 def _is_good(records: Records, width: int) -> np.ndarray:
