@@ -1,1 +1,1 @@
-"""CSV, TSV, Parquet and DataFrames, read through DuckDB."""
+"""Tables of every format: delimited text, JSON Lines, Parquet and DataFrames."""
