@@ -2,7 +2,6 @@
 
 import csv
 import json
-import pickle
 import random
 import time
 from datetime import datetime, timedelta
@@ -187,7 +186,7 @@ def test_a_bad_dict_is_refused_alone_and_in_a_batch(row, cause):
 
 def test_a_row_reader_forgets_but_its_tables_do_not(monkeypatch):
     monkeypatch.setattr("mistakebound.data.row.REMEMBERED_BYTES", 5000)
-    reader = pickle.loads(pickle.dumps(RowReader(SCHEMA)))
+    reader = RowReader(SCHEMA)
     tables = [reader.read({"x": 0, "u.town": f"t{n}"})[[0]] for n in range(500)]
     assert max(len(table.spellings) for table in tables) < 30
     assert Table.joined(tables).column("u.town").tolist() == [f"t{n}" for n in range(500)]

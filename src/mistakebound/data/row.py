@@ -93,7 +93,7 @@ class RowReader:
         self._number_bytes, self._category_bytes = bytearray(8 * len(numbers)), bytearray(8 * len(categories))
         self._has_dates = "date" in schema.kinds.values()
         self._memory = _Memory(schema)
-        self._table = Table(
+        self.table = Table(
             self._kinds,
             np.ndarray((1, len(numbers)), np.float64, self._number_bytes),
             np.ndarray((1, len(categories)), np.uint64, self._category_bytes),
@@ -101,9 +101,6 @@ class RowReader:
             np.empty(0, np.uint8),
             self._memory.spellings,
         )
-
-    def __reduce__(self) -> tuple[type, tuple[Schema, bool]]:
-        return RowReader, (self._schema, self._needs_a_column)
 
     def read(self, row: Mapping[Any, Any]) -> Table:
         """A missing key is a gap, and keys that are no columns are passed over. The next row replaces it."""
@@ -129,7 +126,7 @@ class RowReader:
         }
 
     def _read(self, row: dict[str, Any]) -> Table:
-        memory, table = self._memory, self._table
+        memory, table = self._memory, self.table
         if memory.size > REMEMBERED_BYTES:
             memory = self._memory = _Memory(self._schema)
             table.spellings = memory.spellings

@@ -1,13 +1,14 @@
 """What every kind of feature provides. A new kind is a `FeatureBlock`, listed in `encoding.BLOCKS`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from mistakebound.data.table import Table, names_in
+from mistakebound.engine.jit import compiled_for
 from mistakebound.errors import InputError, listed
 from mistakebound.features.options import FeatureOptions
 
@@ -78,6 +79,10 @@ class FeatureBlock:
         """Put row i's features, each once, at `ends[i]` in `values` and `columns`, and move `ends[i]` on."""
         raise NotImplementedError
 
+    def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
+        """Calls that `write` whatever these arrays then hold. They are quicker if `fixed`."""
+        return [partial(self.write, rows, *into)]
+
     def name(self, feature: int) -> str | None:
         """A feature in words, or None if it is another block's."""
         raise NotImplementedError
@@ -120,6 +125,10 @@ class FeatureBlock:
         """Where its columns are among the table's "number", "category" or "text" columns."""
         own = set(self.columns)
         return np.flatnonzero([name in own for name in names_in(self.kinds, array)])
+
+
+def fixed(kernel: Any, *arguments: Any) -> Callable[[], None]:
+    return partial(compiled_for(kernel, *arguments), *arguments)
 
 
 def feature_name(column: str, kind: str, value: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +14,7 @@ from mistakebound.data.labels import respelling
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.errors import listed
-from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
+from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name, fixed
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
@@ -58,6 +58,11 @@ class Indicators(FeatureBlock):
             _write_gaps(rows.numbers, self._gaps, values, columns, ends)
         if self._places.size:
             _write_categories(rows.categories, self._places, self.slots, values, columns, ends)
+
+    def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
+        if self._gaps.size or not self._places.size:
+            return super().bound(rows, *into)
+        return [fixed(_write_categories, rows.categories, self._places, self.slots, *into)]
 
     def extended(self, rows: Table, free: int) -> Self:
         met = [(name, rows.spell(np.unique(cells))) for name, cells in self._unseen(rows, self._growing)]

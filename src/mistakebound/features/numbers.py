@@ -1,5 +1,6 @@
 """A table's numbers, scaled. A missing one counts as its column's mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
-from mistakebound.features.block import COLUMNS, Sample
+from mistakebound.features.block import COLUMNS, Sample, fixed
 from mistakebound.features.scaling import SCALE_WORDS, Scaled, learn_scaling
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ class Numbers(Scaled):
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
         _write(rows.numbers, self._recipes, self.first, values, columns, ends)
+
+    def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
+        return [fixed(_write, rows.numbers, self._recipes, self.first, *into)]
 
     def extended(self, rows: Table, free: int) -> Self:
         if not self.scaling or not self._unscaled.size or not rows.numbers.take(self._unscaled, 1).any():

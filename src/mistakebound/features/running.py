@@ -7,7 +7,7 @@ import copy
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -18,7 +18,7 @@ from mistakebound.data.cells import NUMBER_GAPS, Notation, as_category, looks_li
 from mistakebound.data.table import Table, column_seed, names_in
 from mistakebound.engine.jit import helper, kernel, lean_kernel
 from mistakebound.errors import InputError
-from mistakebound.features.block import GOLDEN, HASH_BITS, FeatureBlock, feature_name
+from mistakebound.features.block import GOLDEN, HASH_BITS, FeatureBlock, feature_name, fixed
 from mistakebound.features.dates import Dates
 from mistakebound.features.hashing import (
     MAX_NAME_LENGTH,
@@ -134,6 +134,9 @@ class Running(Hashed):
             starts = ends.copy()
             super().write(rows, values, columns, ends)
         _write(rows.numbers, rows.categories, self.moments, *self._plan, values, columns, starts, ends)
+
+    def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
+        return [fixed(_write, rows.numbers, rows.categories, self.moments, *self._plan, *into, into[-1])]
 
     def observe(self, rows: Table) -> list[str]:
         """Take in rows that were learnt. Returns the columns that they show to be text."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, kernel
-from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name
+from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name, fixed
 from mistakebound.features.indicators import MAX_CATEGORIES, spellings
 from mistakebound.features.scaling import Matrix
 
@@ -93,6 +93,9 @@ class Tiles(FeatureBlock):
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
         _write(rows.numbers, rows.categories, *self._plan, values, columns, ends)
+
+    def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
+        return [fixed(_write, rows.numbers, rows.categories, *self._plan, *into)]
 
     def name(self, feature: int) -> str | None:
         if not self.first <= feature < self.stop:

@@ -3,9 +3,9 @@
 import copy
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
@@ -23,7 +23,9 @@ from mistakebound.data.source import Source, open_source
 from mistakebound.data.table import Table
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding, unchanged
+from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.running import Running
+from mistakebound.features.writer import Refilled
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, kind_of
@@ -43,6 +45,7 @@ _SAFE_VALUE = (
     1e6  # A row with a larger feature might overflow, so a copy of the model tries it before growing.
 )
 SCORES_AT_ONCE = 2**20
+_SPACE = ("_reader", "_dict_features")  # what each model needs its own of, to work on single rows
 _NO_CODES = np.empty(0, np.intp)
 
 
@@ -176,7 +179,7 @@ class Model(Shared):
         """The share of the rows whose label is predicted. Without `y`, the labels are among the rows."""
         hits = total = 0
         for block in self.open(labelled(rows, y)).blocks():
-            hits += int((self.codes(self.scores(block.rows)) == self.classes.encode(block.labels)).sum())
+            hits += int((self.predicted(block.rows) == self.classes.encode(block.labels)).sum())
             total += len(block)
         if not total:
             raise InputError("There are no rows to score.")
@@ -193,7 +196,7 @@ class Model(Shared):
         names = self.classes.names
         if len(names) < 2:
             return dict.fromkeys(names, 1.0)
-        scores = self.learner.score_row(*self._features(self._cells(self._one(row)), self.encoding))
+        scores = self._scores_of(self._one(row))
         calibration = self.require_calibration()
         if len(names) > 2:
             return dict(zip(names, calibration.probabilities(scores[None])[0].tolist(), strict=True))
@@ -228,6 +231,10 @@ class Model(Shared):
                 self.learn_row(row, label, weight)
         return self
 
+    @reads
+    def __getstate__(self) -> dict[str, Any]:
+        return Shared.__getstate__(self.but())
+
     def __repr__(self) -> str:
         size = f"{self.encoding.n_features:,} features and {len(self.classes):,} classes"
         return f"<Model of {size}: {kind_of(self.learner.params)}>"
@@ -244,9 +251,9 @@ class Model(Shared):
     def but(self, **parts: Any) -> Self:
         """A model with these parts, which shares all others with this one."""
         model = type(self).__new__(type(self))
-        vars(model).update(vars(self), **parts)
-        for own in ("_reader", "_space"):
-            vars(model).pop(own, None)
+        vars(model).update(
+            {name: part for name, part in vars(self).copy().items() if name not in _SPACE}, **parts
+        )
         if model.threshold is not None:
             check_threshold(model.threshold, len(model.classes), calibrated=model.calibration is not None)
         return model
@@ -280,8 +287,7 @@ class Model(Shared):
         """Of a dict, or of one of a block's rows."""
         if not (names := self.classes.names):
             return None
-        values, columns = self._features(self._reader.read(row) if type(row) is dict else row, self.encoding)
-        scores = self.learner.score_row(values, columns)
+        scores = self._scores_of(row)
         if self.calibration and self.threshold is not None:
             return names[self.codes(scores)[0]]
         return names[scores.argmax()] if len(names) > 2 else names[-1 if scores.item() > 0 else 0]
@@ -289,7 +295,8 @@ class Model(Shared):
     def learn_row(self, row: Any, label: Any, weight: float) -> None:
         """All that can fail comes before any change."""
         cells, encoding = self._read_to_learn(row)
-        values, columns = self._features(cells, encoding)
+        is_usual = type(row) is dict and encoding is self.encoding
+        values, columns = self._dict_features() if is_usual else _features(encoding, cells)
         classes, label = self.classes, self.as_class(label)
         if (code := classes.index(label)) < 0:
             classes = classes.extended([label])
@@ -331,34 +338,28 @@ class Model(Shared):
         return RowReader(replace(self.schema, kinds=self.encoding.kinds), needs_a_column=not self.running)
 
     @cached_property
-    def _space(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For the features of a row without text. Making it for each would take a fifth of a prediction."""
-        room = self.encoding.room[0]
-        return np.empty(room, self.encoding.dtype), np.empty(room, np.int32), np.zeros(1, np.int32)
+    def _dict_features(self) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
+        """Of the dict that was read last."""
+        encoding, table = self.encoding, self._reader.table
+        return partial(_features, encoding, table) if encoding.room[1] else Refilled(encoding, table)
 
-    def _features(self, cells: Any, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
-        """The values and columns of one row."""
-        if not encoding.kinds and not self.running:
-            row = sparse.csr_array(encoding.transform(cells))
-            row.sum_duplicates()
-            return row.data, row.indices.astype(np.int32)
-        if encoding is not self.encoding or encoding.room[1]:
-            return encoding.arrays(cells)[:2]
-        values, columns, ends = self._space
-        ends[0] = 0
-        for block in encoding.blocks:
-            block.write(cells, values, columns, ends)
-        return values[: (end := ends.item())], columns[:end]
+    def _scores_of(self, row: Any) -> np.ndarray:
+        if type(row) is not dict:
+            return self.learner.score_row(*_features(self.encoding, row))
+        self._reader.read(row)
+        values, columns = self._dict_features()
+        return self.learner.score_row(values, columns)
 
     def _one(self, row: Any) -> Any:
         """A user's row as `learn_row` takes it. Other than a dict, it is a text or values in order."""
-        if self.schema.format == "table" and hasattr(row, "keys"):
+        is_matrix = getattr(row, "ndim", 1) == 2
+        if self.schema.format == "table" and hasattr(row, "keys") and not is_matrix:
             return dict(row)
         if self.schema.format == "table" and not self.encoding.kinds:
             raise InputError(f"A row must be a dict of values by name, not {type(row).__name__}.")
         if isinstance(row, Mapping):
             return _by_index(row, self.schema)
-        rows = row if sparse.issparse(row) else np.array([row], object if self.encoding.kinds else None)
+        rows = row if is_matrix else np.array([row], object if self.encoding.kinds else None)
         block = open_source(rows, schema=self.schema, labelled=False).read_all()
         if len(block) != 1:
             raise InputError(f"Expected one row, not {len(block):,}.")
@@ -399,7 +400,7 @@ class Model(Shared):
             columns = tuple(dict.fromkeys([*self.schema.columns, *encoding.kinds]))
             self.schema = replace(self.schema, kinds=encoding.kinds, columns=columns)
             vars(self).pop("_reader", None)
-        vars(self).pop("_space", None)
+        vars(self).pop("_dict_features", None)
         self.encoding = encoding
 
     def _begin(self, params: Sequence[Parameters]) -> None:
@@ -494,6 +495,15 @@ def each_row(block: Block) -> Iterator[tuple[Any, Any, float]]:
         rows = table[:, 0]
     weights = repeat(1.0) if block.weights is None else block.weights.tolist()
     return zip(rows, np.asarray(block.labels).tolist(), weights, strict=False)
+
+
+def _features(encoding: Encoding, cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The values and columns of one row."""
+    if not isinstance(encoding.blocks[0], WholeMatrix):
+        return encoding.arrays(cells)[:2]
+    row = sparse.csr_array(encoding.transform(cells))
+    row.sum_duplicates()
+    return row.data, row.indices.astype(np.int32)
 
 
 def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
