@@ -37,13 +37,16 @@ def one_event(rounds, n_rows=5_000):
     for each in (frame, test):
         each["label"] = each["label"].str.startswith(">")  # River's two classes are True and False.
     numbers = list(frame.select_dtypes("number").columns)
-    scaled = compose.Select(*numbers) | preprocessing.StandardScaler()
-    river = (scaled + (compose.Discard(*numbers) | preprocessing.OneHotEncoder(drop_zeros=True))) | (
-        linear_model.PAClassifier(C=0.01)
-    )
+
+    def river(**encoding):
+        scaled = compose.Select(*numbers) | preprocessing.StandardScaler()
+        encoded = compose.Discard(*numbers) | preprocessing.OneHotEncoder(**encoding)
+        return _learn((scaled + encoded) | linear_model.PAClassifier(C=0.01), _events(known))
+
     known, events, tests = frame[:-n_rows], _events(frame[-n_rows:]), _events(test[:n_rows])
     models = {
-        "River: scaler, one-hot encoder and PA": _learn(river, _events(known)),
+        "River: scaler, one-hot encoder with drop_zeros, PA": river(drop_zeros=True),
+        "the same, with the encoder's defaults": river(),
         "a model from train --learner pa": train(known, learner="pa", params={"C": 0.01}),
         "a model from train": train(known),
         "a model from train --auto": train(known, auto=True),

@@ -150,6 +150,8 @@ def test_an_empty_model_answers_nothing_until_it_has_a_label():
     assert (model.predict_one({"a": 1}), model.predict_proba_one({"a": 1})) == (None, {})
     with pytest.raises(InputError, match="learnt nothing"):
         model.predict([{"a": 1}])
+    with pytest.raises(InputError, match="learnt nothing"):
+        train(*events(9), from_=model)
     model.learn_one({}, "only")
     assert (model.predict_one({"b": 1}), model.predict_proba_one({})) == ("only", {"only": 1.0})
     for wrong in ({"learner": "svm"}, {"kinds": {"a": "word"}}, {"auto": True, "params": {"C": 1}}):

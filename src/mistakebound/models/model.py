@@ -355,7 +355,8 @@ class Model(Shared):
         is_matrix = getattr(row, "ndim", 1) == 2
         if self.schema.format == "table" and hasattr(row, "keys") and not is_matrix:
             return dict(row)
-        if self.schema.format == "table" and not self.encoding.kinds:
+        is_whole = is_matrix or np.ndim(row) or (isinstance(row, str) and self._reads_texts)
+        if self.schema.format == "table" and not (self.encoding.kinds and is_whole):
             raise InputError(f"A row must be a dict of values by name, not {type(row).__name__}.")
         if isinstance(row, Mapping):
             return _by_index(row, self.schema)
@@ -427,8 +428,7 @@ class Model(Shared):
 
     def open(self, data: Any, options: ReadOptions | None = None, *, labelled: bool = True) -> Source:
         """`data`, read as the training input was."""
-        if not self.classes:
-            raise InputError("This model has learnt nothing yet. Give it a row with learn_one.")
+        self.require_classes()
         return open_source(data, options or ReadOptions(), schema=self.schema, labelled=labelled)
 
     @property
@@ -470,6 +470,10 @@ class Model(Shared):
         if self.threshold is not None:
             return (self.require_calibration().probabilities(scores)[:, 1] >= self.threshold).astype(np.intp)
         return self.learner.winners(scores)
+
+    def require_classes(self) -> None:
+        if not self.classes:
+            raise InputError("This model has learnt nothing yet. Give it a row with learn_one, or stream.")
 
     def require_calibration(self) -> Calibration:
         if self.calibration is None:

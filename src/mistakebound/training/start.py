@@ -100,6 +100,7 @@ def _check_weighted_rows(classes: Classes, rows: Block, settings: Settings, name
 
 
 def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_average: bool) -> Run:
+    old.require_classes()
     settings = carried_over(old, chosen, ("epochs", "seed", "shuffle", "calibrate", "threshold"), name)
     check_same_columns(ReadOptions(**reading), old.training.get("reading", {}), old.schema, name)
     if settings.threshold is not None:

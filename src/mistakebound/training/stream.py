@@ -111,7 +111,8 @@ class Stream:
 
     def __init__(self, model: Model, files: Sequence[str], options: ReadOptions) -> None:
         self.model, self.tally, self._options, self._skipped = model, Tally(), options, 0
-        is_new, running = not model.classes, model.running
+        running = model.running
+        is_new = running is not None and not model.classes and not model.schema.columns
         is_pipe = not all(File(path).repeatable for path in files)
         # The model applies `positive` itself, which leaves a missing label missing.
         self.source = open_source(
