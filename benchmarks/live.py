@@ -2,8 +2,6 @@
 
 import copy
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -14,8 +12,6 @@ from river import compose, forest, linear_model, preprocessing
 from mistakebound import Model, train
 from mistakebound.data.options import ReadOptions
 from mistakebound.training.stream import Stream
-
-FOREST_ROWS = 3_000  # The forest takes minutes for a whole stream.
 
 
 def _events(frame):
@@ -83,22 +79,14 @@ def _forest(events):
 def drift(rounds):
     for name in ("elec", "weather"):
         path = data_file(f"streams/{name}.csv.gz")
-        frame = pd.read_csv(path)
-        with TemporaryDirectory() as folder:
-            frame[:FOREST_ROWS].to_csv(start := Path(folder) / "start.csv", index=False)
-            entries = [
-                Entry("stream --auto, from the file", partial(_stream, start), float),
-                Entry(
-                    "River's adaptive random forest, from dicts",
-                    partial(_forest, _events(frame[:FOREST_ROWS])),
-                    float,
-                ),
-            ]
-            note = f"on all {len(frame):,} rows, stream --auto scores {_stream(path):.4f}"
-            race(
-                f"The first {FOREST_ROWS:,} rows of {name}",
-                entries,
-                rounds,
-                ("µs a row", 1e6 / FOREST_ROWS),
-                note,
-            )
+        events = _events(pd.read_csv(path))
+        entries = [
+            Entry("stream --auto, from the file", partial(_stream, path), float),
+            Entry("River's adaptive random forest, from dicts", partial(_forest, events), float),
+        ]
+        race(
+            f"Predicting and then learning each row of {name}",
+            entries,
+            rounds,
+            ("µs a row", 1e6 / len(events)),
+        )
