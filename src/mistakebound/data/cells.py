@@ -66,7 +66,7 @@ def spelled(value: Any) -> str:
 
 
 def is_gap(cell: str) -> bool:
-    return cell.lower() in GAPS
+    return len(cell) <= 4 and cell.lower() in GAPS
 
 
 def as_label(cell: str) -> str:

@@ -129,6 +129,10 @@ def _fold(
     while at < stop:
         point: Any = np.int64(text[np.uint64(at)])
         at += 1
+        if point < 0x80 and characters[np.uint64(point)]:  # No ASCII is ignored, or folds to several.
+            folded[np.uint64(length)] = characters[np.uint64(point)]
+            length += 1
+            continue
         if point >= 0x80:
             more = min(1 + (point >= 0xE0) + (point >= 0xF0), stop - at)
             point &= 0x3F >> more

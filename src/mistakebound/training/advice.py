@@ -63,7 +63,7 @@ def announce_columns(columns: dict[str, str], classes: Classes) -> None:
 
 def point_out_ids(rows: Table) -> None:
     """An ID teaches nothing, or gives away the label of a sorted file."""
-    for name in filter(ID_NAME.search, rows.columns):
+    for name in filter(ID_NAME.search, rows.kinds):
         if len(np.unique(rows.column(name))) == len(rows):
             log.warning("Column %s looks like an ID, but is a feature. Leave it out with --id.", quoted(name))
 

@@ -194,7 +194,7 @@ def warn_of_extra_columns(table: RawTable, schema: Schema) -> None:
 
 
 def _filled(cells: Mapping[str, int]) -> dict[str, int]:
-    return {cell: count for cell, count in cells.items() if cell.lower() not in NUMBER_GAPS}
+    return {cell: count for cell, count in cells.items() if len(cell) > 4 or cell.lower() not in NUMBER_GAPS}
 
 
 def holds_numbers(cells: Mapping[str, int]) -> bool:
