@@ -11,6 +11,7 @@ from features.tables import table
 from scipy import sparse
 
 from mistakebound.errors import InputError
+from mistakebound.features.boosting import boosted_cuts
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.onnx_graph import Graph
 from mistakebound.features.options import FeatureOptions
@@ -73,7 +74,8 @@ NEW_ROWS = people(40, seed=1, jobs=("vet", "pilot", ""))
 
 @pytest.mark.parametrize("most", [1, 3, 16])
 def test_tiles_equal_a_plain_version(most):
-    encoding = tiled(people(300), tile_columns=most)
+    rows = people(300)
+    encoding = tiled(rows, codes=rows.column("age").astype(int) // 30, tile_columns=most)
     tiles, X = encoding.blocks[-1], encoding.transform(NEW_ROWS)
     assert tiles_met(encoding, NEW_ROWS).tolist() == [plain_features(tiles, row) for row in dicts(NEW_ROWS)]
     assert (X.data[X.indices >= tiles.first] == np.float32(70**-0.5)).all()
@@ -95,7 +97,8 @@ def holds(condition, row):
 
 
 def test_a_tile_is_named_by_conditions_that_its_rows_meet():
-    encoding = tiled(people(900), tile_columns=3)
+    rows = people(900)
+    encoding = tiled(rows, codes=(rows.column("debt") > 0.5) * 1, tile_columns=3)
     names = [[encoding.feature_name(j) for j in met] for met in tiles_met(encoding, NEW_ROWS)]
     for row, own in zip(dicts(NEW_ROWS), names, strict=True):
         assert all(holds(condition, row) for name in own for condition in name.split(" & "))
@@ -128,6 +131,53 @@ def test_columns_that_tell_of_the_label_are_drawn_most_and_constant_ones_never()
     assert tiled(table(same=np.ones(9))).blocks[-1].tag != "tiles"
 
 
+def test_some_tiles_end_exactly_at_the_thresholds_of_a_rule():
+    rows = people(2000)
+    encoding = tiled(
+        rows, codes=((rows.column("age") >= 37) & (rows.column("job") == "vet")) * 1, tile_columns=2
+    )
+    names = {encoding.feature_name(j) for j in tiles_met(encoding, rows[:99]).ravel()}
+    assert names & {"age >= 37 & job=vet", "job=vet & age >= 37"}
+
+
+def plain_boosted_cuts(positions, counts, codes, n_trees, depth):
+    def leaves(cells):
+        which = np.unique(np.array(cells), axis=1, return_inverse=True)[1].ravel()
+        return which, np.bincount(which, g), np.bincount(which, h)
+
+    def parted(column, threshold):
+        own = positions[column]
+        return own if counts[column] else (own >= threshold) * 1 + (own == 256)
+
+    def worth(cut):
+        _, G, H = leaves([*cells, parted(*cut)])
+        return round(((G * G - 1.5 * H) / (H + 2)).sum(), 9)
+
+    choices = [(c, t) for c, count in enumerate(counts) for t in ([0] if count else range(1, 12))]
+    scores, trees = (
+        [np.full(len(codes), np.log((n + 1) / (len(codes) - n + 1))) for n in np.bincount(codes)],
+        [],
+    )
+    for tree in range(n_trees):
+        p = 1 / (1 + np.exp(-scores[k := tree % len(scores)]))
+        g, h, cells, cuts, best = (codes == k) - p, p * (1 - p), [], [], -np.inf
+        while len(cuts) < depth and worth(cut := max(choices, key=worth)) > best + 1e-6:
+            best, cells, cuts = worth(cut), [*cells, parted(*cut)], [*cuts, list(cut)]
+        which, G, H = leaves(cells)
+        scores[k] += 0.15 * (G / (H + 2))[which]
+        trees.append(cuts + [[-1, -1]] * (depth - len(cuts)))
+    return trees
+
+
+def test_boosted_cuts_equal_a_plain_version():
+    rng = np.random.default_rng(0)
+    positions, counts = rng.integers([[12], [12], [3]], size=(3, 400)).astype(np.uint16), np.array([0, 0, 3])
+    positions[1, :40] = 256
+    codes = ((positions[0] > 4) * 1 + (positions[1] > 8) * (positions[2] > 0) + (rng.random(400) < 0.2)) % 3
+    found = boosted_cuts(positions, counts, codes, np.tile(np.arange(3), (12, 1)), 3)
+    assert found.tolist() == plain_boosted_cuts(positions, counts, codes, 12, 3)
+
+
 def test_the_seed_settles_the_tiles():
     first, again, other = (tiled(people(99), seed=seed).blocks[-1].cuts for seed in (1, 1, 2))
     assert (first == again).all()
@@ -152,7 +202,7 @@ def test_a_matrix_has_the_tiles_of_the_same_table_after_its_own_features(storage
 @pytest.mark.parametrize("is_matrix", [False, True])
 def test_onnx_gives_the_same_scores(is_matrix):
     X = np.random.default_rng(0).normal(size=(80, 5))
-    encoding, rows = (tiled(X), X) if is_matrix else (tiled(people(300)), NEW_ROWS)
+    encoding, rows = (tiled(X), X) if is_matrix else (tiled(people(300), np.arange(300) % 3), NEW_ROWS)
     graph, weights = Graph(), np.random.default_rng(1).normal(size=(encoding.n_features, 3))
     graph.output(
         "scores",

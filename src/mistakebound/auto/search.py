@@ -147,22 +147,19 @@ class Search:
                     yield name, best.but(params=params | {parameter: ladder[other]})
         if codes := dict.fromkeys((name for name in self._codes if name not in best.drop), "category"):
             yield "codes", replace(best, kinds=codes)
-            if (
-                settings.get("tile_columns") == DEEP and "tile_columns" not in fixed
-            ):  # Many codes together single out a row.
+            # Many codes together single out a row.
+            if settings.get("tile_columns") == DEEP and "tile_columns" not in fixed:
                 yield "codes, shallow", replace(best.but(tile_columns=SHALLOW), kinds=codes)
         if "tiles" in settings and not leads_plain and not fixed.keys() & _OF_TILES:
             without = {name: value for name, value in settings.items() if name not in _OF_TILES}
             yield "no tiles", replace(best, settings=without)
-        if not settings.keys() & {"tiles", "char_ngrams"}:  # With those, AROW is seldom beaten.
+        if not (settings.get("tiles") or _is_text(best)):  # With those, AROW is seldom beaten.
             for rival in (name for name in self._learners if name != learner):
                 yield from ((f"{rival} {k}", each) for k, each in enumerate(self._tunings(best, rival)))
         if self._trials.metric in ("balanced-accuracy", "f1") and "class_weight" not in fixed:
             yield "balanced", best.but(class_weight="balanced")
             names = self._trials.classes.names
-            if len(names) == 2 and not any(
-                "," in str(name) for name in names
-            ):  # The flag parts them by commas.
+            if len(names) == 2 and "," not in "".join(map(str, names)):  # The flag parts them by commas.
                 yield "half balanced", best.but(class_weight=self._half_balanced())
 
     @cached_property

@@ -1,7 +1,8 @@
 """Tiles give a linear learner steps and interactions (tile coding, or Rahimi and Recht's random binning).
 
 A tiling cuts a few columns by a random grid, and a row has one feature for it: the tile that it falls in.
-A number is first replaced by its position among the training values, which disarms outliers.
+A number is first replaced by its position among the training values, which disarms outliers. Random
+grids seldom meet a sharp threshold, so some tilings take their cuts from `boosting.py`.
 """
 
 import time
@@ -15,6 +16,7 @@ import numpy as np
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, kernel
 from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name, fixed
+from mistakebound.features.boosting import GAP, MOST_LEAVES, NO_CUT, WHOLE, boosted_cuts
 from mistakebound.features.indicators import MAX_CATEGORIES, spellings
 from mistakebound.features.scaling import Matrix
 
@@ -26,6 +28,8 @@ ELSEWHERE = 65_535  # the position of a missing number, and of a category that t
 ONE = 65_536  # a cut puts position p in cell (p · slope + shift) // ONE
 SAMPLE_ROWS, MATRIX_COLUMNS = 50_000, 1_000
 FEW_COLUMNS = 3  # a tiling of up to so many is kept coarse enough for each tile to have its own feature
+GROWN_SHARE, GROWN_DEPTH = 0.3, 4  # of the tilings are fitted to the labels, with up to so many cuts
+GROWN_ROWS, OFFERED_COLUMNS = 8_000, 10  # to fit one of them on
 BLIND_SHARE = 0.1  # of the draws ignore the labels, since some columns matter only together
 
 
@@ -60,9 +64,13 @@ class Tiles(FeatureBlock):
         numbers, categories = _ranked(rows, "number"), _ranked(rows, "category")
         if not (columns := numbers + categories):
             return None
-        chances = _chances(columns, None if sample.codes is None else sample.codes[some], rng)
+        codes = None if sample.codes is None else sample.codes[some]
+        chances = _chances(columns, codes, rng)
         limit = min(max(2, (1 << sample.hash_bits) // count), ONE)
-        cuts = _drawn_cuts(columns, chances, count, sample.options.tile_columns, limit, rng)
+        most, n_grown = sample.options.tile_columns, 0 if codes is None else int(count * GROWN_SHARE)
+        grown = _grown_cuts(columns, chances, codes, n_grown, min(most, GROWN_DEPTH), rng)
+        drawn = _drawn_cuts(columns, chances, count - len(np.unique(grown[:, 0])), most, limit, rng)
+        cuts = _deepest_first(np.vstack([grown, drawn + np.array([n_grown, 0, 0, 0])]))
         used, cuts[:, 1] = np.unique(cuts[:, 1], return_inverse=True)
         columns = [columns[k] for k in used]
         knots = np.array([column.knots() for column in columns if column.is_number])
@@ -319,6 +327,13 @@ class _Column:
         steps = np.where((rounded > before) & (steps % 1 != 0), rounded, steps)
         return np.concatenate([[-np.inf], steps, [np.inf]])[at]
 
+    def of_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Their positions, as `boosted_cuts` takes them."""
+        if not self.is_number:
+            return self.which[rows]
+        values = self.values[self.which[rows]]
+        return np.where(np.isnan(values), GAP, self.knots().searchsorted(values, "right"))
+
     def commonest(self) -> np.ndarray:
         return np.sort(self.values[np.argsort(-self.counts, kind="stable")[:MAX_CATEGORIES]])
 
@@ -362,6 +377,34 @@ def _entropy(groups: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
     """Of the pairs, up to a constant, and their number. Rounding keeps it the same on every processor."""
     counts = np.unique(groups * (int(codes.max()) + 1) + codes, return_counts=True)[1]
     return round(float(-(counts * np.log(counts)).sum()), 3), len(counts)
+
+
+def _grown_cuts(
+    columns: list[_Column], chances: np.ndarray, codes: Any, count: int, depth: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Those of boosted trees. A threshold is a grid of two cells, shifted so that they meet there."""
+    counts = np.array([0 if column.is_number else len(column.values) for column in columns])
+    able = np.flatnonzero(counts <= MOST_LEAVES)
+    if not count or not able.size:
+        return np.empty((0, 4), np.int64)
+    draws = rng.exponential(size=(count, len(able))) / chances[able]
+    used, offered = np.unique(able[np.argsort(draws)[:, :OFFERED_COLUMNS]], return_inverse=True)
+    rows = rng.permutation(len(codes))[:GROWN_ROWS]
+    positions = np.array([columns[k].of_rows(rows) for k in used], np.uint16)
+    found = boosted_cuts(
+        positions, counts[used], codes[rows].astype(np.intp), offered.reshape(count, -1), depth
+    )
+    tiling, level = np.nonzero(found[:, :, 0] != NO_CUT)
+    column, threshold = found[tiling, level].T
+    slopes = np.where(threshold == WHOLE, ONE, ONE // POSITIONS)
+    return np.column_stack([tiling, used[column], slopes, -threshold % POSITIONS * slopes])
+
+
+def _deepest_first(cuts: np.ndarray) -> np.ndarray:
+    """With the tilings numbered anew, in that order."""
+    cuts = cuts[np.argsort(-np.bincount(cuts[:, 0])[cuts[:, 0]], kind="stable")]
+    cuts[:, 0] = np.cumsum(np.diff(cuts[:, 0], prepend=-1) != 0) - 1
+    return cuts
 
 
 def _drawn_cuts(
