@@ -12,14 +12,16 @@ _NARROW = 512
 
 
 def row_key(rows: Any, i: int) -> bytes:
-    """The same for equal rows, whatever their storage, type and trailing zeros."""
+    """The same for equal rows, whatever their storage, type, order of entries and trailing zeros."""
     if isinstance(rows, np.ndarray):
         columns = np.flatnonzero(rows[i])
         values = rows[i, columns]
     else:
         entries = slice(rows.indptr[i], rows.indptr[i + 1])
-        is_set = rows.data[entries] != 0
-        columns, values = rows.indices[entries][is_set], rows.data[entries][is_set]
+        columns, values = rows.indices[entries], rows.data[entries]
+        kept = np.flatnonzero(values)
+        kept = kept[columns[kept].argsort(kind="stable")]
+        columns, values = columns[kept], values[kept]
     return hashlib.sha256(columns.astype(np.int64).tobytes() + values.astype(np.float64).tobytes()).digest()
 
 
