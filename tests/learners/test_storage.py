@@ -8,10 +8,11 @@ from learner_table import LEARNERS, assert_close, make, noisy_rows
 from scipy import sparse
 
 from mistakebound import inspect, load, train
+from mistakebound.data.block import sorted_csr
 from mistakebound.errors import InputError
 from mistakebound.learners import listed
 from mistakebound.learners.learner import Learner
-from mistakebound.learners.listed import ListedState
+from mistakebound.learners.listed import ListedState, suits_lists
 from mistakebound.learners.parameters import checked
 
 LINEAR = ["decay-example", "pa1", "arow"]
@@ -107,6 +108,88 @@ def test_a_step_that_overflows_changes_nothing(n_classes):
             np.array([1e-9, 1]),
         )
     np.testing.assert_equal(learner.to_file(), before.to_file())
+
+
+@pytest.mark.usefixtures("lists_from_nine_classes")
+@pytest.mark.parametrize("seed", range(8))
+def test_lists_equal_tables_on_awkward_rows_in_any_order_of_calls(seed):
+    """Empty rows, columns out of order or twice in a row, and growth. Try it with NUMBA_BOUNDSCHECK=1."""
+    random = np.random.default_rng(seed)
+    both = pair("arow", int(random.choice([2, 9, 16, 33])), int(random.integers(1, 20)))
+    for action in random.choice(["batch", "rows", "widen", "classes", "file"], 30, p=[0.4, 0.3, *[0.1] * 3]):
+        n_classes, width = both[0].n_classes, both[0].n_features
+        starts = np.append(0, random.integers(0, 9, random.integers(1, 40)).cumsum())
+        X = sparse.csr_array(
+            (random.normal(size=starts[-1]), random.integers(width, size=starts[-1]), starts),
+            (len(starts) - 1, width),
+        )
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        y, places = random.integers(n_classes, size=X.shape[0]), random.permutation(n_classes + 7)[:n_classes]
+        for k, learner in enumerate(both):
+            match action:
+                case "batch":
+                    learner.learn_or_undo(learner.prepare(X), y)
+                case "rows":
+                    for row, code in zip(rows_of(learner.prepare(X)), y, strict=True):
+                        learner.learn_row(*row, code)
+                case "widen":
+                    learner.widen(width + 11)
+                case "classes":
+                    learner.add_classes(places, n_classes + 7)
+                case "file":
+                    both[k] = Learner.from_file(*learner.to_file())
+        assert both[0].total == both[1].total
+        assert_close(both[0].scores(X), both[1].scores(X))
+
+
+def test_a_long_row_takes_room_for_its_own_steps_and_not_for_every_class():
+    learner = Learner.new(checked(make("arow")), 10_000, 40_000, sparse=True)
+    learner.learn(sparse.csr_array(np.ones((1, 40_000))), np.array([7]))
+    learner.learn_row(np.ones(40_000), np.arange(40_000, dtype=np.int32), 8)
+    assert learner.total.updates == 2
+    assert learner.state.tables["weights"].size < 1_000_000
+
+
+def test_few_classes_stay_in_tables_for_longer():
+    assert [suits_lists(n, 2**20) for n in (8, 16, 17)] == [False, False, True]
+    assert suits_lists(9, 2**25)
+
+
+@pytest.mark.usefixtures("lists_from_nine_classes")
+@pytest.mark.parametrize("n_classes", [7, 70])
+@pytest.mark.parametrize("name", ["places", "shape", "weights", "sigma"])
+def test_arrays_that_do_not_fit_together_are_refused(n_classes, name):
+    X, y = words(n_classes)
+    learner = pair("arow", n_classes, 3000)[0]
+    learner.learn(X, y)
+    saved, arrays = learner.to_file()
+    good = arrays[name]
+    damaged = [good[:-1], good[:, np.newaxis]]
+    if name in ("places", "shape"):
+        damaged += [good[::-1], -good.astype(int), good.astype(int) << 30, good * 0]
+    else:
+        damaged += [good * np.nan, good.astype(np.float16)]
+    for array in damaged:
+        with pytest.raises((ValueError, LookupError, TypeError)):
+            Learner.from_file(saved, arrays | {name: array})
+
+
+def test_single_dense_rows_may_change_their_types():
+    X, y = noisy_rows(2)
+    single, batch = pair("pa1", 2, X.shape[1])
+    weights = np.array([0.5, 2, 0.25])
+    for i, dtype in enumerate([np.float64, np.float32, np.float64]):
+        single.learn(X[i : i + 1], y[i : i + 1], weights[i : i + 1].astype(dtype))
+    batch.learn(X[:3], y[:3], weights)
+    assert_close(single.scores(X), batch.scores(X))
+
+
+@pytest.mark.parametrize("name", ["voted", "rbf"])
+def test_a_row_is_kept_once_in_whatever_order_its_columns_come(name):
+    X = sorted_csr(np.array([1.0, 2, 2, 1]), np.int32([0, 600, 600, 0]), np.int32([0, 2, 4]), 1000)
+    learner = Learner.new(checked(make(name)), 2, 1000)
+    learner.learn(learner.prepare(X), np.array([0, 1]))
+    assert (learner.total.updates, learner.to_file()[1]["support_shape"][0]) == (2, 1)
 
 
 def test_a_file_follows_the_weights_in_use(tmp_path):

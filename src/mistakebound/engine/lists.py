@@ -1,8 +1,8 @@
 """Weights kept as a list of classes for each feature, for models of many classes in which most stay 0.
 
-The lists lie in tables of one row. Each is in order, has room for a power of two of classes, and moves to the
-end when it is full. One that would hold half of all classes holds them all instead, so that the
-commonest features are scored in vectors.
+The lists lie in tables of one row. Each is in order, has room for a power of two of classes, and moves when
+it is full, which leaves its room to another. One that would hold half of all classes holds them all instead,
+so that the commonest features are scored in vectors.
 """
 
 from typing import Any, NamedTuple
@@ -21,7 +21,10 @@ FULL_FROM = 2  # A list with room for more than one class in so many holds them 
 class Lists(NamedTuple):
     spans: np.ndarray  # Where each feature's list starts, and its size. The intercept's is the last.
     classes: np.ndarray  # The class at each place in the tables.
-    used: np.ndarray  # The first place that is free.
+    # For each size, 1 + the start of a room that was left, or 0. Its first class leads likewise to the next.
+    vacant: np.ndarray
+    used: np.ndarray  # The first place that no list has had.
+    wanted: np.ndarray  # How many places there had to be for the last step.
     n_classes: int
 
 
@@ -44,17 +47,21 @@ class ListedClasses(NamedTuple):
 
     def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
         gap, rival, moves = against_rival(self.scores[score_row(self, work, position)], label)
-        n_values = len(row_at(work.rows, work.order[position], False).values)
-        has_room = self.lists.used[0] + room_for_step(self.lists, n_values) <= len(self.lists.classes)
-        return gap if has_room else np.nan, rival, moves
+        if gap <= threshold:
+            row = row_at(work.rows, work.order[position], True)
+            self.lists.wanted[0] = self.lists.used[0] + int(over(row, _room_to_move, (self.lists,)))
+            gap = gap if self.lists.wanted[0] <= len(self.lists.classes) else np.nan
+        return gap, rival, moves
 
     def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         pass
 
 
 @helper
-def room_for_step(lists: Lists, n_values: int) -> int:
-    return (n_values + 1) * (lists.n_classes + 2)
+def _room_to_move(j: int, x: float, lists: Lists) -> int:
+    """A step adds at most two classes to a list, which moves it at most once."""
+    size = lists.spans[j, 1]
+    return min(2 * FULL_FROM * (size + 1), lists.n_classes) if size < lists.n_classes else 0
 
 
 @helper
@@ -89,12 +96,14 @@ def include(lists: Lists, j: int, k: int, tables: Any) -> None:
         return
     start, size, n_classes = _signed(lists.spans[j, 0]), _signed(lists.spans[j, 1]), lists.n_classes
     if size != 1 and size & (size - 1) == 0:
-        old, start, room = start, lists.used[0], max(2, 2 * size)
+        room = max(2, 2 * size)
         holds_all = FULL_FROM * room > n_classes
+        old, start = start, _take_room(lists, n_classes if holds_all else room)
         for n in range(size):
             _swap(lists, tables, old + n, start + (np.intp(lists.classes[old + n]) if holds_all else n))
         lists.spans[j, 0] = start
-        lists.used[0] += n_classes if holds_all else room
+        if size:
+            lists.classes[old], lists.vacant[size] = lists.vacant[size], old + 1
         if holds_all:
             for n in range(n_classes):
                 lists.classes[start + n] = n
@@ -105,6 +114,16 @@ def include(lists: Lists, j: int, k: int, tables: Any) -> None:
         _swap(lists, tables, place - 1, place)
         place -= 1
     lists.classes[place] = k
+
+
+@helper
+def _take_room(lists: Lists, size: int) -> int:
+    start = lists.vacant[size] - 1
+    if start >= 0:
+        lists.vacant[size] = lists.classes[start]
+        return start
+    lists.used[0] += size
+    return lists.used[0] - size
 
 
 @helper

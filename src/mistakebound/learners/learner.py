@@ -13,16 +13,17 @@ from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.kernel import KernelState
-from mistakebound.learners.linear import LinearState, WinnowState
+from mistakebound.learners.linear import LinearState
 from mistakebound.learners.listed import ListedState, suits_lists
 from mistakebound.learners.parameters import KINDS, Parameters, as_dict, checked, kind_of
 from mistakebound.learners.rows import Matrix, as_rows, check_values, one_row, without_repeats
 from mistakebound.learners.state import Arrays, Counts, State, check_size
+from mistakebound.learners.tabled import TabledState, WinnowState
 from mistakebound.learners.voted import VotedState
 
 T = TypeVar("T")
 
-# Any other kind of learner has a `LinearState`.
+# Any other kind of learner has a `TabledState` or a `ListedState`.
 _STATES: dict[str, type[State]] = {
     "Winnow": WinnowState,
     "VotedPerceptron": VotedState,
@@ -152,9 +153,9 @@ class Learner:
     ) -> np.ndarray:
         """`score_row` and then `learn_or_undo`, in a few microseconds."""
         h = weight if self.params.class_weight is None else weight * self._class_weights()[code]
-        if h and (
-            done := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs)
-        ):
+        if not h:
+            return self.score_row(values, columns)
+        if done := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs):
             self.total = self.total.plus(done[0])
             return done[1]
         scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
@@ -279,7 +280,7 @@ class Learner:
 def _state_type(params: Parameters, n_classes: int, n_features: int, may_list: bool) -> type[State]:
     is_listed = may_list and suits_lists(n_classes, n_features)
     check_size(1 if is_listed else n_classes, n_features)
-    return ListedState if is_listed else _STATES.get(kind_of(params), LinearState)
+    return ListedState if is_listed else _STATES.get(kind_of(params), TabledState)
 
 
 def seed_of(params: Parameters) -> int:

@@ -1,90 +1,39 @@
-"""A linear learner's weights, and the calls into the engine that change and apply them."""
+"""What a linear learner has learnt, and the calls into the engine that change and apply it.
 
-from collections.abc import Callable, Iterator
+The weights lie either in whole tables (`tabled.py`) or in a list for each feature (`listed.py`).
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from mistakebound.engine import loop
-from mistakebound.engine.checks import all_within
 from mistakebound.engine.copies import OnCopies, mean_weight, score_one, weights_at
 from mistakebound.engine.jit import compiled_for
 from mistakebound.engine.lists import Lists
 from mistakebound.engine.loop import Examples
-from mistakebound.engine.rows import INTERCEPT, DenseRows, SparseRows, read_only, rows_of
-from mistakebound.engine.rules import Clock, Weights, rescale
-from mistakebound.engine.scorers import new_scorer
-from mistakebound.engine.screen import can_screen, new_screen
-from mistakebound.engine.tables import Order, copy_table, from_table, new_table, to_table
-from mistakebound.engine.vectors import SPARE
+from mistakebound.engine.rows import DenseRows, SparseRows, read_only, rows_of
+from mistakebound.engine.rules import Clock, Weights
+from mistakebound.engine.tables import Order, copy_table
 from mistakebound.errors import InputError
+from mistakebound.learners.entries import Entries
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.rows import Matrix, in_precision, one_row, overflow_error
-from mistakebound.learners.state import Arrays, Counts, State, check_floats, check_size, n_scores, regrouped
+from mistakebound.learners.state import Arrays, Counts, State, n_scores
 
-# The first value in each table. A lag is kept while averaging, and the last two by AROW and Winnow.
-FIRST = {"weights": 0.0, "lag": 0.0, "sigma": 1.0, "theta": 0.0}
 # Ctrl-C waits for a kernel, so one call does about this many multiplications.
 _WORK_PER_CALL = 2**29
-_ALWAYS_WHOLE = 4096  # A file holds a table this small as it is.
+_MEANS_AT_ONCE = 2**16
 _NONE = np.zeros((0, 0))
 NO_RIVALS = np.zeros(0, np.int32)
 
 
-class Entries(NamedTuple):
-    """The weights that are in use, by feature and then by class. The last feature is the intercept."""
-
-    n_scores: int
-    n_features: int
-    features: np.ndarray
-    classes: np.ndarray
-    values: Arrays  # from each table
-    averaged: int
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        values, averaged = (
-            {name: arrays[name] for name in FIRST if name in arrays},
-            int(arrays["averaged"][0]),
-        )
-        check_floats(*values.values())
-        if {table.shape for table in values.values()} != {arrays.get("places", arrays["weights"]).shape}:
-            raise ValueError("the tables differ in shape")
-        if "places" not in arrays:
-            return cls.of_tables(values, arrays["weights"].shape[1] - 1, averaged)
-        (height, width), places = arrays["shape"].tolist(), arrays["places"].astype(np.int64)
-        if (np.diff(places, prepend=-1, append=height * width) <= 0).any():
-            raise ValueError("the places of the weights are out of order")
-        check_size(1, width - 1)
-        return cls(height, width - 1, places // height, places % height, values, averaged)
-
-    @classmethod
-    def of_tables(cls, tables: Arrays, n_features: int, averaged: int) -> Self:
-        columns, classes = np.nonzero(in_use(tables).T)
-        values = {name: table[classes, columns] for name, table in tables.items()}
-        return cls(
-            len(tables["weights"]), n_features, columns.clip(max=n_features), classes, values, averaged
-        )
-
-    def to_arrays(self) -> Arrays:
-        shape = np.array([self.n_scores, self.n_features + 1])
-        whole: Any = np.uint32 if shape.prod() < 2**32 else np.uint64
-        places = self.features.astype(whole) * whole(self.n_scores) + self.classes.astype(whole)
-        return self.values | {
-            "shape": shape,
-            "places": places,
-            "averaged": np.array([self.averaged], np.int64),
-        }
-
-
-def in_use(tables: Arrays) -> np.ndarray:
-    return np.logical_or.reduce([table != FIRST[name] for name, table in tables.items()])
-
-
 class LinearState(State):
-    """Tables of a number for each class and feature, and the examples `averaged`."""
+    """The `tables` that `entries.FIRST` names, and the number of examples `averaged`."""
 
     lists: Lists | None = None
 
@@ -93,13 +42,14 @@ class LinearState(State):
         self._replace(tables)
 
     def _replace(self, tables: Arrays) -> None:
+        """Take these tables, and forget all that was made from the old ones."""
         self.tables = tables
+        self._weights = Weights(tables["weights"], tables.get("lag", _NONE))
         self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
+        self._scorer: tuple = ()
         self._predictors: dict[Order, np.ndarray] = {}
         self._one: _OneRow | None = None
-        self._compiled: dict[np.dtype, Any] = {}  # For a stream of single dense rows.
-        self._scorer: tuple = ()
-        self._weights = Weights(_NONE, _NONE)
+        self._compiled: dict[tuple, Any] = {}  # For a stream of single dense rows.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -121,67 +71,49 @@ class LinearState(State):
         return state
 
     @classmethod
-    def from_entries(cls, entries: Entries) -> Self:
-        check_size(entries.n_scores, entries.n_features)
-        tables, columns = {}, np.where(entries.features < entries.n_features, entries.features, INTERCEPT)
-        for name, values in entries.values.items():
-            tables[name] = new_table(entries.n_scores, entries.n_features, values.dtype, FIRST[name])
-            tables[name][entries.classes, columns] = values
-        return cls(tables, entries.n_features, entries.averaged)
+    @abstractmethod
+    def from_entries(cls, entries: Entries) -> Self: ...
 
-    def entries(self) -> Entries:
-        return Entries.of_tables(self.tables, self.n_features, self.averaged)
+    @abstractmethod
+    def entries(self) -> Entries: ...
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        if "places" in arrays:
-            return cls.from_entries(Entries.from_arrays(arrays))
-        tables = {name: to_table(arrays[name], fill=FIRST[name]) for name in FIRST if name in arrays}
-        check_floats(*tables.values())
-        if len({arrays[name].shape for name in tables}) > 1:
-            raise ValueError("the tables differ in shape")
-        return cls(tables, arrays["weights"].shape[1] - 1, int(arrays["averaged"][0]))
-
-    def to_arrays(self) -> Arrays:
-        size = self.n_scores * self.n_features
-        is_whole = size <= _ALWAYS_WHOLE or 2 * np.count_nonzero(in_use(self.tables)) > size
-        return self.whole_arrays() if is_whole else self.entries().to_arrays()
-
+    @abstractmethod
     def whole_arrays(self) -> Arrays:
-        # Adding 0 turns −0 into 0, so that equal models are equal files.
-        arrays = {name: from_table(table, self.n_features) + 0 for name, table in self.tables.items()}
-        return arrays | {"averaged": np.array([self.averaged], np.int64)}
+        """As `to_arrays`, with a value for every class and feature."""
+
+    @abstractmethod
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of the weights that predict, and of their intercepts."""
+
+    @abstractmethod
+    def set_weights(self, coef: np.ndarray | None, intercept: np.ndarray | None) -> None: ...
+
+    @abstractmethod
+    def _new_scorer(self, order: Order) -> tuple: ...
+
+    @abstractmethod
+    def _learn(
+        self, params: Parameters, X: Matrix, examples: Examples, clock: Clock, rivals: np.ndarray
+    ) -> Counts:
+        """One pass, which is short enough for Ctrl-C to wait for."""
 
     @property
     def n_scores(self) -> int:
-        return len(self.tables["weights"])
+        return self.lists.n_classes if self.lists else len(self.tables["weights"])
 
     def check_shape(self, n_classes: int, n_features: int) -> None:
         if (self.n_scores, self.n_features) != (n_scores(n_classes), n_features):
             raise ValueError("the weights do not fit the classes and features")
 
-    def set_weights(self, coef: np.ndarray | None, intercept: np.ndarray | None) -> None:
-        if coef is not None:
-            self.tables["weights"][:, : self.n_features] = coef
-        if intercept is not None:
-            self.tables["weights"][:, INTERCEPT] = intercept
-        self.restart_average()
-
-    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
-        """Copies of the weights that predict, and of their intercepts."""
-        weights = self.predictor()
-        return weights[:, : self.n_features].copy(), weights[:, INTERCEPT].copy()
-
     def sparse_coefficients(self) -> sparse.csr_array:
-        """The same weights, in memory that follows those in use."""
+        """The weights that predict, in memory that follows those in use."""
         used = self.entries()
         weights, shape = self._mean(used.values), (self.n_scores, self.n_features + 1)
         return sparse.csr_array((weights, (used.classes, used.features)), shape)[:, :-1]
 
     def weights_at(self, columns: np.ndarray) -> np.ndarray:
         """A table of the weights that predict, for these features alone and the intercept."""
-        weights, lag = self.tables["weights"], self.tables.get("lag", _NONE)
-        return weights_at(self.lists, weights, lag, self.averaged, columns.astype(np.int32))
+        return weights_at(self.lists, *self._weights, self.averaged, columns.astype(np.int32))
 
     def _mean(self, tables: Arrays) -> np.ndarray:
         is_mean = "lag" in tables and self.averaged
@@ -197,49 +129,33 @@ class LinearState(State):
             self._predictors[order] = mean if len(mean) == 1 else copy_table(mean, order)
         return self._predictors[order]
 
-    def _new_scorer(self, order: Order) -> tuple:
-        return new_scorer(self.tables["weights"], order == "F")
-
-    def _as_stored(self, X: Matrix) -> Matrix:
-        """Tables meet rows of any storage."""
-        return X
-
-    def _make_room(self, n_values: int) -> None:
-        """Tables have a place for every step."""
+    def restart_average(self) -> None:
+        self.averaged = 0
+        self._replace({name: table for name, table in self.tables.items() if name != "lag"})
 
     def scores(self, X: Matrix) -> np.ndarray:
-        X = self._as_stored(X)
-        if (
-            self._is_small(X)
-            and self.averaged
-            and "lag" in self.tables
-            and not self._predictors
-            and not self.lists
-        ):
-            # Average only the weights that X meets, so that predicting between steps stays cheap.
-            weights, order = self.weights_at(X.indices[: X.nnz]), _order_for(X)
-            met = type(X)((X.data[: X.nnz], np.arange(X.nnz, dtype=X.indices.dtype), X.indptr), X.shape)
-        else:
-            weights, met = self.predictor(order := _order_for(X)), X
+        order = order_for(X)
+        weights, met = self._predictor_for(X)
         rows = rows_of(in_precision(met, weights.dtype))
         result, every_row = np.empty((X.shape[0], self.n_scores), weights.dtype), np.arange(X.shape[0])
-        for part in _parts(len(every_row), _rows_per_call(X, self.n_scores)):
+        for part in self._parts(X, len(every_row)):
             loop.score(self._new_scorer(order), weights, rows, every_row[part], result)
         if not np.isfinite(result).all():
             raise overflow_error(X)
         return result
 
+    def _predictor_for(self, X: Matrix) -> tuple[np.ndarray, Matrix]:
+        """A table that predicts, and `X` with its columns numbered as they are there."""
+        return self.predictor(order_for(X)), X
+
     def score_row(self, values: np.ndarray, columns: np.ndarray, n_features: int) -> np.ndarray:
-        weights, lag = self.tables["weights"], self.tables.get("lag", _NONE)
+        weights, lag = self._weights
         if values.dtype is not weights.dtype:
             values = values.astype(weights.dtype)
         scores, are_finite = score_one(self.lists, weights, lag, self.averaged, values, columns)
         if not are_finite:
             raise overflow_error(one_row(values, columns, n_features))
         return scores
-
-    def _is_small(self, X: Matrix) -> bool:
-        return not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features
 
     def learn(
         self,
@@ -250,52 +166,50 @@ class LinearState(State):
         epoch: int,
         rivals: np.ndarray = NO_RIVALS,
     ) -> Counts:
-        self._prepare(_order_for(X := self._as_stored(X)), params)
-        weights = self.tables["weights"]
-        X, n_rows = in_precision(X, weights.dtype), len(examples.order)
-        if n_rows > 1 and n_rows > (size := _rows_per_call(X, self.n_scores)):
-            counts = Counts()
-            for part in _parts(n_rows, size):
-                some = examples._replace(order=examples.order[part])
-                counts = counts.plus(self.learn(params, X, some, before.plus(counts), epoch, rivals[part]))
-            return counts
-        return self._learn(params, X, examples, before, epoch, rivals)
-
-    def _learn(
-        self,
-        params: Parameters,
-        X: Matrix,
-        examples: Examples,
-        before: Counts,
-        epoch: int,
-        rivals: np.ndarray,
-    ) -> Counts:
-        weights, n_rows = self.tables["weights"], len(examples.order)
-        rule = params._rule(*self._rule_arrays(params))
-        is_screened = self._order == "C" and can_screen(X, weights, n_rows)
-        scorer = new_screen(weights, rule) if is_screened else self._scorer
-        counts = self._pass(rule, scorer, params, rows_of(X), examples, before, epoch, rivals)
-        if counts.examples < n_rows or (counts.updates and not self._is_finite(X)):
-            raise overflow_error(X)
+        self._prepare(order_for(X), params)
+        X, order = in_precision(X, self._weights.current.dtype), examples.order
+        clock = Clock(before.updates, before.examples, epoch, self.averaged)
+        if len(order) == 1:
+            return self._learn(params, X, examples, clock, rivals)
+        counts = Counts()
+        for part in self._parts(X, len(order)):
+            some = examples._replace(order=order[part])
+            counts = counts.plus(self._learn(params, X, some, after(clock, counts), rivals[part]))
         return counts
+
+    def _parts(self, X: Matrix, n_rows: int) -> Iterator[slice]:
+        size = 1 + _WORK_PER_CALL // (self.n_scores * (X.size // max(X.shape[0], 1) + 32))
+        return (slice(start, start + size) for start in range(0, n_rows, size))
+
+    def _prepare(self, order: Order, params: Parameters) -> None:
+        """Get ready for steps: start or stop averaging, and lay the tables out for the rows."""
+        self._predictors = {}
+        if getattr(params, "average", False) != ("lag" in self.tables):
+            if self.tables.pop("lag", None) is None:
+                self.tables["lag"] = np.zeros(self.tables["weights"].shape)
+            self.averaged, self._order = 0, None
+        if order != self._order:
+            tables = self.tables.items()
+            self._replace({name: table if self.lists else copy_table(table, order) for name, table in tables})
+            self._order, self._scorer = order, self._new_scorer(order)
 
     def _pass(
         self,
         rule: tuple,
         scorer: tuple,
         params: Parameters,
-        rows: tuple,
+        X: Matrix,
         examples: Examples,
-        before: Counts,
-        epoch: int,
-        rivals: np.ndarray = NO_RIVALS,
+        clock: Clock,
+        rivals: np.ndarray,
     ) -> Counts:
-        clock, learn = Clock(before.updates, before.examples, epoch, self.averaged), loop.learn
+        rows, learn = rows_of(X), loop.learn
         arguments = rule, scorer, self._weights, bool(params.fit_intercept), rows, examples, clock, rivals
         if len(examples.labels) == 1 and type(rows) is DenseRows:
-            if (dtype := rows.values.dtype) not in self._compiled:
-                self._compiled[dtype] = compiled_for(loop.learn, *arguments)
-            learn = self._compiled[dtype]
+            # All that can differ until `_replace`. Labels are always int32, and one of them has no stride.
+            types = type(rule), X.dtype, examples.weights.dtype, examples.order.dtype
+            if (learn := self._compiled.get(types)) is None:
+                learn = self._compiled[types] = compiled_for(loop.learn, *arguments)
         counts = Counts._make(learn(*arguments))
         self.averaged += counts.examples
         return counts
@@ -310,12 +224,10 @@ class LinearState(State):
         before: Counts,
         epoch: int,
     ) -> tuple[tuple[int, int, int], np.ndarray] | None:
-        if self.lists:
-            self._make_room(len(values))
         one, n = self._one, len(values)
         if one is None or one.params is not params or n > one.room:
             self._prepare("F", params)
-            one = self._one = _OneRow(self, params, self._scorer, self._weights, max(2 * n, 64))
+            one = self._one = _OneRow(self, params, max(2 * n, 64))
         mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
         self._predictors = {}
         one.values[:n], one.columns[:n], one.starts[1], one.code[0], one.h[0] = values, columns, n, code, h
@@ -333,79 +245,13 @@ class LinearState(State):
         rule = params._rule(*copies[1:][: len(params._own_tables)])
         return OnCopies(rule, self.lists, own, copies, lag, np.zeros(shape, np.intp), np.zeros(1, bool))
 
-    def _rule_arrays(self, params: Parameters) -> list[np.ndarray]:
-        return [self.tables[name] for name in params._own_tables]
-
-    def _columns_met(self, X: Matrix) -> np.ndarray | None:
-        """The weights that `X` can change, or None if it is no quicker to visit those than all."""
-        return np.append(X.indices[: X.nnz].astype(np.intp), INTERCEPT) if self._is_small(X) else None
-
-    def _is_finite(self, X: Matrix) -> bool:
-        columns = self._columns_met(X)
-        for table in self.tables.values():
-            if not all_within(
-                (table if columns is None else table[:, columns]).ravel("K"), _LARGEST[table.itemsize]
-            ):
-                return False
-        return True
-
-    def undo_point(self, params: Parameters, X: Matrix) -> Callable[[], None]:
-        self._prepare(_order_for(X), params)
-        columns, averaged, tables = self._columns_met(X), self.averaged, self.tables.values()
-        saved = [table.copy("K") if columns is None else table[:, columns] for table in tables]
-        return lambda: self._put_back(slice(None) if columns is None else columns, saved, averaged)
-
-    def _put_back(self, columns: np.ndarray | slice, saved: list[np.ndarray], averaged: int) -> None:
-        for table, values in zip(self.tables.values(), saved, strict=True):
-            table[:, columns] = values
-        self.averaged = averaged
-
-    def _prepare(self, order: Order, params: Parameters) -> None:
-        self._predictors = {}
-        if getattr(params, "average", False) != ("lag" in self.tables):
-            if self.tables.pop("lag", None) is None:
-                self.tables["lag"] = np.zeros(self.tables["weights"].shape)
-            self.averaged, self._order = 0, None
-        if order != self._order:
-            self._replace({name: self._laid_out(table, order) for name, table in self.tables.items()})
-            self._order, self._scorer = order, self._new_scorer(order)
-            self._weights = Weights(self.tables["weights"], self.tables.get("lag", _NONE))
-
-    def _laid_out(self, table: np.ndarray, order: Order) -> np.ndarray:
-        return copy_table(table, order)
-
-    def add_classes(self, places: np.ndarray, n_classes: int) -> None:
-        check_size(n_classes, self.n_features)
-        tables = {name: regrouped(table, places, n_classes) for name, table in self.tables.items()}
-        if "sigma" in tables:  # A variance is neither halved nor negated, and a new class's is 1.
-            tables["sigma"] = np.ones_like(tables["sigma"])
-            tables["sigma"][places if n_classes > 2 else 0] = self.tables["sigma"]
-        self._replace(tables)
-
-    def widen(self, n_features: int) -> None:
-        check_size(self.n_scores, n_features)
-        room = self.tables["weights"].shape[1] - SPARE
-        if n_features > room:  # Take more than is asked, as a stream will ask again.
-            room, tables = max(n_features, room * 9 // 8), self.tables.items()
-            self._replace(
-                {
-                    name: to_table(from_table(table, self.n_features), room, FIRST[name])
-                    for name, table in tables
-                }
-            )
-        self.n_features = n_features
-
-    def restart_average(self) -> None:
-        self.averaged = 0
-        self._replace({name: table for name, table in self.tables.items() if name != "lag"})
-
 
 class _OneRow:
     """A pass over one row, with its arguments kept from row to row: making them takes longer than it does."""
 
-    def __init__(
-        self, state: LinearState, params: Parameters, scorer: Any, weights: Weights, room: int
-    ) -> None:
+    def __init__(self, state: LinearState, params: Parameters, room: int) -> None:
+        scorer: Any = state._scorer
+        weights = state._weights
         self.params, self.room, rule = params, room, state.on_copies(params, room)
         self.values, self.columns = np.empty(room, weights.current.dtype), np.empty(room, np.int32)
         self.starts, self.code, self.h = np.zeros(2, np.uint32), np.zeros(1, np.int32), np.ones(1)
@@ -413,48 +259,8 @@ class _OneRow:
         rows = SparseRows(*map(read_only, (self.values, self.columns.view(np.uint32), self.starts)))
         examples = Examples(self.code, self.h, np.zeros(1, np.intp))
         fixed = rule, scorer, weights, bool(params.fit_intercept), rows, examples
+        # Each call passes these very arrays and four whole numbers, so their types need no check.
         self.learn = partial(compiled_for(loop.learn, *fixed, Clock(0, 0, 0, 0), NO_RIVALS), *fixed)
-
-
-class WinnowState(LinearState):
-    """With the exponents from which the weights follow."""
-
-    learn_row = State.learn_row  # A step may rescale every weight, so it cannot be taken on copies.
-
-    def __init__(self, tables: Arrays, n_features: int, averaged: int = 0) -> None:
-        super().__init__(tables, n_features, averaged)
-        self._derive_weights()
-
-    @classmethod
-    def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
-        _check_binary(n_classes)
-        # Exponentials need the range of float64.
-        return super().new(params, n_classes, n_features, np.dtype(np.float64), seed)
-
-    def add_classes(self, places: np.ndarray, n_classes: int) -> None:
-        _check_binary(n_classes)
-        super().add_classes(places, n_classes)
-
-    def set_weights(self, coef: np.ndarray | None, intercept: np.ndarray | None) -> None:
-        super().set_weights(coef, intercept)
-        self.tables["theta"] = np.arcsinh(self.tables["weights"] / 2)
-        self._derive_weights()
-
-    def _rule_arrays(self, params: Parameters) -> list[np.ndarray]:
-        return [self.tables["theta"], self.shift]
-
-    def _put_back(self, columns: np.ndarray | slice, saved: list[np.ndarray], averaged: int) -> None:
-        super()._put_back(columns, saved, averaged)
-        self._derive_weights()
-
-    def _derive_weights(self) -> None:
-        self.shift = np.full(1, np.nan)
-        rescale(self.tables["weights"][0], self.tables["theta"][0], self.shift)
-
-
-def _check_binary(n_classes: int) -> None:
-    if n_classes > 2:
-        raise InputError(f"Only binary classification is supported. Winnow cannot learn {n_classes} classes.")
 
 
 def _check_steps_fit_float32(params: Parameters) -> None:
@@ -465,20 +271,19 @@ def _check_steps_fit_float32(params: Parameters) -> None:
         )
 
 
-_LARGEST = {np.dtype(kind).itemsize: float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
-
-
 def mean_weights(weights: np.ndarray, lag: Any, n_examples: int) -> np.ndarray:
-    return mean_weight(weights, lag, n_examples).astype(weights.dtype, copy=False)
+    """A few at a time, as they pass through float64."""
+    mean = np.empty_like(weights)
+    for start in range(0, weights.shape[-1], _MEANS_AT_ONCE):
+        some = np.s_[..., start : start + _MEANS_AT_ONCE]
+        mean[some] = mean_weight(weights[some], lag[some], n_examples)
+    return mean
 
 
-def _order_for(X: Matrix) -> Order:
+def order_for(X: Matrix) -> Order:
     return "C" if isinstance(X, np.ndarray) else "F"
 
 
-def _rows_per_call(X: Matrix, n_scores: int) -> int:
-    return 1 + _WORK_PER_CALL // (n_scores * (X.size // X.shape[0] + 32))
-
-
-def _parts(n_rows: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, n_rows, size))
+def after(clock: Clock, counts: Counts) -> Clock:
+    update, example, epoch, averaged = clock
+    return Clock(update + counts.updates, example + counts.examples, epoch, averaged + counts.examples)

@@ -2,25 +2,30 @@
 
 import copy
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from mistakebound.engine.lists import FULL_FROM, ListedClasses, Lists, room_for_step
+from mistakebound.engine.lists import FULL_FROM, ListedClasses, Lists
 from mistakebound.engine.loop import Examples
-from mistakebound.engine.rows import INTERCEPT, rows_of
+from mistakebound.engine.rows import INTERCEPT
+from mistakebound.engine.rules import Clock
 from mistakebound.engine.tables import Order
-from mistakebound.learners.linear import FIRST, Entries, LinearState, in_use
+from mistakebound.errors import InputError
+from mistakebound.learners.entries import FIRST, Entries, in_use
+from mistakebound.learners.linear import NO_RIVALS, LinearState, after
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.rows import Matrix, overflow_error, without_repeats
-from mistakebound.learners.state import Arrays, Counts, check_size
+from mistakebound.learners.state import MAX_WEIGHTS, Arrays, Counts, check_size
+from mistakebound.learners.tabled import TabledState
 
 MOST_IN_TABLES = 2**22  # weights; up to here, tables are quicker and take 32 MB each
 
 
 def suits_lists(n_classes: int, n_features: int) -> bool:
-    return n_classes > 8 and n_classes * n_features > MOST_IN_TABLES
+    """With up to 16 classes, tables are twice as quick, so they may take more memory before they give way."""
+    return n_classes > 8 and n_classes * n_features > MOST_IN_TABLES * (1 if n_classes > 16 else 4)
 
 
 class ListedState(LinearState):
@@ -48,8 +53,8 @@ class ListedState(LinearState):
         for name, values in entries.values.items():
             tables[name][0, places] = values
         state = cls(tables, entries.n_features, entries.averaged)
-        state.lists = Lists(spans, classes, np.array([len(classes)]), n_classes)
-        state._make_room(0)
+        vacant, used, wanted = np.zeros(n_classes + 1, int), np.array([len(classes)]), np.array([0])
+        state.lists = Lists(spans, classes, vacant, used, wanted, n_classes)
         return state
 
     def entries(self) -> Entries:
@@ -71,63 +76,70 @@ class ListedState(LinearState):
         return self.entries().to_arrays()
 
     def whole_arrays(self) -> Arrays:
-        return LinearState.from_entries(self.entries()).whole_arrays()
-
-    @property
-    def n_scores(self) -> int:
-        return self.lists.n_classes
+        return TabledState.from_entries(self.entries()).whole_arrays()
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         check_size(self.n_scores, self.n_features)
         return self.sparse_coefficients().toarray(), self.weights_at(np.zeros(0))[:, INTERCEPT].copy()
 
     def set_weights(self, coef: np.ndarray | None, intercept: np.ndarray | None) -> None:
-        whole = LinearState.from_entries(self.entries())
+        whole = TabledState.from_entries(self.entries())
         whole.set_weights(coef, intercept)
         vars(self).update(vars(self.from_entries(whole.entries())))
 
     def _new_scorer(self, order: Order) -> tuple:
         return ListedClasses(self.lists, np.empty((1, self.n_scores), self.tables["weights"].dtype))
 
-    def _laid_out(self, table: np.ndarray, order: Order) -> np.ndarray:
-        return table
+    def scores(self, X: Matrix) -> np.ndarray:
+        return super().scores(_sparse(X))
 
-    def _as_stored(self, X: Matrix) -> Matrix:
-        return without_repeats(sparse.csr_array(X) if isinstance(X, np.ndarray) else X)
-
-    def _learn(
+    def learn(
         self,
         params: Parameters,
         X: Matrix,
         examples: Examples,
         before: Counts,
         epoch: int,
-        rivals: np.ndarray,
+        rivals: np.ndarray = NO_RIVALS,
     ) -> Counts:
-        counts, most = Counts(), int(np.diff(X.indptr).max())
-        while counts.examples < len(examples.order):  # The engine stops whenever it may run out of room.
-            self._make_room(most)
+        return super().learn(params, _sparse(X), examples, before, epoch, rivals)
+
+    def _learn(
+        self, params: Parameters, X: Matrix, examples: Examples, clock: Clock, rivals: np.ndarray
+    ) -> Counts:
+        counts, longest = Counts(), int(np.diff(X.indptr).max())
+        while counts.examples < len(examples.order):  # The engine stops whenever it lacks room.
             self._prepare("F", params)
-            rule, rest = (
-                self.on_copies(params, most),
-                examples._replace(order=examples.order[counts.examples :]),
-            )
-            more = self._pass(rule, self._scorer, params, rows_of(X), rest, before.plus(counts), epoch)
-            if not more.examples or rule.overflowed[0]:
+            rule = self.on_copies(params, longest)
+            rest = examples._replace(order=examples.order[counts.examples :])
+            more = self._pass(rule, self._scorer, params, X, rest, after(clock, counts), NO_RIVALS)
+            overflowed = rule.overflowed[0]
+            del rule  # It holds tables that may now be replaced.
+            if overflowed or (more.examples < len(rest.order) and not self._make_room()):
                 raise overflow_error(X)
             counts = counts.plus(more)
-            del rule
         return counts
 
-    def _make_room(self, n_values: int) -> None:
-        needed, size = int(self.lists.used[0]) + room_for_step(self.lists, n_values), len(self.lists.classes)
-        if needed > size:
-            check_size(1, needed)
-            more = needed + needed // 4 - size
-            self.lists = self.lists._replace(classes=np.pad(self.lists.classes, (0, more)))
+    def learn_row(self, *row: Any) -> tuple[tuple[int, int, int], np.ndarray] | None:
+        try:
+            return super().learn_row(*row)
+        except InputError:
+            if not self._make_room():
+                raise
+        return super().learn_row(*row)
+
+    def _make_room(self) -> bool:
+        """Whether the last pass stopped for lack of room, which there then is."""
+        if (wanted := int(self.lists.wanted[0])) <= len(self.lists.classes):
+            return False
+        if wanted > MAX_WEIGHTS:
+            raise InputError(f"The weights in use pass the limit of {MAX_WEIGHTS:,}. Hash into fewer bits.")
+        size = wanted * 3 // 2
+        for name, table in self.tables.items():  # One at a time, to need less memory.
+            self.tables[name] = _lengthened(table, size, FIRST[name])
             self._replace(self.tables)
-            for name, table in self.tables.items():  # One at a time, to need less memory.
-                self.tables[name] = np.pad(table, [(0, 0), (0, more)], constant_values=FIRST[name])
+        self.lists = self.lists._replace(classes=_lengthened(self.lists.classes, size, 0))
+        return True
 
     def undo_point(self, params: Parameters, X: Matrix) -> Callable[[], None]:
         before = copy.deepcopy(self)
@@ -155,6 +167,19 @@ class ListedState(LinearState):
             self.lists = self.lists._replace(spans=np.vstack([spans[:-1], empty, spans[-1:]]))
             self._replace(self.tables)
         self.n_features = n_features
+
+
+def _sparse(X: Matrix) -> Matrix:
+    return without_repeats(sparse.csr_array(X) if isinstance(X, np.ndarray) else X)
+
+
+def _lengthened(array: np.ndarray, size: int, fill: float) -> np.ndarray:
+    """Unlike `np.pad`, it leaves zeros unwritten, so that they take no memory yet."""
+    longer, known = np.zeros((*array.shape[:-1], size), array.dtype), array.shape[-1]
+    longer[..., :known] = array
+    if fill:
+        longer[..., known:] = fill
+    return longer
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:

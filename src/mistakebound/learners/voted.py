@@ -9,10 +9,10 @@ from mistakebound.engine.dual import count_votes
 from mistakebound.engine.loop import Examples
 from mistakebound.errors import InputError
 from mistakebound.learners import support
-from mistakebound.learners.linear import LinearState
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.rows import Matrix, check_values
 from mistakebound.learners.state import Counts, State
+from mistakebound.learners.tabled import TabledState
 
 _PRODUCTS_AT_ONCE = 2**23
 _ROWS_AT_ONCE = 512
@@ -25,7 +25,7 @@ class Journal(NamedTuple):
 
 
 class VotedState(State):
-    def __init__(self, linear: LinearState, journal: Journal, voting: range, has_intercept: bool) -> None:
+    def __init__(self, linear: TabledState, journal: Journal, voting: range, has_intercept: bool) -> None:
         self.linear, self.has_intercept = linear, has_intercept
         self.voting = voting  # The examples after each of which the current weights gained a vote.
         self._pages = [journal]  # Joined only when they are read, as a stream adds many.
@@ -35,14 +35,14 @@ class VotedState(State):
     @classmethod
     def new(cls, params: Parameters, n_classes: int, n_features: int, dtype: np.dtype, seed: int) -> Self:
         journal = Journal(np.zeros((0, n_features)), np.zeros((0, 4), np.int64), np.zeros(0))
-        linear = LinearState.new(params, n_classes, n_features, dtype, seed)
+        linear = TabledState.new(params, n_classes, n_features, dtype, seed)
         return cls(linear, journal, range(0), bool(params.fit_intercept))
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         journal = Journal(support.rows_from_arrays(arrays), arrays["updates"], arrays["steps"])
         voting, has_intercept = range(*arrays["voting"].tolist()), bool(arrays["has_intercept"][0])
-        return cls(LinearState.from_arrays(arrays), journal, voting, has_intercept)
+        return cls(TabledState.from_arrays(arrays), journal, voting, has_intercept)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         journal = self.journal()
