@@ -13,7 +13,7 @@ from mistakebound.errors import InputError
 from mistakebound.models.atomic import StrPath, write_atomically
 
 FORMAT_VERSION = 2
-KEY = "mistakebound"  # the only metadata key, as safetensors writes several in a random order
+KEY = "mistakebound"  # the only metadata key
 BLANK = "0" * 64  # stands in for the checksum while it is computed
 OPENING = b'{"__metadata__":{"mistakebound"'
 MAX_TEXT_BYTES = 99_000_000  # safetensors reads no header above 100 MB
@@ -25,11 +25,29 @@ def write_container(path: StrPath, description: dict[str, Any], arrays: dict[str
     text = json.dumps(entry, separators=(",", ":"), default=_plain)
     if len(json.dumps(text)) > MAX_TEXT_BYTES:
         raise InputError(f"Cannot write {path}: its labels and categories pass the limit of 99 MB of text.")
-    # safetensors copies an array's memory as it lies, whatever its strides.
-    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = safetensors.numpy.save(tensors, metadata={KEY: text})
-    checksum = hashlib.sha256(content).hexdigest()
-    write_atomically(path, _replaced(content, BLANK, checksum))
+    header, *tensors = _pieces(text, arrays)
+    write_atomically(path, [*_replaced(header, BLANK, _checksum([header, *tensors])), *tensors])
+
+
+def _pieces(text: str, arrays: dict[str, np.ndarray]) -> list[Any]:
+    """A safetensors header and each array's bytes. The library would make two copies of them all."""
+    header: dict[str, Any] = {"__metadata__": {KEY: text}}
+    tensors, start = [], 0
+    for name, array in sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):  # To align all.
+        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, start + array.nbytes]}
+        tensors.append(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().view(np.uint8).data)
+        start += array.nbytes
+    spelled = json.dumps(header, separators=(",", ":")).encode()
+    spelled += b" " * (-len(spelled) % 8)
+    return [len(spelled).to_bytes(8, "little") + spelled, *tensors]
+
+
+def _checksum(pieces: list[bytes | memoryview]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def read_container(path: StrPath) -> State:
@@ -105,10 +123,8 @@ def _verified(content: bytes, path: StrPath) -> dict[str, Any]:
         )
     if len(content) < header_end + max((tensor["data_offsets"][1] for tensor in header.values()), default=0):
         raise _truncated(path, len(content))
-    stated, actual = description.pop("sha256"), hashlib.sha256()
-    for piece in _replaced(content, stated, BLANK):
-        actual.update(piece)
-    if actual.hexdigest() != stated:
+    stated = description.pop("sha256")
+    if _checksum(_replaced(content, stated, BLANK)) != stated:
         raise _damaged(path, "its checksum does not match")
     return description
 
