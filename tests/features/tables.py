@@ -1,5 +1,6 @@
 """Small tables, and their features by name."""
 
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +66,11 @@ def write_reviews(path, n, seed=0):
     ]
     Path(path).write_text("review,label\n" + "".join(lines))
     return Path(path)
+
+
+def write_days(path, first, count):
+    """A shop that shuts on Sundays. Every tenth date is missing."""
+    days = [date(2024, 1, 1) + timedelta(n) for n in range(first, first + count)]
+    lines = (f"{day},{day.weekday() < 6}\n" if k % 10 else ",True\n" for k, day in enumerate(days))
+    Path(path).write_text("day,open\n" + "".join(lines))
+    return path

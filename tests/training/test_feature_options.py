@@ -1,14 +1,13 @@
 """The options that add features, on every way to a model."""
 
-from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
-from features.tables import write_reviews
+from features.tables import write_days, write_reviews
 from training.test_resume import assert_resumes
 
-from mistakebound import compare, curves, evaluate, inspect, train
+from mistakebound import compare, curves, evaluate, inspect, load, train
 
 TEXT = {"weighted_words": True, "char_ngrams": True, "kinds": {"review": "text"}}
 FLAGS = "--weighted-words --char-ngrams --kind review=text"
@@ -82,12 +81,24 @@ def test_hash_bits_apply_to_tables(ok):
 
 
 def test_a_dates_weekday_is_learnt(ok):
-    days = [date(2024, 1, 1) + timedelta(n) for n in range(300)]
-    for name, own in (("d.csv", days[:200]), ("t.csv", days[200:])):
-        Path(name).write_text("day,open\n" + "".join(f"{day},{day.weekday() < 6}\n" for day in own))
-    ok("train d.csv --model m --kind day=date")
-    assert evaluate("m", "t.csv")["accuracy"] == 1
+    ok("train", write_days("d.csv", 0, 200), "--model m --kind day=date")
+    assert evaluate("m", write_days("t.csv", 200, 100))["accuracy"] == 1
     assert inspect("m")["strongest"]["False"][0]["feature"] == "day on a Sunday"
+
+
+@pytest.mark.parametrize("command", ["train", "stream"])
+def test_later_dates_carry_the_trend_on(ok, command):
+    ok("train", write_days("d.csv", 0, 200), "--model m --kind day=date")
+    ok(command, write_days("e.csv", 200, 100), "--model n --from m")
+    assert evaluate("n", write_days("t.csv", 300, 100))["accuracy"] == 1
+    old, new = (load(name).encoding.blocks[0] for name in "mn")
+    assert (new.latest - old.latest, new.earliest) == (100 * 86_400, old.earliest)
+
+
+@pytest.mark.usefixtures("small_memory")
+def test_a_stream_of_dates_resumes():
+    assert_resumes(write_days("d.csv", 0, 8000), [1, 3], epochs=2, kinds={"day": "date"})
+    assert evaluate("m", "d.csv")["accuracy"] == 1
 
 
 @pytest.mark.parametrize("others", [{}, {"job": ["vet", "cook"] * 50}])
