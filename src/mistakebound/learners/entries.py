@@ -1,7 +1,7 @@
 """A linear learner's weights with those left out that no step has changed, as files and conversions want."""
 
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Entries(NamedTuple):
 
     def to_arrays(self) -> Arrays:
         shape = np.array([self.n_scores, self.n_features + 1])
-        places = self.features.astype(np.uint32 if shape.prod() < 2**32 else np.uint64)
+        places: Any = self.features.astype(np.uint32 if shape.prod() < 2**32 else np.uint64)
         places *= self.n_scores
         places += self.classes.astype(places.dtype, copy=False)
         averaged = np.array([self.averaged], np.int64)
