@@ -261,3 +261,19 @@ def test_threads_may_predict_and_save_while_one_learns(name, tmp_path):
     assert answers.result() == pytest.approx([1] * len(rows))
     assert len(saves.result()) == 3
     assert state(learning.result(), tmp_path) == state(taught(MODELS[name](), rows, labels), tmp_path)
+
+
+@pytest.mark.parametrize("first", [(True, False), (1, 0)])
+def test_true_and_1_are_one_class(first):
+    rows, labels = [{"x": 9}, {"x": 1}] * 11, [*first, *[1, False, np.True_, 0.0] * 5]
+    model = taught(Model(), rows, labels)
+    chances = model.predict_proba_one({"x": 9})
+    assert list(map(repr, chances)) == list(map(repr, first[::-1]))
+    assert chances[1] == pytest.approx(1 - chances[0])
+    assert model.score(rows[:2], [1, 0]) == model.score(rows[:2], [True, False]) == 1
+
+
+def test_a_class_from_a_file_stays_text(tmp_path):
+    (file := tmp_path / "a.csv").write_text("x,y\na,True\nb,False\n")
+    model = taught(train(file), [{"x": "a"}], [True])
+    assert (model.predict_one({"x": "a"}), len(model.classes_)) == ("True", 2)

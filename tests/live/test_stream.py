@@ -167,12 +167,14 @@ def test_the_manuals_service_predicts_takes_feedback_and_saves(tmp_path):
             for x in (1, 9) * 10:
                 post("/feedback", row={"x": x}, label="high" if x > 5 else "low")
             assert post("/feedback", row={"x": "many"}, label="high")[0] == 400
+            assert post("/feedback/", row={"x": 9}, label="low")[0] == 404
+            assert post("/feedback", row={"x": 9}) == (400, {"error": "The request lacks the key 'label'."})
             assert post("/predict", row={"x": 9}) == (200, {"label": "high"})
             deadline = time.monotonic() + 30
             while not (path.exists() and load(path).learner.total.examples == 20):
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     assert process.returncode == 0
     assert load(path).predict([{"x": 1}, {"x": 9}]).tolist() == ["low", "high"]

@@ -262,3 +262,10 @@ def test_a_pipe_allows_many_epochs_and_no_command_imports_scikit_learn(news, wri
 def test_english_parts_of_speech():
     folder = data_folder("tagging/ewt")
     assert evaluate(train(folder / "train.conllu.gz"), folder / "dev.conllu.gz")["accuracy"] > 0.95
+
+
+def test_a_tagger_does_not_go_on_with_blank_tags(write, cli):
+    train(write("a.conll", CLEAN), model="old")
+    outcome = cli("train", write("b.conll", "Ada N _\nYork N _\n"), "--from", "old", "--model", "m")
+    assert (outcome.status, Path("m").exists()) == (1, False)
+    assert "knows none of the tags '_'" in outcome.err

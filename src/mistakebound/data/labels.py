@@ -164,8 +164,11 @@ class Classes:
         return np.array(self.names, object if any_text and self.dtype is None else self.dtype)
 
     def index(self, label: Any) -> int:
-        """The code of `label`, or -1."""
-        return self._codes.get(self._key(label), -1)
+        """The code of `label`, or -1. True and 1 are one class, as they are one key of a dict."""
+        code = self._codes.get(self._key(label), -1)
+        if code < 0 and isinstance(plain(label), int | float) and label in (0, 1) and label in self.names:
+            return self.names.index(label)
+        return code
 
     def encode(self, labels: Any) -> np.ndarray:
         """The code of each row's label, or -1."""

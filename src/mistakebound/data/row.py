@@ -54,7 +54,11 @@ class _Memory:
 
         def meaning(cell: Any) -> bytes:
             if math.isinf(value := read(cell)):
-                raise InputError(unreadable(name, kind, spelled(cell).strip()))
+                fix = (
+                    f"This model's kinds are settled. Mend the value, or start a new model with "
+                    f"--kind {name}=category (in Python, kinds={{{name!r}: 'category'}})."
+                )
+                raise InputError(unreadable(name, kind, spelled(cell).strip(), fix))
             return struct.pack("d", value)
 
         return _Meanings(self, meaning, of_text=False)
@@ -120,7 +124,8 @@ class RowReader:
         if not (row := dict(row)).keys() <= self._kinds.keys():
             row = self.renamed(row)
         if self._needs_a_column and self._kinds.keys().isdisjoint(row):
-            raise InputError(f"The row has the keys {listed(row, 20)}, so {lacks_all(self._schema)}")
+            found = f"has the keys {listed(row, 20)}" if row else "is empty"
+            raise InputError(f"The row {found}, so {lacks_all(self._schema)}")
         return {
             name: spelled(cell) if (cell := row.get(name)).__hash__ is None else cell for name in self._kinds
         }

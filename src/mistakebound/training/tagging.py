@@ -99,7 +99,7 @@ def _with_corpora(
         raise InputError(f"Every token has the tag {listed(corpus.tags)}. Training needs two.")
     log.info("Read %s.", corpus)
     if known and (new := sorted(corpus.tags - known)):
-        if len(new) == len(corpus.tags) > 1:
+        if len(new) == len(corpus.tags) > 1 or corpus.tags == {"_"}:  # CoNLL's blank is no tag.
             raise InputError(f"The old tagger knows none of the tags {listed(new, 3)}. Check --target.")
         log.warning("New tags: %s.", listed(new))
     if options.get("dev") is None:

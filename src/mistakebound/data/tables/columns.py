@@ -269,9 +269,9 @@ def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> 
     return any(any(map(str.isdecimal, cells)) and any(map(grouped, cells)) for cells in numbers)
 
 
-def unreadable(name: str, kind: str, cell: str) -> str:
+def unreadable(name: str, kind: str, cell: str, fix: str = "") -> str:
     """Why a cell of a number or date column makes a bad row."""
-    fix = f"Mend the cell, or train with --kind {name}=category or --drop {name}."
+    fix = fix or f"Mend the cell, or train with --kind {name}=category or --drop {name}."
     if kind == "date":
         fix = "Say which comes first with --day-first or --month-first." if date_orders(cell) else fix
         return f"{quoted(cell)} in the date column {quoted(name)} is not clearly a date. {fix}"
