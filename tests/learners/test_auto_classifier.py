@@ -72,3 +72,10 @@ def test_it_takes_arrays_dicts_and_texts(rows):
 def test_it_says_when_it_is_not_fitted():
     with pytest.raises(NotFittedError):
         AutoClassifier().predict(people()[0])
+
+
+def test_the_name_of_y_finds_the_label_in_a_whole_table(tmp_path):
+    frame = pd.DataFrame({"status": ["a"] * 20 + ["b"] * 20, "x": range(40)})
+    fitted = AutoClassifier().fit(frame[["x"]], frame.status)
+    save(fitted, tmp_path / "m")
+    assert evaluate(tmp_path / "m", frame)["accuracy"] == fitted.score(frame[["x"]], frame.status)

@@ -128,6 +128,7 @@ def test_a_suggested_threshold_is_the_best_and_gives_its_score(write_blobs):
     test = test[(test["label"] == 0) | (test.index % 4 == 0)]
     chances, best = model.predict_proba(test)[:, 1], evaluate(model, test)["best_thresholds"]
     scorers = metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.f1_score
+    assert best["f1"].pop("class") == "1"
     for (threshold, score), scorer in zip(map(dict.values, best.values()), scorers, strict=True):
         assert score == pytest.approx(scorer(test["label"], chances >= threshold))
         assert score == pytest.approx(max(scorer(test["label"], chances >= each) for each in chances))
@@ -136,6 +137,44 @@ def test_a_suggested_threshold_is_the_best_and_gives_its_score(write_blobs):
         == best["accuracy"]["score"]
     )
     assert model.threshold is None
+
+
+def test_the_suggested_f1_is_the_rarer_class_s_and_an_absent_class_has_no_recall(ok, write_blobs):
+    model = train(write_blobs("d.csv"), calibrate=True, model="m")
+    test = pd.read_csv(write_blobs("test.csv", 400, seed=1))
+    test = test[(test["label"] == 1) | (test.index % 4 == 0)]
+    chances, best = model.predict_proba(test)[:, 1], evaluate(model, test)["best_thresholds"]["f1"]
+    scores = [metrics.f1_score(test["label"] == 0, chances < each) for each in [best["threshold"], *chances]]
+    assert best["score"] == pytest.approx(scores[0]) == max(scores)
+    test.to_csv("test.csv", index=False)
+    assert "f1 of 0" in ok("evaluate m test.csv").out
+    test[test["label"] == 1].to_csv("test.csv", index=False)
+    assert ["0", "0", "0.0000", "-"] in map(str.split, ok("evaluate m test.csv").out.splitlines())
+
+
+@pytest.mark.parametrize("origin", ["auto", "live"])
+def test_probabilities_from_elsewhere_and_their_threshold_last(ok, refused, write_blobs, origin):
+    old = train(write_blobs("d.csv"), auto=origin == "auto")
+    save(old.partial_fit("d.csv") if origin == "live" else old, "old")
+    ok("evaluate old d.csv --threshold 0.3 --save")
+    assert {"calibrate": True, "threshold": 0.3}.items() <= inspect("old")["settings"].items()
+    refitted = train(write_blobs("many.csv", seed=1), from_="old")
+    kept = train(write_blobs("few.csv", 30, seed=2), from_="old", model="kept")
+    resumed = train("few.csv", resume=True, model="kept", epochs=12)
+    assert refitted.threshold == kept.threshold == resumed.threshold == 0.3
+    assert refitted.calibration.a != list(old.calibration.a) == kept.calibration.a == resumed.calibration.a
+    assert train("few.csv", from_="old", calibrate=False).calibration is None
+    assert "two classes" in refused("train", write_blobs("three.csv", 30, 3), "--from old --model m")
+
+
+def test_a_column_that_a_whole_batch_of_dicts_lacks_is_pointed_out_once(caplog):
+    model = train({"span": [1, 2, 8, 9], "coat": list("aabb")}, list("xxyy"))
+    model.predict([{"coat": "a"}] * 5)
+    model.predict([{"coat": "a"}] * 20 + [{"Span": 1}])
+    assert "No row has" not in caplog.text
+    model.predict([{"coat": "a"}] * 20)
+    model.predict([{"coat": "b"}] * 20)
+    assert caplog.text.count("No row has a key for 'span'") == 1
 
 
 def test_a_threshold_is_saved_without_the_training_file(ok, write_blobs):

@@ -9,7 +9,7 @@ import pytest
 from conftest import data_folder
 from scipy import sparse
 
-from mistakebound import evaluate, load, train
+from mistakebound import evaluate, inspect, load, train
 from mistakebound.auto import columns
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError
@@ -108,6 +108,7 @@ def test_a_threshold_and_no_calibration_are_respected():
     test = rings(300, seed=1)
     model = train(rings(300), auto=True, threshold=0.9)
     assert ((model.predict(test) == "ring 1") == (model.predict_proba(test)[:, 1] >= 0.9)).all()
+    assert {"calibrate": True, "threshold": 0.9}.items() <= inspect(model)["settings"].items()
     assert train(rings(300), auto=True, calibrate=False).calibration is None
 
 
@@ -120,6 +121,22 @@ def test_the_metric_steers_it_and_a_threshold_keeps_the_probabilities_true():
     assert usual.predict(test)[y[3000:]].mean() < 0.2 < 0.5 < balanced.predict(test)[y[3000:]].mean()
     assert balanced.predict_proba(test)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)
     assert (balanced.predict(test) == (balanced.decision_function(test) > 0)).all()
+
+
+def test_f1_is_the_rarer_class_s_and_few_rows_bring_a_warning(ok):
+    pd.DataFrame({"x": range(30), "y": ["churned"] * 3 + ["stayed"] * 27}).to_csv("a.csv", index=False)
+    done = ok("train a.csv --auto --metric f1 --model m")
+    assert "F1 of churned" in done.out
+    assert choice_of(load("m"))["baseline"] == 0
+    assert "only 3 outside" in done.err
+
+
+def test_resuming_keeps_or_changes_the_threshold(ok):
+    rings(100).to_csv("a.csv", index=False)
+    ok("train a.csv --auto --epochs 2 --model m")
+    ok("evaluate m a.csv --threshold 0.3 --save")
+    assert train("a.csv", resume=True, model="m", epochs=3).threshold == 0.3
+    assert train("a.csv", resume=True, model="m", epochs=4, threshold=0.6).threshold == 0.6
 
 
 def test_dev_rows_choose_in_place_of_held_out_ones():

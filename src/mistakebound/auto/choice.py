@@ -4,8 +4,9 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from mistakebound.auto.search import Search
 from mistakebound.auto.trials import Candidate, Named, Outcome, Trials
@@ -23,20 +24,18 @@ from mistakebound.training.run import Choice, Run
 from mistakebound.training.start import begin
 
 log = logging.getLogger(__name__)
+FEW_ROWS = 20  # outside the commonest class, to fit probabilities on
 
 
 def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, progress: Progress) -> Run:
     """As `start.begin`. The run learns from all rows, since its probabilities come from the trials."""
     chosen, metric = dict(chosen), options.metric or "accuracy"
-    calibrate, threshold = chosen.pop("calibrate", True), chosen.pop("threshold", None)
+    calibrate = chosen.pop("calibrate", True)
     if metric not in METRICS:
         raise InputError(f"Unknown metric {quoted(metric)}. Choose from {', '.join(METRICS)}.")
     if options.resume:  # The checkpoint holds the choice.
-        run = begin(data, chosen, reading, options)
-        if run.choice and threshold is not None:
-            check_threshold(threshold, len(run.model.classes), calibrated=run.choice.sigmoid is not None)
-            run.choice = replace(run.choice, threshold=threshold)
-        return run
+        return begin(data, chosen, reading, options)
+    threshold = chosen.pop("threshold", None)
     if options.model is not None:
         Checkpoints(options.model, 0)  # Refuses now a path that could not be saved to.
     seed, how = Settings(**chosen).seed, ReadOptions(**reading)
@@ -64,6 +63,7 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
     }
     choice = Choice(
         metric=metric,
+        f1_class=None if trials.f1_code is None else str(trials.classes.names[trials.f1_code]),
         rows=len(trials.truth),
         score=best.score,
         plain_score=plain.score,
@@ -87,6 +87,11 @@ def _probabilities(best: Outcome, trials: Trials, threshold: float | None) -> Na
     Class weights move the score at which a label of two turns. The probabilities stay true, and the model
     gets the threshold that matches.
     """
+    if (others := len(trials.truth) - np.bincount(trials.truth).max()) < FEW_ROWS:
+        log.warning(
+            "The probabilities are rough: they rest on %d rows, with only %d outside the commonest class.",
+            *(len(trials.truth), others),
+        )
     is_shifted = len(trials.classes) == 2 and (threshold or best.candidate.settings.get("class_weight"))
     a, b = fit_shared_sigmoid(best.scores, trials.truth, even_at_zero=not is_shifted)
     if is_shifted and threshold is None:

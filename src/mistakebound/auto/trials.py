@@ -15,7 +15,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError, listed
-from mistakebound.evaluation.metrics import METRICS, auc
+from mistakebound.evaluation.metrics import METRICS, auc, f1, sought_class
 from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.rows import Matrix
@@ -96,6 +96,10 @@ class Trials:
         self.truth = self.classes.encode(self._all.labels)[np.concatenate(self._held_out)]
         if metric == "auc" and np.ptp(self.truth) == 0:
             raise InputError("AUC needs held-out rows of two classes. Give more, or choose another --metric.")
+        self.f1_code, self._score = None, METRICS[metric]
+        if metric == "f1" and len(self.classes) == 2:
+            self.f1_code = sought_class(self.sample.y, has_positive=bool(source.schema.positive))
+            self._score = partial(f1, code=self.f1_code)
         self._folds: dict[str, list[Fold]] = {}
         self._recast: tuple[Any, Any] = None, None  # the latest, with what it was made by
 
@@ -103,7 +107,7 @@ class Trials:
         """The score of always answering with the commonest label."""
         votes = np.bincount(self.sample.y, minlength=len(self.classes))
         scores = votes if len(votes) > 2 else votes[1] - votes[0]
-        return METRICS[self.metric](self.truth, np.broadcast_to(scores, (len(self.truth), *scores.shape)))
+        return self._score(self.truth, np.broadcast_to(scores, (len(self.truth), *scores.shape)))
 
     def run(self, stage: str, candidates: Sequence[Candidate], best: Outcome | None = None) -> list[Outcome]:
         """All get two epochs. Those that could still overtake the leader, or the `best` so far, get more."""
@@ -180,7 +184,7 @@ class Trials:
                 yield None
 
     def _outcome(self, candidate: Candidate, epoch: int, scores: np.ndarray) -> Outcome:
-        score = METRICS[self.metric](self.truth, scores)
+        score = self._score(self.truth, scores)
         area = np.nan_to_num(auc(self.truth, scores)) if scores.ndim == 1 else 0
         return Outcome(candidate, epoch, score, score + AUC_SHARE * area, scores)
 

@@ -1,5 +1,6 @@
 """`AutoClassifier`: `train --auto` as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    metric : what to maximise: "accuracy", "balanced-accuracy", "f1" or "auc".
+    metric : what to maximise: "accuracy", "balanced-accuracy", "f1" (of the rarer of two classes) or "auc".
     random_state : seeds the held-out rows, the tiles and the order of learning.
 
     Attributes
@@ -48,6 +49,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         """Choose, and learn. It needs at least ten rows."""
         if y is None:
             raise InputError("Learning requires y to be passed, but the target y is None.")
+        target = getattr(y, "name", None)
         y, seed = column_or_1d(label_array(y), warn=True), self.random_state
         check_classification_targets(y)
         if not isinstance(seed, int | np.integer):
@@ -57,6 +59,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         classes, choice = np.unique(y), model.training["auto"]
         if len(classes) != len(model.classes):
             raise InputError("y spells one label in two ways, such as '1' and '1.0'. Spell them alike.")
+        if isinstance(target, str) and target and model.schema.header and target not in model.schema.columns:
+            model.schema = replace(model.schema, target=target)  # `evaluate` then finds it in a whole table.
         self.model_, self.classes_, self.best_score_ = model, classes, choice["score"]
         self.best_params_ = choice["settings"] | choice["reading"]
         return self

@@ -178,7 +178,10 @@ class _Tally:
     def _best_thresholds(self, truth: np.ndarray, scores: np.ndarray) -> dict[str, Any] | None:
         if not self._model.calibration or len(self._classes) != 2 or len(np.unique(truth)) < 2:
             return None
-        return best_thresholds(truth == 1, self._model.calibration.probabilities(scores)[:, 1])
+        code = metrics.sought_class(truth, has_positive=bool(self._model.schema.positive))
+        best = best_thresholds(truth == 1, self._model.calibration.probabilities(scores)[:, 1], code)
+        best["f1"]["class"] = str(self._classes.names[code])
+        return best
 
     def _check(self) -> None:
         if not self._examples:

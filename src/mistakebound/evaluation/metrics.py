@@ -39,12 +39,17 @@ def balanced_accuracy(truth: np.ndarray, scores: np.ndarray) -> float:
     return float(recalls(confusion)[confusion.any(axis=1)].mean())
 
 
-def f1(truth: np.ndarray, scores: np.ndarray) -> float:
-    """The F1 of the second of two classes, or the mean F1 of those that occur or are predicted."""
+def f1(truth: np.ndarray, scores: np.ndarray, code: int = 1) -> float:
+    """The F1 of the class `code` of two, or the mean F1 of those that occur or are predicted."""
     confusion = _confusion(truth, scores)
     mentions = confusion.sum(axis=0) + confusion.sum(axis=1)
     each = 2 * confusion.diagonal() / np.maximum(mentions, 1)
-    return float(each[1] if scores.ndim == 1 else each[mentions > 0].mean())
+    return float(each[code] if scores.ndim == 1 else each[mentions > 0].mean())
+
+
+def sought_class(truth: np.ndarray, *, has_positive: bool) -> int:
+    """Of two classes, the one whose F1 tells most: that of `--positive`, or else the rarer."""
+    return int(has_positive or 2 * np.count_nonzero(truth) <= len(truth))
 
 
 def auc(truth: np.ndarray, scores: np.ndarray) -> float:

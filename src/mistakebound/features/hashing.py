@@ -146,7 +146,7 @@ class Hashed(Buckets):
     def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
         raise InputError(
             f"This model hashes {listed(self.columns)}, and ONNX has no hashing."
-            " To export, train with --drop for each hashed column."
+            " To export, train with --drop for each hashed column, or --kind COLUMN=date for one of dates."
         )
 
     @cached_property

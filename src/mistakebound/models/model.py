@@ -128,7 +128,7 @@ class Model(Shared):
             self.require_calibration()
             check_threshold(value := float(value), len(self.classes))
         vars(self)["threshold"] = value
-        if settings := self.training.get("settings"):
+        if (settings := self.training.get("settings")) and settings["calibrate"]:
             self.training = self.training | {"settings": settings | {"threshold": value}}
 
     @reads
@@ -477,7 +477,10 @@ class Model(Shared):
 
     def require_calibration(self) -> Calibration:
         if self.calibration is None:
-            raise InputError("This model gives scores, not probabilities. Train it with --calibrate.")
+            raise InputError(
+                "This model gives scores, not probabilities. Train it with --calibrate, adding --from MODEL "
+                "if the rows are new:\n  mistakebound train FILE --calibrate --model MODEL"
+            )
         return self.calibration
 
 

@@ -15,7 +15,8 @@ from mistakebound.training.run import Choice
 def print_choice(model: Model, files: Sequence[str], options: dict[str, Any]) -> None:
     choice, is_dev = Choice(**model.training["auto"]), "dev" in options
     name, rows = MEASURES[choice.metric].name, counted(choice.rows, "dev row" if is_dev else "held-out row")
-    print_line(f"{name[0].upper()}{name[1:]} on the {rows} that chose it:")
+    of_class = "" if choice.f1_class is None else f" of {choice.f1_class}"
+    print_line(f"{name[0].upper()}{name[1:]}{of_class} on the {rows} that chose it:")
     print_line(f"  {choice.score:.4f}  --auto", bold=True)
     print_line(f"  {choice.plain_score:.4f}  plain train")
     print_line(f"  {choice.baseline:.4f}  always the commonest label")

@@ -54,7 +54,12 @@ def print_evaluation(result: dict[str, Any]) -> None:
     print_line()
     classes = result["classes"]
     rows = [
-        (name, f"{each['examples']:,}", f"{each['precision']:.4f}", f"{each['recall']:.4f}")
+        (
+            name,
+            f"{each['examples']:,}",
+            f"{each['precision']:.4f}",
+            f"{each['recall']:.4f}" if each["examples"] else "-",
+        )
         for name, each in classes.items()
     ]
     rows += [(f"{name} (never seen)", f"{n:,}", "", "") for name, n in result["unseen_labels"].items()]
@@ -62,7 +67,10 @@ def print_evaluation(result: dict[str, Any]) -> None:
     _print_confusion(result)
     _print_worst_errors(result["worst_errors"])
     if best := result["best_thresholds"]:
-        rows_by_metric = ((name, each["threshold"], f"{each['score']:.4f}") for name, each in best.items())
+        rows_by_metric = (
+            (f"f1 of {each['class']}" if name == "f1" else name, each["threshold"], f"{each['score']:.4f}")
+            for name, each in best.items()
+        )
         title = f"Best thresholds on the probability of {list(classes)[1]}, for these rows"
         print_table(("Metric", "Threshold", "Score"), rows_by_metric, title=title)
         print_line("Try one with --threshold P, and keep it by adding --save.")

@@ -12,10 +12,12 @@ from mistakebound.models.calibration import Calibration, fit_calibration
 from mistakebound.models.model import Model
 from mistakebound.training.feed import Feed
 from mistakebound.training.options import Settings
+from mistakebound.training.settings import trained_with
 
 HELD_OUT_BLOCKS = 4
 ONE_ROW_IN = 5
 MOST_ROWS = 10_000  # of one block; plenty for two numbers a class
+ROWS_TO_REFIT = 50  # of each class, before a fit on a fifth of them replaces one on many rows
 _NO_EPOCH = 2**40  # a shuffle that no epoch uses
 
 
@@ -28,9 +30,20 @@ def held_out(codes: np.ndarray, block_number: int, seed: int) -> np.ndarray:
     return np.sort(order[np.argsort(codes[order], kind="stable")][step - 1 :: step])
 
 
+def can_refit(old: Model, feed: Feed) -> bool:
+    """Whether to fit an old model's probabilities anew. Those of `--calibrate` are, wherever it can work."""
+    if trained_with(old).calibrate:
+        return _classes_with(ONE_ROW_IN, feed) >= 2
+    return _classes_with(ROWS_TO_REFIT, feed) >= len(old.classes)
+
+
+def _classes_with(rows: int, feed: Feed) -> int:
+    return sum(count >= rows for count in Labels.of(feed.sample.labels).counts().values())
+
+
 def check_enough_rows(feed: Feed) -> None:
     """Refuse now what the calibration would refuse after all the training."""
-    if sum(count >= ONE_ROW_IN for count in Labels.of(feed.sample.labels).counts().values()) < 2:
+    if _classes_with(ONE_ROW_IN, feed) < 2:
         where = feed.source.name if feed.whole else f"the sample of {feed.source.name}"
         raise InputError(f"--calibrate needs {ONE_ROW_IN} rows each of two classes, which {where} lacks.")
 

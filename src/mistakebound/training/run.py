@@ -60,6 +60,7 @@ class Choice:
     settings: dict[str, Any]  # with the user's own
     reading: dict[str, Any]  # besides the user's own
     metric: str
+    f1_class: str | None = None  # of two
     rows: int
     score: float
     plain_score: float
@@ -219,8 +220,8 @@ class Run:
     def make_room(self, classes: Classes, encoding: Encoding, index_zero: bool) -> None:
         """Grow the model to the `classes` and `encoding` that more rows have called for."""
         model, settings = self.model, self.settings
-        if settings.threshold is not None:
-            check_threshold(settings.threshold, max(len(classes), 2))
+        if threshold := settings.threshold or model.threshold:
+            check_threshold(threshold, max(len(classes), 2))
         if classes is not model.classes:
             new = [name for name in classes.names if model.classes.index(name) < 0]
             log.warning("New label%s from %s: %s.", "s" * (len(new) > 1), self.feed.source.name, listed(new))

@@ -46,7 +46,13 @@ def as_json(value: Any) -> Any:
 
 
 def settings_of(model: Model) -> Settings:
-    """The settings that trained a model. A bare estimator's are read from its parameters."""
+    """The settings that describe a model, which may have its probabilities from `--auto` or live rows."""
+    settings = trained_with(model)
+    return replace(settings, calibrate=True, threshold=model.threshold) if model.calibration else settings
+
+
+def trained_with(model: Model) -> Settings:
+    """The settings of its run. A bare estimator's are read from its parameters."""
     if "settings" in model.training:
         return Settings(**model.training["settings"])
     params = as_json(as_dict(model.learner.params))
@@ -77,9 +83,11 @@ def _agreement(recipe: Mapping[str, Any], params: Mapping[str, Any]) -> int:
     return sum(1 if params[name] == value else -1 for name, value in recipe.items())
 
 
-def carried_over(model: Model, given: dict[str, Any], free: tuple[str, ...], owner: str) -> Settings:
+def carried_over(
+    model: Model, given: dict[str, Any], free: tuple[str, ...], owner: str, old: Settings | None = None
+) -> Settings:
     """A model's settings, with those that are `free` to change as `given`. The others must agree."""
-    old = settings_of(model)
+    old = old or settings_of(model)
     kept = asdict(old) | {"scale": model.encoding.scale, "params": as_dict(model.learner.params)}
     check_same_settings(given, kept, free, owner)
     changes = {name: value for name, value in given.items() if name in free}

@@ -24,7 +24,7 @@ from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
 from mistakebound.training.advice import announce_input, warn_of_absent_classes
-from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, can_refit, check_enough_rows
 from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
@@ -35,6 +35,7 @@ from mistakebound.training.settings import (
     check_same_columns,
     check_same_reading,
     parameters_for,
+    trained_with,
     weights_by_code,
 )
 
@@ -62,6 +63,8 @@ def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
 def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
     parameters_for(Settings(**chosen))  # A wrong name is refused before any reading.
     feed, settings = _open(data, reading, None, Settings(**chosen), chosen)
+    if settings.calibrate:
+        check_enough_rows(feed)
     sample, name = feed.sample, feed.source.name
     classes = Classes.of(sample.labels)
     if len(classes) == 1 and not feed.is_sampled:
@@ -113,8 +116,6 @@ def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_
     warn_of_absent_classes(old.classes, feed)
     if old.schema.weight and sample.weights is None:
         log.warning("%s lacks the weight column %r, so each row counts once.", source, old.schema.weight)
-    if old.calibration and not settings.calibrate:
-        log.info("The calibration of %s is dropped, with any threshold.", name)
 
     learner = copy.deepcopy(old.learner)
     learner.params = checked(learner.params, **settings.schedule)
@@ -123,6 +124,14 @@ def _from(old: Model, name: str, data: Any, chosen: Named, reading: Named, keep_
     if not keep_average:
         learner.state.restart_average()
     model = Model.of(learner, old.encoding, old.classes, old.schema)
+    if old.calibration and not settings.calibrate:
+        log.info("The calibration of %s is dropped, with any threshold.", name)
+    elif old.calibration and "calibrate" not in chosen and not can_refit(old, feed):
+        log.info("The calibration of %s is kept, as %s has too few rows to refit it.", name, source)
+        model = model.but(calibration=old.calibration, threshold=settings.threshold)
+        settings = replace(settings, calibrate=False, threshold=None)
+    elif settings.calibrate:
+        check_enough_rows(feed)
     return Run(model, feed, settings, reading, fingerprint(feed), inherited=True, old=old)
 
 
@@ -131,12 +140,23 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
     if record.get("fingerprint") is None:
         origin = "was trained from a pipe" if "fingerprint" in record else "was not made by train"
         raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
-    settings = carried_over(saved, chosen, ("epochs", "threshold"), name)
+    settings, chosen = trained_with(saved), dict(chosen)
+    choice = Choice(**record["auto"]) if "auto" in record else None
+    model = saved.but(calibration=None, threshold=None)
+    # Such runs hold no rows out, so their threshold is not among their settings.
+    if choice and choice.sigmoid:
+        threshold = chosen.pop("threshold", saved.threshold if saved.calibration else choice.threshold)
+        if threshold is not None:
+            check_threshold(threshold, len(saved.classes))
+        choice = replace(choice, threshold=threshold)
+    elif record["inherited"] and saved.calibration and not settings.calibrate:
+        model = saved.but(threshold=chosen.pop("threshold", saved.threshold))
+    settings = carried_over(saved, chosen, ("epochs", "threshold"), name, settings)
     position = Position(**record["position"])
     if settings.epochs < position.epoch + bool(position.block or position.row):
         raise InputError(f"{name} is already past --epochs {settings.epochs}.")
     check_same_columns(ReadOptions(**reading), record["reading"], saved.schema, name)
-    if choice := Choice(**record["auto"]) if "auto" in record else None:
+    if choice:
         reading = {name: value for name, value in choice.added_to(reading).items() if name in reading}
     check_same_reading(reading, record["reading"], name)
     reading = record["reading"] | reading
@@ -155,7 +175,6 @@ def _resumed(saved: Model, name: str, data: Any, chosen: Named, reading: Named) 
         position = Position(epoch=position.epoch)
     log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
-    model = saved.but(calibration=None, threshold=None)
     kept = {name: record[name] for name in ("fingerprint", "inherited", "dev_fingerprint")}
     return Run(
         model, feed, settings, reading, position=position, shards=record.get("shards"), choice=choice, **kept
@@ -182,8 +201,6 @@ def _open(
     feed = Feed(
         source, shuffle=settings.shuffle, first_blocks=HELD_OUT_BLOCKS * settings.calibrate, features=settings
     )
-    if settings.calibrate:
-        check_enough_rows(feed)
     return feed, settings
 
 

@@ -1,6 +1,7 @@
 """Tables of Python values: DataFrames, dicts of columns, lists of rows, and JSON Lines."""
 
 import json
+import logging
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ from mistakebound.data.tables.delimited import LineTable
 from mistakebound.errors import InputError, listed
 
 Record = Mapping[Any, Any]
+_TELLING_ROWS = 20  # A key that so many dicts all lack was more likely forgotten than a gap.
 _LINE = re.compile(rb"(?m)^(?:" + BOM + rb")?[ \t\r]*(\S.*)")
 
 
@@ -180,7 +182,16 @@ def _by_column(records: Sequence[Record], schema: Schema | None) -> dict[str, li
     for row, record in enumerate(records if schema else ()):
         if schema and schema.kinds.keys().isdisjoint(record):
             raise InputError(f"{_place(row)}: {lacks_all(schema)} It has {listed(record, 20)}.")
+    if schema and len(records) >= _TELLING_ROWS:
+        keys = set().union(*records)
+        if absent := [name for name in schema.kinds if name not in keys]:
+            _warn_once_of_absent(listed(absent))
     return {name: [record.get(name) for record in records] for name in _keys_of(records, schema)}
+
+
+@cache
+def _warn_once_of_absent(columns: str) -> None:
+    logging.getLogger(__name__).warning("No row has a key for %s, so each is read as a gap.", columns)
 
 
 class JsonTable(LineTable):
