@@ -1,6 +1,6 @@
 """Fits on rows that are already in memory."""
 
-import time
+import timeit
 from functools import partial
 from itertools import product
 
@@ -8,7 +8,7 @@ import mlpack
 import numpy as np
 import river.linear_model
 from datasets import dense_rows, fashion_mnist, sparse_rows, study_files
-from race import Entry, race
+from race import Entry, duration, print_row, race, times
 from sklearn import linear_model
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -21,7 +21,6 @@ from mistakebound.experiments.grid_search import cross_validate
 from mistakebound.training.pool import Pool
 
 EPOCHS = 10
-MANY_CLASSES = "scikit-learn trains one-vs-rest on two cores. The others train all classes as one, on one."
 SGD = partial(linear_model.SGDClassifier, penalty=None, tol=None, max_iter=EPOCHS, n_jobs=2, random_state=0)
 THEIR_PERCEPTRON = partial(SGD, loss="perceptron", learning_rate="constant", eta0=1)
 
@@ -32,7 +31,7 @@ def fitting(name, model, X, y, X_test, y_test):
 
 def reading(*arrays):
     words = [array.ravel()[: array.size // 8 * 8].view(np.uint64) for array in arrays]
-    return Entry("just reading the input, ten times", lambda: [w.max() for w in words * EPOCHS])
+    return Entry("only reading it ten times", lambda: [w.max() for w in words * EPOCHS])
 
 
 def with_mlpack(X, y, X_test, y_test):
@@ -63,7 +62,6 @@ def dense(rounds):
             f"Fashion-MNIST {task}, {dtype}",
             [*in_file_order(data), *others, reading(data[0])],
             rounds,
-            note=MANY_CLASSES * (task == "ten classes"),
         )
 
 
@@ -83,13 +81,12 @@ def variants(rounds):
     for title, make_data in {
         "even/odd, uint8": partial(pixels, "even/odd", "uint8"),
         "ten classes, uint8": partial(pixels, "ten classes", "uint8"),
-        "ten classes, float32": partial(pixels, "ten classes", "float32"),
         "sparse": partial(sparse_rows, 400_000, 2**18),
     }.items():
         data = make_data()
         for name, (ours, theirs) in pairs.items():
             entries = [fitting("mistakebound", ours, *data), fitting("scikit-learn", theirs, *data)]
-            race(f"Shuffled {name}: {title}", entries, min(rounds, 3), note=MANY_CLASSES * ("ten" in title))
+            race(f"Shuffled {name}: {title}", entries, rounds)
 
 
 def phishing():
@@ -126,7 +123,7 @@ def one_row(rounds, n_rows=2000):
         Entry("scikit-learn", partial(partial_fits, linear_model.Perceptron), score),
         Entry("River, from dicts made beforehand", learn_ones, rivers_score),
     ]
-    race("One phishing row at a time", entries, rounds, ("µs a row", 1e6 / n_rows))
+    race("One phishing row at a time", entries, rounds, per=n_rows)
 
 
 def _fit_and_score(rate, X, y, X_held_out, y_held_out):
@@ -164,23 +161,20 @@ def grid(rounds):
         "105 fits on phishing (best CV accuracy)",
         entries,
         rounds,
-        note="scikit-learn lacks some of the five learners, so it fits its perceptron as often.",
     )
 
 
 def growth(rounds):
     """Cost against work. The sizes start beyond the processor's cache, and labels are mostly mistaken."""
-    for make_rows, base in [(dense_rows, (50_000, 256, 10)), (sparse_rows, (50_000, 2**14, 10))]:
-        print(f"\n{make_rows.__name__:14}3 epochs       rows  features  classes        ms   ratio")
-        first = None
-        for factors in [(1, 1, 1), (10, 1, 1), (1, 10, 1), (1, 1, 10), (1, 1, 100)]:
-            sizes = [size * factor for size, factor in zip(base, factors, strict=True)]
-            X, y, _, _ = make_rows(*sizes)
-            times = []
-            for _ in range(rounds + 1):
-                start = time.perf_counter()
-                Perceptron(max_iter=3).fit(X, y)
-                times.append(time.perf_counter() - start)
-            first = first or np.median(times[1:])
-            figures = f"{1e3 * np.median(times[1:]):10.1f}{np.median(times[1:]) / first:8.1f}"
-            print(f"{'':24}{sizes[0]:9}{sizes[1]:10}{sizes[2]:9}{figures}", flush=True)
+    factors = {"10× rows": (10, 1, 1), "10× features": (1, 10, 1), "100 classes": (1, 1, 10), "1,000 classes": (1, 1, 100)}
+    for title, make_rows, base in [
+        ("Dense, 256 features", dense_rows, (50_000, 256, 10)),
+        ("Sparse, 2¹⁴ features", sparse_rows, (50_000, 2**14, 10)),
+    ]:
+        first = _three_epochs(make_rows(*base), rounds)
+        grown = {name: _three_epochs(make_rows(*np.multiply(base, each)), rounds) for name, each in factors.items()}
+        print_row({"Rows": title, "Time": duration(first)} | {name: times(each / first) for name, each in grown.items()})
+
+
+def _three_epochs(data, rounds):
+    return np.median(timeit.repeat(partial(Perceptron(max_iter=3).fit, *data[:2]), number=1, repeat=rounds + 1)[1:])

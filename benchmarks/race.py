@@ -1,4 +1,4 @@
-"""Times contestants in turn, so that a busy moment slows them all, and prints a table of the results."""
+"""Times contestants in turn, so that a busy moment slows them all, and prints Markdown tables."""
 
 import re
 import statistics
@@ -11,6 +11,10 @@ from pathlib import Path
 
 from streams import MEASURE, MEGABYTE
 
+PEERS = ("scikit-learn", "mlpack", "Vowpal Wabbit", "River", "svmloader")
+PATIENCE = 20  # seconds for all rounds of a race; slower peers get fewer
+_last_header = []
+
 
 @dataclass
 class Entry:
@@ -18,6 +22,10 @@ class Entry:
     run: Callable[[], object]
     accuracy: Callable[[object], float] | None = None  # of what `run` returned
     peak: Callable[[], int] | None = None  # bytes, if the work is not done in this process
+
+    @property
+    def is_ours(self):
+        return not self.name.startswith(PEERS)
 
 
 def process(name, *arguments, accuracy=None):
@@ -43,32 +51,52 @@ def added_memory(run):
     return _status("VmHWM") - before, result
 
 
-def race(title, entries, rounds, unit=("ms", 1e3), note="", warm=False):
-    """Print each entry's median time, and its ratio to the first entry's with the range over the rounds.
+def start_table():
+    _last_header.clear()
+
+
+def print_row(cells):
+    """A row of a table, from a dict. Its keys are the header, which is printed when it changes."""
+    if list(cells) != _last_header:
+        _last_header[:] = cells
+        print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+    print(f"| {' | '.join(map(str, cells.values()))} |", flush=True)
+
+
+def duration(seconds):
+    value, unit = next((seconds * k, u) for k, u in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * k >= 1 or k == 1e6)
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+def times(ratio):
+    return f"{ratio:.{2 if ratio < 3 else 1 if ratio < 30 else 0}f}×"
+
+
+def race(title, entries, rounds, per=1, warm=False):
+    """Print each entry's median time for one of `per` items, and how many times the first entry's it is.
 
     With `warm`, each timed run follows an untimed one of its own. A virtual machine is slow to get back
     memory that it has left idle, which would else penalise whoever follows the slowest entry.
     """
-    figures = []
+    figures, spent = [], 0.0
     for entry in entries:
-        result = entry.run()  # Fills the compiler's and the disk's caches.
-        added, result = (entry.peak(), result) if entry.peak else added_memory(entry.run)
-        accuracy = f"{entry.accuracy(result):.4f}" if entry.accuracy else ""
-        figures.append((added / MEGABYTE, accuracy))
-    times = [[] for _ in entries]
-    for _ in range(rounds):
-        for entry, its_times in zip(entries, times, strict=True):
+        if entry.is_ours:
+            entry.run()  # Fills the compiler's cache. The next run fills the others for everyone.
+        start = time.perf_counter()
+        peak, result = (entry.peak(), None) if entry.peak else added_memory(entry.run)
+        spent += (time.perf_counter() - start) * (1 + warm)
+        figures.append((peak / MEGABYTE, f"{entry.accuracy(result):.4f}" if entry.accuracy else ""))
+    seconds = [[] for _ in entries]
+    for _ in range(max(1, min(rounds, int(PATIENCE / spent)))):
+        for entry, its_seconds in zip(entries, seconds, strict=True):
             if warm:
                 entry.run()
             start = time.perf_counter()
             entry.run()
-            its_times.append(time.perf_counter() - start)
-    print(f"\n{title:52}{unit[0]:>10}{'ratio':>8}{'range':>14}{'peak MB':>9}{'accuracy':>10}")
-    for entry, its_times, (peak, accuracy) in zip(entries, times, figures, strict=True):
-        median, ratios = (
-            statistics.median(its_times),
-            [a / b for a, b in zip(its_times, times[0], strict=True)],
-        )
-        ratio, spread = median / statistics.median(times[0]), f"{min(ratios):.1f}-{max(ratios):.1f}"
-        print(f"  {entry.name:50}{median * unit[1]:10.1f}{ratio:8.2f}{spread:>14}{peak:9.0f}{accuracy:>10}")
-    print(f"  ({note})\n" if note else "", end="", flush=True)
+            its_seconds.append((time.perf_counter() - start) / per)
+    medians = list(map(statistics.median, seconds))
+    for entry, median, (peak, accuracy) in zip(entries, medians, figures, strict=True):
+        is_first = entry is entries[0]
+        cells = {"Work": title * is_first, "By": entry.name, "Time": duration(median)}
+        cells |= {"Ratio": "" if is_first else times(median / medians[0]), "Peak MB": f"{peak:,.0f}"}
+        print_row(cells | {"Accuracy": accuracy})

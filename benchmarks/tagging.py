@@ -16,7 +16,7 @@ from pathlib import Path
 import crfsuite_tagger
 import numpy as np
 import pycrfsuite
-from race import process
+from race import duration, print_row, process, times
 from seqeval.metrics import accuracy_score, f1_score
 from streams import MEGABYTE
 
@@ -58,20 +58,18 @@ def _compare(name, train, test, scratch, rounds):
     measure, crfsuite = CORPORA[name], pycrfsuite.Tagger()
     with crfsuite.open(str(theirs)):
         their_score = measure(y, [crfsuite.tag(crfsuite_tagger.features(each, templates)) for each in X])
-    sizes = (path.stat().st_size / MEGABYTE for path in (ours, scratch / "theirs.lbfgs", theirs))
-    print(f"\n{f'Tagging {name}':44}{'ours':>10}{'CRFsuite':>10}{'ratio':>8}")
-    print(f"  {f'test {measure.__name__}':42}{measure(y, load(ours).predict(X)):10.4f}{their_score:10.4f}")
-    for title, first, second in [
-        ("file to saved model, whole process, s", whole, their_whole),
-        ("fit on ready feature dicts, s", fit, their_fit),
-        ("model file beside L-BFGS's, MB", next(sizes), next(sizes)),
-    ]:
-        print(f"  {title:42}{first:10.2f}{second:10.2f}{second / first:8.1f}")
-    print(f"  (CRFsuite's averaged model, which cannot be trained further, has {next(sizes):.1f} MB.)")
+    sizes = [f"{path.stat().st_size / MEGABYTE:.1f}" for path in (ours, theirs, scratch / "theirs.lbfgs")]
     tenfold = process("", "-m", "mistakebound", "train", *[train] * 10, "--model", ours, "--epochs", 1).peak()
-    print(
-        f"  (Peak memory: {peak / MEGABYTE:.0f} MB; for an epoch of ten copies, {tenfold / MEGABYTE:.0f}.)",
-        flush=True,
+    print_row(
+        {
+            "Corpus": f"{name}, {'F1' if measure is f1_score else 'accuracy'}",
+            "Ours": f"{measure(y, load(ours).predict(X)):.4f}",
+            "CRFsuite": f"{their_score:.4f}",
+            "File to model": f"{duration(whole)}, {times(their_whole / whole)}",
+            "`fit` on dicts": f"{duration(fit)}, {times(their_fit / fit)}",
+            "Model MB: ours, `ap`, L-BFGS": ", ".join(sizes),
+            "Peak MB: once, ten copies": f"{peak / MEGABYTE:.0f}, {tenfold / MEGABYTE:.0f}",
+        }
     )
 
 
