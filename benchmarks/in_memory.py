@@ -166,15 +166,27 @@ def grid(rounds):
 
 def growth(rounds):
     """Cost against work. The sizes start beyond the processor's cache, and labels are mostly mistaken."""
-    factors = {"10× rows": (10, 1, 1), "10× features": (1, 10, 1), "100 classes": (1, 1, 10), "1,000 classes": (1, 1, 100)}
+    factors = {
+        "10× rows": (10, 1, 1),
+        "10× features": (1, 10, 1),
+        "100 classes": (1, 1, 10),
+        "1,000 classes": (1, 1, 100),
+    }
     for title, make_rows, base in [
         ("Dense, 256 features", dense_rows, (50_000, 256, 10)),
         ("Sparse, 2¹⁴ features", sparse_rows, (50_000, 2**14, 10)),
     ]:
         first = _three_epochs(make_rows(*base), rounds)
-        grown = {name: _three_epochs(make_rows(*np.multiply(base, each)), rounds) for name, each in factors.items()}
-        print_row({"Rows": title, "Time": duration(first)} | {name: times(each / first) for name, each in grown.items()})
+        grown = {
+            name: _three_epochs(make_rows(*np.multiply(base, each)), rounds) for name, each in factors.items()
+        }
+        print_row(
+            {"Rows": title, "Time": duration(first)}
+            | {name: times(each / first) for name, each in grown.items()}
+        )
 
 
 def _three_epochs(data, rounds):
-    return np.median(timeit.repeat(partial(Perceptron(max_iter=3).fit, *data[:2]), number=1, repeat=rounds + 1)[1:])
+    return np.median(
+        timeit.repeat(partial(Perceptron(max_iter=3).fit, *data[:2]), number=1, repeat=rounds + 1)[1:]
+    )

@@ -64,7 +64,9 @@ def print_row(cells):
 
 
 def duration(seconds):
-    value, unit = next((seconds * k, u) for k, u in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * k >= 1 or k == 1e6)
+    value, unit = next(
+        (seconds * k, u) for k, u in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * k >= 1 or k == 1e6
+    )
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 

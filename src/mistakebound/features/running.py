@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -128,19 +128,31 @@ class Running(Hashed):
     def room(self) -> tuple[int, int]:
         return 2 * len(self.kinds) + self.is_tiled * TILINGS, super().room[1]
 
-    def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
+    def write(
+        self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray, observe: bool = False
+    ) -> None:
+        """With `observe`, each row is taken in before the next is written."""
         starts = ends
         if len(self.texts[0]):
             starts = ends.copy()
             super().write(rows, values, columns, ends)
-        _write(rows.numbers, rows.categories, self.moments, *self._plan, values, columns, starts, ends)
+        _write(
+            rows.numbers, rows.categories, self.moments, observe, *self._plan, values, columns, starts, ends
+        )
+        if observe:
+            self._name_new(rows)
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        return [fixed(_write, rows.numbers, rows.categories, self.moments, *self._plan, *into, into[-1])]
+        return [
+            fixed(_write, rows.numbers, rows.categories, self.moments, False, *self._plan, *into, into[-1])
+        ]
 
     def observe(self, rows: Table) -> list[str]:
         """Take in rows that were learnt. Returns the columns that they show to be text."""
         _observe(rows.numbers, self.moments)
+        return self._name_new(rows)
+
+    def _name_new(self, rows: Table) -> list[str]:
         if len(self._names) >= MAX_NAMES:
             return []
         if len(self.texts[0]):
@@ -262,6 +274,13 @@ class Running(Hashed):
         return gaps, self._cuts, self.first, self.bits
 
 
+class Observing:
+    """Stands in for a `Running` block in a `Writer`, for rows that are all about to be learnt."""
+
+    def __init__(self, block: Running) -> None:
+        self.room, self.dtype, self.write = block.room, block.dtype, partial(block.write, observe=True)
+
+
 _ONE = 256  # a cut puts x in cell (x · slope + shift) // _ONE
 _LEADING_ZERO, _YEAR_FIRST = re.compile(r"0\d"), re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -319,6 +338,7 @@ def _write(
     numbers: np.ndarray,
     categories: np.ndarray,
     moments: np.ndarray,
+    observe: bool,
     gaps: np.ndarray,
     cuts: np.ndarray,
     first: int,
@@ -366,3 +386,5 @@ def _write(
             tile = (t << TILE_BITS) + np.int64(key >> np.uint64(64 - TILE_BITS))
             values[at + t], columns[at + t] = TILINGS**-0.5, own + 2 * MAX_KEYS + tile
         ends[i] = at + n_tilings
+        if observe:
+            _observe(numbers[i : i + 1], moments)

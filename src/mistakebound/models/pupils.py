@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mistakebound.engine.jit import lean_kernel
+from mistakebound.engine.jit import kernel, lean_kernel
 from mistakebound.learners.learner import Learner
+from mistakebound.learners.rows import Matrix
 from mistakebound.models.calibration import Calibration
 
 # For a stream that stays as it is, one that drifts, and one in which the last few rows tell the most.
@@ -36,20 +37,47 @@ class Rival:
 
 def teach(pupil: Pupil, values: np.ndarray, columns: np.ndarray, code: int, weight: float) -> bool:
     """Learn a row. Its scores beforehand are an honest sample for the probabilities. Were they wrong?"""
-    learner, calibration = pupil.learner, pupil.calibration
-    scores = learner.learn_row(values, columns, code, weight)
-    if learner.n_classes < 2:
-        return False
+    scores = pupil.learner.learn_row(values, columns, code, weight)
+    return pupil.learner.n_classes > 1 and _keep_up(*_sigmoids(pupil, len(scores)), scores, code) != code
+
+
+def _sigmoids(pupil: Pupil, n_scores: int) -> tuple[Any, Any, Any]:
+    calibration = pupil.calibration
     if calibration is None or calibration.evidence is None or isinstance(calibration.a, list):
-        calibration = pupil.calibration = _movable(calibration, len(scores))
-    return _keep_up(calibration.a, calibration.b, calibration.evidence, scores, code)
+        calibration = pupil.calibration = _movable(calibration, n_scores)
+    return calibration.a, calibration.b, calibration.evidence
 
 
 def contest(leader: Pupil, erred: bool, rivals: Sequence[Rival], *row: Any) -> None:
     """Teach the `row` that the leader has just learnt to its rivals, and follow whichever is now ahead."""
-    best = rivals[0]
     for rival in rivals:
         rival.behind = KEPT * rival.behind + teach(rival, *row) - erred
+    _follow_the_best(leader, rivals)
+
+
+def teach_many(leader: Pupil, rivals: Sequence[Rival], X: Matrix, codes: np.ndarray) -> list[int]:
+    """`teach` and `contest` for each row in turn, giving the code that the leader predicted for each.
+
+    No learner depends on another, so each takes all rows at once, and the contest is played out afterwards.
+    """
+    predicted = {}
+    for pupil in (leader, *rivals):
+        scores = pupil.learner.learn_rows(X, codes)
+        predicted[pupil.learner] = _keep_up_with(*_sigmoids(pupil, scores.shape[1]), scores, codes).tolist()
+    if not rivals:
+        return predicted[leader.learner]
+    answers = []
+    for i, code in enumerate(codes.tolist()):
+        answers.append(answer := predicted[leader.learner][i])
+        for rival in rivals:
+            rival.behind = KEPT * rival.behind + (predicted[rival.learner][i] != code) - (answer != code)
+        _follow_the_best(leader, rivals)
+    return answers
+
+
+def _follow_the_best(leader: Pupil, rivals: Sequence[Rival]) -> None:
+    best = rivals[0]
+    for rival in rivals:
         if rival.behind < best.behind:
             best = rival
     if (lead := -best.behind) > 0:
@@ -86,8 +114,8 @@ def _movable(calibration: Calibration | None, n_scores: int) -> Calibration:
 
 
 @lean_kernel
-def _keep_up(a: np.ndarray, b: np.ndarray, evidence: np.ndarray, scores: np.ndarray, code: int) -> bool:
-    """An online Newton step on each sigmoid's log loss. Returns whether the scores miss `code`.
+def _keep_up(a: np.ndarray, b: np.ndarray, evidence: np.ndarray, scores: np.ndarray, code: int) -> int:
+    """An online Newton step on each sigmoid's log loss. Returns the code that the scores predict.
 
     A sigmoid's evidence is the Hessian's three sums, then the sums of the squared gaps and of the rows.
     """
@@ -109,4 +137,14 @@ def _keep_up(a: np.ndarray, b: np.ndarray, evidence: np.ndarray, scores: np.ndar
         aa, ab, bb = sums[0] + sums[3] / sums[4] + 1e-200, sums[1], sums[2] + 1
         a[k] = min(a[k] + error * (bb * gap - ab) / (aa * bb - ab * ab), 0.0)
         b[k] += error * (aa - ab * gap) / (aa * bb - ab * ab)
-    return (int(best > 0) if is_binary else winner) != code
+    return int(best > 0) if is_binary else winner
+
+
+@kernel
+def _keep_up_with(
+    a: np.ndarray, b: np.ndarray, evidence: np.ndarray, scores: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    predicted = np.empty(len(codes), np.intp)
+    for i in range(len(codes)):
+        predicted[i] = _keep_up(a, b, evidence, scores[i], np.intp(codes[i]))
+    return predicted

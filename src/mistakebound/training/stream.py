@@ -8,23 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import Block
+from mistakebound.data.block import Block, sorted_csr
 from mistakebound.data.files import File
-from mistakebound.data.labels import identity
+from mistakebound.data.labels import Labels, identity
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.reader import bad_row
 from mistakebound.data.source import open_source
+from mistakebound.data.table import Table
 from mistakebound.errors import InputError
+from mistakebound.features.running import Observing
+from mistakebound.features.writer import Writer
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.file import opened
 from mistakebound.models.model import Model, each_row
+from mistakebound.models.pupils import teach_many
 from mistakebound.options import given
 from mistakebound.training.checkpoints import Checkpoints
 from mistakebound.training.options import Settings
 from mistakebound.training.settings import carried_over, check_same_columns
 
 log = logging.getLogger(__name__)
-ROWS_AT_ONCE = 256  # Their answers are written together, and Ctrl-C waits for them.
+ROWS_AT_ONCE = 512  # Their answers are written together, and Ctrl-C waits for them.
 MOST_STRETCHES = 400
 BEFORE, AFTER = 16, (2, 8)  # A drop is from so many stretches to the next few.
 LEAST_DROP, STANDARD_ERRORS, MOST_DROPS = 0.05, 4.5, 5
@@ -154,6 +158,9 @@ class Stream:
         model, answers = self.model, {}
         try:
             with interrupts_deferred():
+                if (codes := self._usual_codes(block)) is not None:
+                    answers = dict(enumerate(self._take_at_once(block.rows, codes)))
+                    return
                 for k, (row, label, weight) in enumerate(each_row(block)):
                     try:
                         predicted = model.predict_row(row)
@@ -169,6 +176,35 @@ class Stream:
                         self.tally.add(predicted, model.as_class(label))
         finally:
             answer(list(answers.values()), None if block.ids is None else block.ids[list(answers)])
+
+    def _usual_codes(self, block: Block) -> np.ndarray | None:
+        """Their labels' codes, if the rows change nothing in the model but its numbers."""
+        model, learners = self.model, [pupil.learner for pupil in (self.model, *self.model.rivals)]
+        is_plain = (
+            model.running
+            and isinstance(block.rows, Table)
+            and block.weights is None
+            and model.threshold is None
+        )
+        if not (is_plain and len(model.classes) > 1 and all(learner.takes_rows for learner in learners)):
+            return None
+        labels = Labels.of(block.labels)
+        known = [
+            -1 if name == "" else model.classes.index(model.as_class(name)) for name in labels.names.tolist()
+        ]
+        codes = np.array(known, np.int32)[labels.codes]
+        return codes if codes.min() >= 0 else None
+
+    def _take_at_once(self, rows: Table, codes: np.ndarray) -> list[Any]:
+        """What row after row would give, with a few calls of compiled code in place of ten for each row."""
+        model, names = self.model, self.model.classes.names
+        blocks: Any = model.encoding.blocks
+        features = Writer(model.encoding.kinds, (Observing(blocks[0]), *blocks[1:])).arrays(rows)
+        X = sorted_csr(*features, model.encoding.n_features)
+        predicted = [names[code] for code in teach_many(model, model.rivals, X, codes)]
+        for answer, code in zip(predicted, codes.tolist(), strict=True):
+            self.tally.add(answer, names[code])
+        return predicted
 
     def _skip(self, block: Block, k: int, cause: str) -> None:
         self._skipped += 1
