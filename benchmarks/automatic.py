@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from race import duration, print_row, times
 
 from mistakebound import evaluate, train
 
@@ -47,7 +48,7 @@ print(json.dumps({"accuracy": model.score(X_test.iloc[:, 0].fillna(""), y_test)}
 
 
 def tables(rounds):
-    _contest("tables", "LightGBM", READ + LIGHTGBM, min(rounds, 2))
+    _contest("tables", "LightGBM", READ + LIGHTGBM, 1)
 
 
 def texts(rounds):
@@ -91,21 +92,27 @@ def _contest(kind, peer, peer_script, rounds):
     folders = sorted(Path(os.environ.get("MISTAKEBOUND_DATA", "data"), kind).glob("*/"))
     if not folders:
         raise SystemExit(f"This needs $MISTAKEBOUND_DATA/{kind}, as benchmarks/automatic.py describes.")
-    print(f"\n{kind:12}{'accuracy':>33}{'seconds to train and test':>44}")
-    header = ("plain", "--auto", peer, "lead", "a script", "commands", peer, "model MB", "AUC")
-    print(" " * 12 + "".join(f"{title:>11}" for title in header))
     rows = []
     for folder in folders:
         rows.append(_measure(folder, peer_script, rounds))
-        _print_row(folder.name, rows[-1])
+        _print_row(folder.name, peer, *rows[-1])
     figures = np.array([row[:7] for row in rows])
-    script, commands, theirs = figures[:, 4:].sum(axis=0)
-    _print_row("mean, sum", (*figures[:, :4].mean(axis=0), script, commands, theirs))
-    print(f"  ({peer} takes {theirs / script:.2f} times as long as our script, and {theirs / commands:.2f}")
-    print("  times as long as `train` and `evaluate`, which are two processes and save the model.)")
+    _print_row("mean, or sum", peer, *figures[:, :4].mean(axis=0), *figures[:, 4:].sum(axis=0))
 
 
-def _print_row(name, figures):
-    forms = (".4f", ".4f", ".4f", "+.4f", ".1f", ".1f", ".1f", ".1f", ".4f")
-    cells = (format(figure, form) for figure, form in zip(figures, forms, strict=False) if figure is not None)
-    print(f"  {name:10}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
+def _print_row(name, peer, plain, ours, theirs, lead, script, commands, their_time, megabytes=None, auc=None):
+    cells = {
+        "Data": name,
+        "Plain": f"{plain:.4f}",
+        "`--auto`": f"{ours:.4f}",
+        peer: f"{theirs:.4f}",
+        "Lead": f"{lead:+.4f}",
+    }
+    cells |= {
+        "Its time": duration(their_time),
+        "Our script": f"{duration(script)}, {times(their_time / script)}",
+    }
+    cells |= {"Our two commands": f"{duration(commands)}, {times(their_time / commands)}"}
+    print_row(
+        cells | {"Model MB": f"{megabytes:.1f}" if megabytes else "", "AUC": f"{auc:.3f}" if auc else ""}
+    )

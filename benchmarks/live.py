@@ -42,16 +42,15 @@ def one_event(rounds, n_rows=5_000):
     known, events, tests = frame[:-n_rows], _events(frame[-n_rows:]), _events(test[:n_rows])
     models = {
         "River: scaler, one-hot encoder with drop_zeros, PA": river(drop_zeros=True),
-        "the same, with the encoder's defaults": river(),
-        "a model from train --learner pa": train(known, learner="pa", params={"C": 0.01}),
-        "a model from train": train(known),
-        "a model from train --auto": train(known, auto=True),
-        "Model()": _learn(Model(params={"C": 0.01}), _events(known)),
-        "Model(auto=True)": _learn(Model(auto=True), _events(known)),
+        "River, with the encoder's defaults": river(),
+        "`train --learner pa`": train(known, learner="pa", params={"C": 0.01}),
+        "`train`": train(known),
+        "`train --auto`": train(known, auto=True),
+        "`Model()`": _learn(Model(params={"C": 0.01}), _events(known)),
+        "`Model(auto=True)`": _learn(Model(auto=True), _events(known)),
     }
-    unit, note = ("µs a row", 1e6 / n_rows), "a ratio below 1 means faster than River"
     entries = [Entry(name, partial(_predict, model, tests), float) for name, model in models.items()]
-    race("predict_one, on adult's rows as dicts", entries, rounds, unit, note)
+    race("`predict_one`", entries, rounds, per=n_rows)
 
     # Each round has a copy that has not met these rows, since it would not step on rows that it knew.
     fresh = {name: [copy.deepcopy(model) for _ in range(rounds + 2)] for name, model in models.items()}
@@ -59,7 +58,7 @@ def one_event(rounds, n_rows=5_000):
         Entry(name, lambda copies=copies: _learn(copies.pop(), events), partial(_predict, events=tests))
         for name, copies in fresh.items()
     ]
-    race("learn_one", entries, rounds, unit, note)
+    race("`learn_one`", entries, rounds, per=n_rows)
 
 
 def _stream(path):
@@ -81,12 +80,12 @@ def drift(rounds):
         path = data_file(f"streams/{name}.csv.gz")
         events = _events(pd.read_csv(path))
         entries = [
-            Entry("stream --auto, from the file", partial(_stream, path), float),
+            Entry("`stream --auto`, from the file", partial(_stream, path), float),
             Entry("River's adaptive random forest, from dicts", partial(_forest, events), float),
         ]
         race(
-            f"Predicting and then learning each row of {name}",
+            f"A row of {name}",
             entries,
             rounds,
-            ("µs a row", 1e6 / len(events)),
+            per=len(events),
         )

@@ -13,33 +13,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import svmloader
-from datasets import data_file, fashion_mnist, study_files
+from datasets import data_file, study_files
 from pyarrow import csv, parquet
 from race import Entry, process, race
-from sklearn import linear_model
 from sklearn.datasets import load_svmlight_file
 from streams import MEGABYTE, libsvm_rows, write
 
 from mistakebound import evaluate, load_libsvm
 
 OURS, WABBIT = ("-m", "mistakebound"), ("-m", "vowpalwabbit", "--quiet")
-SAME_ROWS = "The same rows in each one's format, on two cores. Ours also scales, shuffles and averages."
 
 
 @contextmanager
 def scratch():
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
-
-
-def just_reading(path):
-    def read():
-        with path.open("rb", buffering=0) as file:
-            buffer = bytearray(MEGABYTE)
-            while file.readinto(buffer):
-                pass
-
-    return Entry("just reading the file", read)
 
 
 def reading(rounds):
@@ -54,12 +42,10 @@ def reading(rounds):
             Entry("mistakebound", lambda: load_libsvm(path)),
             Entry("svmloader", lambda: svmloader.load_svmfile(str(path), zero_based=False)),
             Entry("scikit-learn", lambda: load_svmlight_file(path)),
-            just_reading(path),
         ]
         for title, text in [("the phishing file repeated", short), ("17-digit values", long)]:
             write(path, "", [text.encode()], 100 * MEGABYTE)
-            note = "We use both cores, and the others one."
-            race(f"Reading 100 MB of LIBSVM: {title}", entries, min(rounds, 3), note=note, warm=True)
+            race(f"100 MB, {title}", entries, rounds)
 
 
 def file_to_model(rounds):
@@ -78,9 +64,8 @@ def _file_to_model(title, train, test, rounds):
         entries = [
             _our_training("mistakebound", folder / "train.libsvm", folder / "test.libsvm"),
             _wabbits_training(folder),
-            just_reading(folder / "train.libsvm"),
         ]
-        race(f"1 GB of text to a model: {title}", entries, min(rounds, 3), note=SAME_ROWS)
+        race(f"1 GB of LIBSVM, {title}", entries, rounds)
 
 
 def _repeat(path, text, copies, header=""):
@@ -139,7 +124,7 @@ def _cells(frame, train):
     return cells[0].str.cat(cells[1:], sep=" ")
 
 
-def table_to_model(rounds):
+def table_to_model(rounds, only_training=False):
     with scratch() as folder:
         data, test = _both_formats(folder, "tables/adult", 140, _cells)
         parquet.write_table(csv.read_csv(data), folder / "same.parquet")
@@ -148,7 +133,9 @@ def table_to_model(rounds):
             _our_training("mistakebound, Parquet", folder / "same.parquet", test),
             _wabbits_training(folder),
         ]
-        race("adult × 140 to a model", entries, min(rounds, 3), note=SAME_ROWS)
+        race("adult × 140 to a model", entries, rounds)
+        if only_training:
+            return
         testing = (
             "-t",
             "-i",
@@ -166,7 +153,7 @@ def table_to_model(rounds):
             ),
             process("Vowpal Wabbit", *WABBIT, *testing),
         ]
-        race("Predicting adult × 140", entries, min(rounds, 3))
+        race("Predicting adult × 140", entries, rounds)
 
 
 def text_to_model(rounds):
@@ -176,7 +163,7 @@ def text_to_model(rounds):
     with scratch() as folder:
         data, test = _both_formats(folder, "texts/tweets", 200, words)
         entries = [_our_training("mistakebound", data, test), _wabbits_training(folder, "--ngram", "2")]
-        race("tweets × 200 to a model", entries, min(rounds, 3), note=SAME_ROWS)
+        race("tweets × 200 to a model", entries, rounds)
 
 
 def in_proportion(_rounds):
@@ -204,7 +191,7 @@ def in_proportion(_rounds):
         return path
 
     for title, make, least in [
-        ("copies of adult", rows, 140),
+        ("copies of adult", rows, 90),
         ("columns", columns, 2000),
         ("files", files, 200),
         ("row groups", row_groups, 98),
@@ -215,37 +202,19 @@ def in_proportion(_rounds):
 
 
 def start_up(rounds):
-    entries = [
-        process("importing Typer and Rich", "-c", "import typer, rich.console"),
-        process("mistakebound --help", "-m", "mistakebound", "--help"),
-    ]
-    race("Start-up (a ratio up to 1.5 is the aim)", entries, 4 * rounds)
+    entries = [process("`--help`", *OURS, "--help"), process("importing Typer", "-c", "import typer")]
+    race("Help", entries, 4 * rounds)
     with scratch() as folder:
-        (folder / "small.libsvm").write_text("+1 1:2 3:1\n-1 2:1\n" * 50)
-        (folder / "small.csv").write_text("size,colour,label\n" + "2.5,red,yes\n1.5,blue,no\n" * 50)
-        entries = [process("importing scikit-learn and Numba", "-c", "import sklearn, numba")]
-        for data in (folder / "small.libsvm", folder / "small.csv"):
-            process("", "-m", "mistakebound", "train", data, "--model", f"{data}.model").run()
-            entries.append(
-                process(f"predict {data.name}", "-m", "mistakebound", "predict", f"{data}.model", data)
-            )
-        race("Start-up (a ratio up to 1.5 is the aim)", entries, 2 * rounds)
+        data = _repeat(folder / "small.csv", "2.5,red,yes\n1.5,blue,no\n", 50, "size,colour,label\n")
+        _our_training("", data).run()
+        entries = [
+            process("`predict`", *OURS, "predict", data.with_suffix(".model"), data),
+            process("importing Numba, and one cached kernel", Path(__file__).with_name("one_kernel.py")),
+        ]
+        race("100 rows of CSV", entries, 4 * rounds)
 
 
 def study(rounds):
-    X, y, _, _ = fashion_mnist()
-    theirs = linear_model.Perceptron(tol=None, max_iter=100, shuffle=False, n_jobs=2)
     with scratch() as folder:
-        entries = [
-            process(
-                "study fashion-mnist, with its reports",
-                "-m",
-                "mistakebound",
-                "study",
-                "fashion-mnist",
-                "--out",
-                folder,
-            ),
-            Entry("100 ten-class epochs of scikit-learn", lambda: theirs.fit(X, y)),
-        ]
-        race("A whole study", entries, 1)
+        entry = process("mistakebound", *OURS, "study", "fashion-mnist", "--out", folder)
+        race("`study fashion-mnist`, with its reports", [entry], 1)

@@ -77,6 +77,8 @@ def times(ratio):
 def race(title, entries, rounds, per=1, warm=False):
     """Print each entry's median time for one of `per` items, and how many times the first entry's it is.
 
+    If the first is a peer, the ratio is inverted, so that above 1 always means that we are faster.
+
     With `warm`, each timed run follows an untimed one of its own. A virtual machine is slow to get back
     memory that it has left idle, which would else penalise whoever follows the slowest entry.
     """
@@ -100,5 +102,6 @@ def race(title, entries, rounds, per=1, warm=False):
     for entry, median, (peak, accuracy) in zip(entries, medians, figures, strict=True):
         is_first = entry is entries[0]
         cells = {"Work": title * is_first, "By": entry.name, "Time": duration(median)}
-        cells |= {"Ratio": "" if is_first else times(median / medians[0]), "Peak MB": f"{peak:,.0f}"}
+        ratio = median / medians[0] if entries[0].is_ours else medians[0] / median
+        cells |= {"Ratio": "" if is_first else times(ratio), "Peak MB": f"{peak:,.0f}"}
         print_row(cells | {"Accuracy": accuracy})

@@ -1,16 +1,18 @@
-"""Runs mistakebound beside scikit-learn, mlpack, Vowpal Wabbit, River and svmloader, on the same data.
+"""Runs mistakebound beside its peers on the same data, and prints the tables of docs/performance.md.
 
     pip install --group bench
-    python benchmarks/speed.py                  # everything: twenty minutes, and 5 GB of temporary files
+    python benchmarks/speed.py                  # everything: twenty minutes, and 4 GB of temporary files
     python benchmarks/speed.py dense sparse
 
-Times include validation of the input. A ratio above 1 means that the first entry is faster. Peak
-memory is what a call adds to this process, or that of a whole process. It needs Linux and an idle machine.
+It needs Linux, an idle machine, and the data that docs/performance.md lists.
 """
 
 import argparse
 import compileall
+import os
 import platform
+import subprocess
+import sys
 from importlib.metadata import version
 
 import automatic
@@ -18,30 +20,48 @@ import in_memory
 import live
 import on_files
 import tagging
+from datasets import sparse_rows
 from llvmlite.binding import get_host_cpu_name
+from race import race, start_table
 
 import mistakebound
 from mistakebound.engine.vectors import VECTOR_BYTES
 
+
+def avx2_only(rounds):
+    """Our kernels compiled for a Haswell. The peers keep whatever the processor has."""
+    features = "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+sse4.1,+sse4.2"
+    haswell = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, __file__, "headline", "--rounds", str(rounds)], env=haswell, check=True)
+
+
+def headline(rounds):
+    for task, dtype in [("even/odd", "uint8"), ("ten classes", "uint8"), ("ten classes", "float32")]:
+        race(f"Fashion-MNIST {task}, {dtype}", in_memory.in_file_order(in_memory.pixels(task, dtype)), rounds)
+    race("Sparse", in_memory.in_file_order(sparse_rows(400_000, 2**18)), rounds)
+    on_files.table_to_model(rounds, only_training=True)
+
+
 PARTS = {
-    "dense": in_memory.dense,
-    "sparse": in_memory.wide_and_sparse,
-    "variants": in_memory.variants,
-    "one-row": in_memory.one_row,
-    "grid": in_memory.grid,
-    "growth": in_memory.growth,
-    "reading": on_files.reading,
-    "file": on_files.file_to_model,
     "table": on_files.table_to_model,
     "text": on_files.text_to_model,
-    "proportion": on_files.in_proportion,
-    "start-up": on_files.start_up,
-    "study": on_files.study,
-    "tagging": tagging.tagging,
+    "file": on_files.file_to_model,
     "auto-tables": automatic.tables,
     "auto-texts": automatic.texts,
     "live": live.one_event,
     "drift": live.drift,
+    "tagging": tagging.tagging,
+    "dense": in_memory.dense,
+    "sparse": in_memory.wide_and_sparse,
+    "one-row": in_memory.one_row,
+    "grid": in_memory.grid,
+    "variants": in_memory.variants,
+    "start-up": on_files.start_up,
+    "proportion": on_files.in_proportion,
+    "growth": in_memory.growth,
+    "reading": on_files.reading,
+    "study": on_files.study,
+    "avx2": avx2_only,
 }
 PEERS = [
     "lightgbm",
@@ -58,14 +78,18 @@ PEERS = [
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
+    if arguments.parts == ["headline"]:  # The process that `avx2_only` starts.
+        return headline(arguments.rounds)
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     print(f"{get_host_cpu_name()} with {8 * VECTOR_BYTES}-bit vectors, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in PEERS))
     compileall.compile_dir(mistakebound.__path__[0], quiet=1)  # As pip has done for the peers.
     for name in arguments.parts or PARTS:
+        print(f"\n### {name}", flush=True)
+        start_table()
         PARTS[name](arguments.rounds)
 
 
