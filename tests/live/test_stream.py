@@ -16,7 +16,7 @@ from conftest import data_folder
 from live.events import events, taught
 
 from mistakebound import Model, load, train
-from mistakebound.training.stream import MOST_STRETCHES, Tally
+from mistakebound.training.stream import MOST_STRETCHES, Stream, Tally
 
 
 def written(folder, rows, labels, name="events.csv"):
@@ -51,6 +51,28 @@ def test_it_predicts_as_a_loop_of_single_rows_and_sums_that_up(cli, tmp_path, au
         "repeat_last": np.sum(truth[1:] == truth[:-1]) / 540,
         "drops": [],
     }
+
+
+@pytest.mark.parametrize(("auto", "classes"), [(False, ("no", "yes")), (True, ("no", "yes", "maybe"))])
+def test_rows_taken_at_once_give_the_answers_and_the_file_of_single_rows(
+    cli, tmp_path, monkeypatch, auto, classes
+):
+    command = (
+        "stream",
+        written(tmp_path, *events(1500, labels=classes)),
+        *["--auto"] * auto,
+        "--json",
+        "--model",
+    )
+    taken, take = [], Stream._take_at_once
+    monkeypatch.setattr(Stream, "_take_at_once", lambda *arguments: taken.append(1) or take(*arguments))
+    at_once = cli(*command, tmp_path / "at once")
+    answers = cli(*command[:-2]).out
+    monkeypatch.setattr(Stream, "_usual_codes", lambda *_: None)
+    assert cli(*command[:-2]).out == answers
+    assert cli(*command, tmp_path / "singly").out == at_once.out
+    assert (tmp_path / "singly").read_bytes() == (tmp_path / "at once").read_bytes()
+    assert len(taken) == 4
 
 
 def test_a_row_is_predicted_before_its_label_is_seen(cli, tmp_path):

@@ -12,9 +12,9 @@ from numba.extending import register_jitable
 
 from mistakebound.engine.jit import helper, kernel
 from mistakebound.engine.lists import Lists, find, include
-from mistakebound.engine.rows import INTERCEPT, DenseRow, SparseRow
+from mistakebound.engine.rows import INTERCEPT, DenseRow, Pass, SparseRow
 from mistakebound.engine.rules import Clock, Weights, step, threshold
-from mistakebound.engine.scorers import Moves
+from mistakebound.engine.scorers import Moves, Verdict, judge, note_step
 from mistakebound.engine.sparse_products import sparse_dot, sparse_dots
 from mistakebound.engine.vectors import SPARE
 
@@ -54,6 +54,22 @@ class OnCopies(NamedTuple):
             _store(weights.current, k, self.places[m], self.copies[0], m, n)
             _store(weights.lag, k, self.places[m], self.lag, m, n)
             _store(self.own, k, self.places[m], self.copies[1], m, n)
+
+
+class Recorded(NamedTuple):
+    """A scorer that keeps each row's scores, as they were before its step."""
+
+    scorer: Any
+    scores: np.ndarray
+
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        verdict = judge(self.scorer, work, position, label, threshold)
+        for k in range(self.scores.shape[1]):
+            self.scores[position, k] = self.scorer.scores[0, k]
+        return verdict
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        note_step(self.scorer, work, position, moves)
 
 
 @helper

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
@@ -160,6 +160,19 @@ class Learner:
             return done[1]
         scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
         self.learn_or_undo(row, np.array([code]), np.array([weight], float))
+        return scores
+
+    @property
+    def takes_rows(self) -> bool:
+        return type(self.state) is TabledState and not getattr(self.params, "average", False)
+
+    def learn_rows(self, X: Matrix, codes: np.ndarray) -> np.ndarray:
+        """`learn_row` for each sparse row, in one call. Only for a learner that `takes_rows`."""
+        examples = self.examples(codes, None, None)
+        counts, scores = cast(TabledState, self.state).learn_rows(
+            self.params, X, examples, self.total, self.epochs
+        )
+        self.total = self.total.plus(counts)
         return scores
 
     def _learn_or_undo(self, X: Matrix, examples: Examples) -> None:

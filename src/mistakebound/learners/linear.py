@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.engine import loop
-from mistakebound.engine.copies import OnCopies, mean_weight, score_one, weights_at
+from mistakebound.engine.copies import OnCopies, Recorded, mean_weight, score_one, weights_at
 from mistakebound.engine.jit import compiled_for
 from mistakebound.engine.lists import Lists
 from mistakebound.engine.loop import Examples
@@ -237,6 +237,19 @@ class LinearState(State):
             raise overflow_error(one_row(values, columns, self.n_features))
         self.averaged += 1
         return counts, one.scores.copy() if mean_scores is None else mean_scores
+
+    def learn_rows(
+        self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int
+    ) -> tuple[Counts, np.ndarray]:
+        """`learn_row` for each row of CSR `X`, if the weights are in tables and are not averaged."""
+        self._prepare("F", params)
+        rule = self.on_copies(params, int(np.diff(X.indptr).max()))
+        scorer = Recorded(self._scorer, np.empty((X.shape[0], self.n_scores), self._weights.current.dtype))
+        clock = Clock(before.updates, before.examples, epoch, self.averaged)
+        counts = self._pass(rule, scorer, params, X, examples, clock, NO_RIVALS)
+        if counts.examples < X.shape[0] or rule.overflowed[0]:
+            raise overflow_error(X)
+        return counts, scorer.scores
 
     def on_copies(self, params: Parameters, most_values: int) -> OnCopies:
         weights, shape = self.tables["weights"], (2, most_values + 1)

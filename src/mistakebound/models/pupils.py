@@ -69,9 +69,12 @@ def teach_many(leader: Pupil, rivals: Sequence[Rival], X: Matrix, codes: np.ndar
     answers = []
     for i, code in enumerate(codes.tolist()):
         answers.append(answer := predicted[leader.learner][i])
+        is_led = False
         for rival in rivals:
             rival.behind = KEPT * rival.behind + (predicted[rival.learner][i] != code) - (answer != code)
-        _follow_the_best(leader, rivals)
+            is_led |= rival.behind < 0
+        if is_led:
+            _follow_the_best(leader, rivals)
     return answers
 
 

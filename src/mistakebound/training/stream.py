@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,9 @@ from mistakebound.training.options import Settings
 from mistakebound.training.settings import carried_over, check_same_columns
 
 log = logging.getLogger(__name__)
-ROWS_AT_ONCE = 512  # Their answers are written together, and Ctrl-C waits for them.
+# Their answers are written together, and Ctrl-C waits for them. The first are few, as they bring the labels.
+FIRST_ROWS, ROWS_AT_ONCE = 32, 1024
+FEWEST_AT_ONCE = 16  # Fewer, as from a slow pipe, are quicker one by one.
 MOST_STRETCHES = 400
 BEFORE, AFTER = 16, (2, 8)  # A drop is from so many stretches to the next few.
 LEAST_DROP, STANDARD_ERRORS, MOST_DROPS = 0.05, 4.5, 5
@@ -47,13 +50,37 @@ class Tally:
     unlabelled: int = 0
     last: Hashable = None
 
-    def add(self, predicted: Any, label: Any) -> None:
+    def _with_room(self) -> list[int]:
+        """The stretch that the next row falls in."""
         if self.stretches[-1][0] == self.length:
             if len(self.stretches) == MOST_STRETCHES:
                 self.stretches = np.reshape(self.stretches, (-1, 2, 3)).sum(axis=1).tolist()
                 self.length *= 2
             self.stretches.append([0, 0, 0])
-        stretch, key = self.stretches[-1], identity(label)
+        return self.stretches[-1]
+
+    def add_many(self, predicted: np.ndarray, codes: np.ndarray, names: Sequence[Any]) -> None:
+        """Of rows whose labels and predictions are places in `names`."""
+        keys = list(map(identity, names))
+        hits, repeats = (
+            (predicted == codes).tolist(),
+            [keys[codes[0]] == self.last, *(np.diff(codes) == 0).tolist()],
+        )
+        start = 0
+        while start < len(codes):
+            stretch = self._with_room()
+            stop = min(start + self.length - stretch[0], len(codes))
+            stretch[:] = (
+                stretch[0] + stop - start,
+                stretch[1] + sum(hits[start:stop]),
+                stretch[2] + sum(repeats[start:stop]),
+            )
+            start = stop
+        self.labels += Counter(dict(zip(keys, np.bincount(codes).tolist(), strict=False)))
+        self.last = keys[codes[-1]]
+
+    def add(self, predicted: Any, label: Any) -> None:
+        stretch, key = self._with_room(), identity(label)
         stretch[0] += 1
         stretch[1] += predicted is not None and identity(predicted) == key
         stretch[2] += key == self.last
@@ -135,8 +162,8 @@ class Stream:
         try:
             for block in self.source.blocks():
                 self._skipped += block.skipped
-                for start in range(0, len(block), ROWS_AT_ONCE):
-                    self._take(block.take(slice(start, start + ROWS_AT_ONCE)), answer)
+                for start, stop in pairwise([0, *range(FIRST_ROWS, len(block), ROWS_AT_ONCE), len(block)]):
+                    self._take(block.take(slice(start, stop)), answer)
                     if checkpoints:
                         checkpoints.save_if_due(lambda: self.model)
         except KeyboardInterrupt:
@@ -186,7 +213,12 @@ class Stream:
             and block.weights is None
             and model.threshold is None
         )
-        if not (is_plain and len(model.classes) > 1 and all(learner.takes_rows for learner in learners)):
+        if not (
+            is_plain
+            and len(block) >= FEWEST_AT_ONCE
+            and len(model.classes) > 1
+            and all(learner.takes_rows for learner in learners)
+        ):
             return None
         labels = Labels.of(block.labels)
         known = [
@@ -201,10 +233,9 @@ class Stream:
         blocks: Any = model.encoding.blocks
         features = Writer(model.encoding.kinds, (Observing(blocks[0]), *blocks[1:])).arrays(rows)
         X = sorted_csr(*features, model.encoding.n_features)
-        predicted = [names[code] for code in teach_many(model, model.rivals, X, codes)]
-        for answer, code in zip(predicted, codes.tolist(), strict=True):
-            self.tally.add(answer, names[code])
-        return predicted
+        predicted = teach_many(model, model.rivals, X, codes)
+        self.tally.add_many(np.array(predicted), codes, names)
+        return [names[code] for code in predicted]
 
     def _skip(self, block: Block, k: int, cause: str) -> None:
         self._skipped += 1
