@@ -204,7 +204,7 @@ class Running(Hashed):
         raise InputError("A model that started from nothing hashes its features, and ONNX has no hashing.")
 
     def saved(self) -> dict[str, Any]:
-        names = {at: name.decode(errors="surrogatepass") for at, name in self._names.items()}
+        names = {at: name.decode(errors="surrogatepass") for at, name in sorted(self._names.items())}
         return super().saved() | packed_names(names)
 
     def _name_words(self, rows: Table) -> None:
@@ -351,6 +351,7 @@ def _write(
     """A cell is standardised as if it had been observed, so that the first few are not huge."""
     n, n_tilings, own = numbers.shape[1], cuts.shape[2], first + (1 << bits)
     x, longest = np.empty(n + len(gaps)), 0
+    met, keys = np.empty(n_tilings), np.empty(n_tilings, np.uint64)
     for i in range(len(ends)):
         longest = max(longest, ends[i] - starts[i])
     slots = np.empty(32 * (longest + len(gaps)) + 64, np.uint32)
@@ -377,14 +378,18 @@ def _write(
                 values[at], columns[at] = unit, own + 2 * j + 1
                 at += moments[j, 0] < moments[-1, 0]
         for t in range(n_tilings):
-            key = np.uint64(0)
-            for level in range(cuts.shape[1]):
-                cell = np.floor(
-                    (x[np.uint64(cuts[0, level, t])] * cuts[1, level, t] + cuts[2, level, t]) / _ONE
+            keys[t] = 0
+        for level in range(cuts.shape[1] if n_tilings else 0):
+            sources, slopes, shifts, salts = cuts[0, level], cuts[1, level], cuts[2, level], cuts[3, level]
+            for t in range(n_tilings):
+                met[t] = x[np.uint64(sources[t])]
+            for t in range(n_tilings):  # Apart from the look-ups, so that it is done in vectors.
+                keys[t] += np.uint64(np.int64(np.floor((met[t] * slopes[t] + shifts[t]) / _ONE))) * np.uint64(
+                    salts[t]
                 )
-                key += np.uint64(np.int64(cell)) * np.uint64(cuts[3, level, t])
-            tile = (t << TILE_BITS) + np.int64(key >> np.uint64(64 - TILE_BITS))
-            values[at + t], columns[at + t] = TILINGS**-0.5, own + 2 * MAX_KEYS + tile
+        for t in range(n_tilings):
+            tile, place = (t << TILE_BITS) + np.int64(keys[t] >> np.uint64(64 - TILE_BITS)), np.uint64(at + t)
+            values[place], columns[place] = TILINGS**-0.5, own + 2 * MAX_KEYS + tile
         ends[i] = at + n_tilings
         if observe:
             _observe(numbers[i : i + 1], moments)

@@ -206,7 +206,8 @@ class Stream:
 
     def _usual_codes(self, block: Block) -> np.ndarray | None:
         """Their labels' codes, if the rows change nothing in the model but its numbers."""
-        model, learners = self.model, [pupil.learner for pupil in (self.model, *self.model.rivals)]
+        model = self.model
+        learners = [model.learner, *(rival.learner for rival in model.rivals)]
         is_plain = (
             model.running
             and isinstance(block.rows, Table)
@@ -231,7 +232,8 @@ class Stream:
         """What row after row would give, with a few calls of compiled code in place of ten for each row."""
         model, names = self.model, self.model.classes.names
         blocks: Any = model.encoding.blocks
-        features = Writer(model.encoding.kinds, (Observing(blocks[0]), *blocks[1:])).arrays(rows)
+        blocks = Observing(blocks[0]), *blocks[1:]
+        features = Writer(model.encoding.kinds, blocks).arrays(rows)
         X = sorted_csr(*features, model.encoding.n_features)
         predicted = teach_many(model, model.rivals, X, codes)
         self.tally.add_many(np.array(predicted), codes, names)
