@@ -73,7 +73,7 @@ def test_bad_rows_are_named_or_counted_over_all_shards(address, cli, rows_file, 
     command = ("train", rows_file, "--model", tmp_path / "model", "--cluster", address, "--epochs", 1)
     result = cli(*command, "--shards", 1)
     assert result.status == 1
-    assert "rows.svm, line 10" in result.err.splitlines()[-1]
+    assert "rows.svm, line 10" in result.err.rpartition("Error: ")[2].splitlines()[0]
     assert "more bad rows than --skip-bad 2" in cli(*command, "--skip-bad", 2).err
     result = cli(*command, "--skip-bad", 3)
     assert (result.status, result.err.count("Skipped 3 bad rows")) == (0, 1)

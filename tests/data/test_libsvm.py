@@ -80,10 +80,12 @@ def test_errors_name_file_line_and_token(write, tiny_blocks, line, cause):
 
 
 def test_a_huge_index_is_refused_before_allocation(write):
-    load_libsvm(write(CLEAN))
+    path = write("+1 3000000000:1\n")
+    with pytest.raises(InputError):  # Compiling allocates too, so it must come first.
+        load_libsvm(path)
     tracemalloc.start()
     with pytest.raises(InputError):
-        load_libsvm(write("+1 3000000000:1\n"))
+        load_libsvm(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 << 20

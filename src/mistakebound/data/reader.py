@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -68,11 +68,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once it has freed this much at a time, glibc reuses blocks' memory, and does not fault it in anew."""
+    np.empty(31 << 20, np.uint8)
+
+
 def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The jobs' results in order, while the next few are worked out on other threads."""
     workers = min(cores(), 4)  # Each holds a block in memory.
-    # Once it has freed this much at a time, glibc reuses blocks' memory, and does not fault it in anew.
-    np.empty(31 << 20, np.uint8)
+    _keep_freed_memory()
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
