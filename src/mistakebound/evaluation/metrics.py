@@ -19,11 +19,6 @@ def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -
     return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def precisions(confusion: np.ndarray) -> np.ndarray:
-    """Each class's precision, 0 for one never predicted."""
-    return confusion.diagonal() / np.maximum(confusion.sum(axis=0), 1)
-
-
 def recalls(confusion: np.ndarray) -> np.ndarray:
     """Each class's recall, 0 for one that never occurs."""
     return confusion.diagonal() / np.maximum(confusion.sum(axis=1), 1)
