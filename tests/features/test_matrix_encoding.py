@@ -124,3 +124,10 @@ def test_too_large_a_model_is_refused_before_allocating():
         learn_encoding(vast)
     with pytest.raises(InputError, match="more than the limit"):
         learn_encoding(csr([[2]])).extended(vast)
+
+
+def test_sorting_the_scaled_rows_leaves_the_callers_alone():
+    given = sparse.csr_array(([4.0, 2.0], [2, 0], [0, 2]), (1, 3))
+    scaled = learn_encoding(csr([[1, 1, 8]]), scale="maxabs").transform(given)
+    scaled.sum_duplicates()
+    assert (given.toarray().tolist(), scaled.toarray().tolist()) == ([[2, 0, 4]], [[2, 0, 0.5]])

@@ -56,7 +56,9 @@ class Scaling:
             return np.divide(scaled, spread.astype(dtype), out=scaled)
         values = np.empty(len(X.data), dtype)
         _divide(X.data.astype(dtype, copy=False), X.indices, self.spread, self.typical, values)
-        scaled = sorted_csr(values, X.indices, X.indptr, X.shape[1], X.has_canonical_format)
+        # SciPy sorts in place, which must not part the caller's indices from the caller's values.
+        own = X if X.has_canonical_format else X.copy()
+        scaled = sorted_csr(values, own.indices, own.indptr, X.shape[1], X.has_canonical_format)
         return scaled - self._offsets(X.shape[0], dtype) if self.centred.size else scaled
 
     def _offsets(self, n_rows: int, dtype: type) -> Matrix:
