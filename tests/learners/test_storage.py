@@ -87,9 +87,10 @@ def test_single_rows_equal_a_batch(name, n_classes):
 def test_one_row_gets_the_very_scores_of_a_batch(n_classes):
     X, y = noisy_rows(n_classes)
     learner = make("pa2").fit(X := sparse.csr_array(X), y)._learner
-    np.testing.assert_array_equal(
-        np.squeeze([learner.score_row(*row) for row in rows_of(X)]), learner.scores(X)
-    )
+    for _ in range(2):  # The first few rows take their own means, and the others share them until a step.
+        singly = np.squeeze([learner.score_row(*row) for row in rows_of(X)])
+        np.testing.assert_array_equal(singly, learner.scores(X))
+        learner.learn_row(*rows_of(X)[0], 1)
 
 
 @pytest.mark.usefixtures("lists_from_nine_classes")

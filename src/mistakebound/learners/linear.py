@@ -48,6 +48,7 @@ class LinearState(State):
         self._order: Order | None = None  # Unknown until the tables have been laid out for some rows.
         self._scorer: tuple = ()
         self._predictors: dict[Order, np.ndarray] = {}
+        self._means_taken = 0  # for single rows, since the last step
         self._one: _OneRow | None = None
         self._compiled: dict[tuple, Any] = {}  # For a stream of single dense rows.
 
@@ -149,10 +150,14 @@ class LinearState(State):
         return self.predictor(order_for(X)), X
 
     def score_row(self, values: np.ndarray, columns: np.ndarray, n_features: int) -> np.ndarray:
-        weights, lag = self._weights
+        (weights, lag), n = self._weights, self.averaged
+        if lag.size:
+            self._means_taken += len(values)
+            if self._means_taken > weights.shape[1]:  # By now, taking them all would have been as quick.
+                weights, n = self.predictor(), 0
         if values.dtype is not weights.dtype:
             values = values.astype(weights.dtype)
-        scores, are_finite = score_one(self.lists, weights, lag, self.averaged, values, columns)
+        scores, are_finite = score_one(self.lists, weights, lag, n, values, columns)
         if not are_finite:
             raise overflow_error(one_row(values, columns, n_features))
         return scores
@@ -183,7 +188,7 @@ class LinearState(State):
 
     def _prepare(self, order: Order, params: Parameters) -> None:
         """Get ready for steps: start or stop averaging, and lay the tables out for the rows."""
-        self._predictors = {}
+        self._predictors, self._means_taken = {}, 0
         if getattr(params, "average", False) != ("lag" in self.tables):
             if self.tables.pop("lag", None) is None:
                 self.tables["lag"] = np.zeros(self.tables["weights"].shape)
@@ -229,7 +234,7 @@ class LinearState(State):
             self._prepare("F", params)
             one = self._one = _OneRow(self, params, max(2 * n, 64))
         mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
-        self._predictors = {}
+        self._predictors, self._means_taken = {}, 0
         one.values[:n], one.columns[:n], one.starts[1], one.code[0], one.h[0] = values, columns, n, code, h
         counts = one.learn((before[2], before[0], epoch, self.averaged), NO_RIVALS)
         if not counts[0] or (counts[2] and one.overflowed[0]):
