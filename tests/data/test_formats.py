@@ -108,6 +108,7 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
         ("1,3 1:0.5 2:1\n2 1:1 2:0\n", "Multi-label"),
         ("1, 3 1:0.5 2:1\n2, 4 1:1 2:0\n", "Multi-label"),
         ("__label__a __label__b some words\n__label__a more\n", "Multi-label"),
+        ('{"x": [1], "y": ["a", "b"]}\n{"x": [2], "y": ["a"]}\n', "Multi-label"),
         ("__label__a some\n__label__b more\nin __label__a between\n", "line 3 has a label in mid-text"),
         ("% note\n@RELATION r\n@attribute a numeric\n@attribute y {p,q}\n@data\n1,p\n2,q\n", "ARFF"),
     ],

@@ -122,6 +122,15 @@ def test_parquet_leaves_out_an_index_joins_structs_and_refuses_lists(tmp_path):
     assert open_source(path, ReadOptions(drop="tags", id="key")).read_all().ids.tolist() == ["k1", "k2"]
 
 
+def test_raw_bytes_in_parquet_are_refused_unless_dropped(tmp_path):
+    parquet.write_table(
+        pa.table({"image": [b"\xff\xd8", b""], "x": [b"a", b"b"], "y": [0, 1]}), tmp_path / "t"
+    )
+    with pytest.raises(InputError, match=r"not UTF-8.*--drop"):
+        columns_of(tmp_path / "t")
+    assert columns_of(tmp_path / "t", drop="image") == {"x": ["a", "b"]}
+
+
 @pytest.mark.parametrize("by_label", [False, True])
 def test_a_large_row_group_is_not_decoded_again_for_each_block(tmp_path, monkeypatch, by_label):
     from mistakebound.data.tables import arrow

@@ -17,7 +17,8 @@ def as_matrix(X: Any) -> Any:
     if not sparse.issparse(X):
         try:
             X = np.asarray(X)
-            X = X if X.dtype.kind in "biuf" else X.astype(np.float64, casting=_casting(X))
+            if X.dtype.kind not in "biuf":
+                X = X.astype(np.float64, casting="safe" if X.dtype.kind == "c" else "unsafe")
         except (TypeError, ValueError) as error:
             raise InputError(f"X is not an array of numbers ({error}). Give text in a DataFrame.") from None
     if X.shape[-1:] == (0,) and not sparse.issparse(X):
@@ -25,10 +26,6 @@ def as_matrix(X: Any) -> Any:
     if X.ndim != 2:
         raise InputError(f"X must have one row per example and two dimensions, not the shape {X.shape}.")
     return X.tocsr() if sparse.issparse(X) else X
-
-
-def _casting(X: np.ndarray) -> Any:
-    return "safe" if X.dtype.kind == "c" else "unsafe"
 
 
 def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:

@@ -63,11 +63,8 @@ def detect_format(file: File, request: Request) -> str:
 
 def _refuse_other_formats(file: File, lines: list[bytes]) -> None:
     """They would pass for tables, and give a nonsense model."""
-    if (
-        next((line for line in lines if not line.startswith(b"%")), b"")
-        .lower()
-        .startswith((b"@relation ", b"@relation\t"))
-    ):
+    first = next((line for line in lines if not line.startswith(b"%")), b"")
+    if re.match(rb"(?i)@relation[ \t]", first):
         raise InputError(f"{file.name} is in Weka's ARFF format, which is not supported. Save it as CSV.")
     lines = lines[:40]
     wabbit = [bool(_WABBIT_ROW.match(line[:200])) for line in lines]

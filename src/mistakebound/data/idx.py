@@ -76,9 +76,8 @@ class _Array:
             if not (piece := stream.read(min(BLOCK_BYTES, wanted - len(data)))):
                 raise self._wrong_size(f"{start * self.row_bytes + len(data):,}")
             data += piece
-        if stop == self.shape[0] and stream.read(
-            1
-        ):  # Reaching the end also tests a compressed file's checksum.
+        # Reaching the end also tests a compressed file's checksum.
+        if stop == self.shape[0] and stream.read(1):
             raise self._wrong_size("more")
         values = np.frombuffer(data, self.dtype).astype(self.dtype.newbyteorder("="), copy=False)
         return values.reshape(stop - start, *self.shape[1:]).view(self.dtype.name)
@@ -139,9 +138,8 @@ class IdxReader:
         with images.file.open() as stream:
             stream.read(images.offset)
             for start in range(0, images.shape[0], step):
-                yield partial(
-                    self._block, images.read(stream, start, min(start + step, images.shape[0])), start
-                )
+                stop = min(start + step, images.shape[0])
+                yield partial(self._block, images.read(stream, start, stop), start)
 
     def _block(self, images: np.ndarray, start: int) -> Block:
         labels = None if self._labels is None else Labels.of(self._labels[start : start + len(images)])

@@ -6,10 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 from scipy import sparse
@@ -90,21 +88,13 @@ def _files_under(path: Any) -> list[Any]:
     return files
 
 
-def _partitions(file: File) -> dict[str, str]:
-    """What the folders around a file say of its rows, as `region=north/` does."""
-    folders = list(takewhile(lambda folder: "=" in folder.name[1:], file.path.parents if file.path else ()))
-    pairs = (map(unquote, folder.name.split("=", 1)) for folder in reversed(folders))
-    return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-
-
 def _open_files(given: list[Any], request: Request) -> Inputs:
     options, schema = request.options, request.schema
     # What is learnt from a pipe must not depend on how its bytes arrive, unless it is learnt row by row.
     prompt = (1 if schema else 2) if request.live or (schema and not request.labelled) else 0
     files = [File(path, options.encoding, prompt) for each in given for path in _files_under(each)]
-    name = (
-        files[0].name if len(files) == 1 else str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
-    )
+    more = f" and {len(given) - 1} more" if len(given) > 1 else ""
+    name = files[0].name if len(files) == 1 else f"{given[0]}{more}"
     paths = [file.path for file in files if file.path]
     sizes = [file.size for file in files if file.size is not None]
     if sum(file.path is None for file in files) > 1:
@@ -132,9 +122,7 @@ def _open_files(given: list[Any], request: Request) -> Inputs:
         readers, found = _idx_readers(list(formats), options, request.labelled)
         paths += [reader.labels_path for reader in readers if reader.labels_path]
     else:
-        readers, found = open_tables(
-            [(file, format, _partitions(file)) for file, format in formats.items()], request
-        )
+        readers, found = open_tables(formats, request)
     return Inputs(name, readers, found, size, paths, repeatable, prompt=any(file.prompt for file in files))
 
 
@@ -202,12 +190,9 @@ def _is_table(X: Any) -> bool:
         return bool(X) and isinstance(X[0], dict)
     if getattr(X, "ndim", 0) == 1:
         return X.dtype.kind in "OU"
-    return (
-        isinstance(X, dict)
-        or hasattr(type(X), "columns")
-        or hasattr(X, "__arrow_c_stream__")
-        or hasattr(X, "columns")
-    )
+    # The type is asked first, as a LazyFrame warns when it is asked for its columns.
+    has_columns = hasattr(type(X), "columns") or hasattr(X, "columns")
+    return has_columns or isinstance(X, dict) or hasattr(X, "__arrow_c_stream__")
 
 
 def _open_memory(X: Any, y: Any = None, weights: Any = None, *more: Any, request: Request) -> Inputs:

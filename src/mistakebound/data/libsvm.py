@@ -176,7 +176,7 @@ def _hashed(rows: Rows, bits: int) -> sparse.csr_matrix:
     return matrix
 
 
-def _spelled(labels: Written) -> Labels:
+def _as_written(labels: Written) -> Labels:
     codes, names, _ = labels.distinct()
     return Labels(np.array(names.strings(), object), codes[:, 0])
 
@@ -221,5 +221,5 @@ class LibsvmReader:
             )
         matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, highest + 1)
         matrix = matrix[:, self.shift :] if self.shift else matrix
-        labels = _spelled(Written(chunk.codes, rows.spans)) if self.labelled else None
+        labels = _as_written(Written(chunk.codes, rows.spans)) if self.labelled else None
         return Block(matrix, labels, skipped=skipped, size=chunk.size)

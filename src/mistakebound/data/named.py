@@ -177,15 +177,10 @@ def _split_phishing(path: Path, url: str) -> None:
     except InputError:
         raise _damaged(url, "it is not LIBSVM text") from None
     lines = np.array([line for line in path.read_bytes().splitlines(keepends=True) if line.strip()], object)
-    if (
-        X.shape != _PHISHING_SHAPE
-        or len(lines) != len(y)
-        or len(set(y)) != 2
-        or not lines[-1].endswith(b"\n")
-    ):
-        raise _damaged(
-            url, "it is not {:,} whole rows of {} features and two labels".format(*_PHISHING_SHAPE)
-        )
+    is_whole = X.shape == _PHISHING_SHAPE and len(lines) == len(y) and lines[-1].endswith(b"\n")
+    if not is_whole or len(set(y)) != 2:
+        rows, features = _PHISHING_SHAPE
+        raise _damaged(url, f"it is not {rows:,} whole rows of {features} features and two labels")
     order = np.random.RandomState(0).permutation(len(lines))  # The one generator that NumPy keeps fixed.
     pieces = np.split(lines[order], np.cumsum(list(_PHISHING_SPLITS.values()))[:-1])
     for file, piece in zip(_PHISHING_SPLITS, pieces, strict=True):

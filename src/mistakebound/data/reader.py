@@ -57,8 +57,14 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[step * (len(items) - 1) // max(count - 1, 1)] for step in range(count)]
 
 
+def spread_ranges(spans: Spans, count: int) -> Ranges:
+    return [(start, stop) for start, stop, _ in spread(spans, count)]
+
+
 def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
-    """The error for the first bad row that may not be skipped."""
+    """The error for the first bad row that may not be skipped. A second line of `cause` is its own advice."""
+    if "\n" in cause:
+        return InputError(f"{place}: {cause}")
     if skip_bad:
         return InputError(f"{place}: {cause}\nThat is more bad rows than --skip-bad {skip_bad} allows.")
     return InputError(f"{place}: {cause}\nTo leave out such rows, give --skip-bad N.")

@@ -70,9 +70,8 @@ def bytes_outside(text: np.ndarray, at: Any, low: int, high: int) -> Any:
 @helper
 def bytes_equal(text: np.ndarray, at: Any, byte: int) -> Any:
     """Bit i is set if text[at + i] is `byte`, for 64 bytes."""
-    return ~bytes_outside(text, at, byte, byte) | ~bytes_outside(text, at + U(WINDOW), byte, byte) << U(
-        WINDOW
-    )
+    first, second = bytes_outside(text, at, byte, byte), bytes_outside(text, at + U(WINDOW), byte, byte)
+    return ~first | ~second << U(WINDOW)
 
 
 @helper

@@ -285,12 +285,8 @@ def _find_distinct(
                 elif count == len(firsts):
                     return -1
                 else:
-                    slots[slot, 0], slots[slot, 1], firsts[count, 0], firsts[count, 1] = (
-                        key,
-                        count,
-                        row,
-                        place,
-                    )
+                    slots[slot, 0], slots[slot, 1] = key, count
+                    firsts[count, 0], firsts[count, 1] = row, place
                     count += 1
             codes[row, place] = slots[slot, 1]
     return count

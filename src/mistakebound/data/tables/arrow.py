@@ -15,7 +15,7 @@ from pyarrow import parquet, types
 
 from mistakebound.data.files import File
 from mistakebound.data.limits import MOST_PLACES, SAMPLE_BYTES
-from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.reader import Ranges, Spans, even_spans
 from mistakebound.data.tables.batch import Batch, Column, RawTable
 from mistakebound.data.tables.columns import check_width
 from mistakebound.data.words import padded
@@ -66,9 +66,10 @@ def arrow_column(array: Any) -> Column:
         return Column(_buffer(array, f"M8[{kind.unit}]"), codes, zone=zone)
     if types.is_date32(kind):
         return Column(_buffer(array, "i4").astype("M8[D]"), codes)
-    if types.is_decimal(kind) or "string" in str(kind).partition("<")[0] or str(kind).endswith("binary"):
+    is_binary = str(kind).endswith("binary")  # Read as text, and refused only if it is used and is not UTF-8.
+    if is_binary or types.is_decimal(kind) or "string" in str(kind).partition("<")[0]:
         plain = types.is_string(array.type) or types.is_large_string(array.type)
-        array = array if plain else array.cast(pa.large_string())
+        array = array if plain else array.cast(pa.large_binary() if is_binary else pa.large_string())
         bounds = _buffer(array, "i4" if types.is_string(array.type) else "i8", extra=1)
         text = padded(array.buffers()[2][bounds[0] : bounds[-1]] if len(array) else b"")
         cells = Written.between(text, bounds[:-1] - bounds[:1], bounds[1:] - bounds[:1]).packed()
@@ -113,9 +114,8 @@ class _Cursor:
 
 
 _cursors: list[_Cursor] = []  # The last used comes last.
-_decoding = (
-    threading.Lock()
-)  # One at a time, so that a block finds the cursors where the one before left them.
+# One at a time, so that a block finds the cursors where the one before left them.
+_decoding = threading.Lock()
 
 
 @lru_cache(maxsize=MOST_PLACES)
@@ -147,11 +147,8 @@ class ParquetTable(RawTable):
             metadata = _opened(file).metadata
             empty = flattened(_no_rows(metadata.schema.to_arrow_schema()))
             groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        self.header, self.width, self.row_names = (
-            tuple(empty.column_names),
-            empty.num_columns,
-            index_columns(empty),
-        )
+        self.header, self.width = tuple(empty.column_names), empty.num_columns
+        self.row_names = index_columns(empty)
         check_width(self.name, self.width)
         self.stored_kinds = {
             i: kind for i, array in enumerate(empty.columns) if (kind := arrow_column(array).kind)
@@ -177,15 +174,12 @@ class ParquetTable(RawTable):
 
     def sample(self) -> Batch:
         """From the start of the row group where each piece lies, if that is far from it."""
-        pieces = [(start, stop) for start, stop, _ in spread(self.spans(SAMPLE_BYTES // 64), 16)]
-        firsts = (self._starts[self._group_of(start)] for start, _ in pieces)
-        moved = {
-            (first, first + stop - start)
-            if (start - first) * self._row_bytes > SAMPLE_BYTES
-            else (start, stop)
-            for (start, stop), first in zip(pieces, firsts, strict=True)
-        }
-        return self.batch(sorted(moved))
+        ranges = set()
+        for start, stop in self.sample_ranges():
+            behind = start - self._starts[self._group_of(start)]
+            shift = behind if behind * self._row_bytes > SAMPLE_BYTES else 0
+            ranges.add((start - shift, stop - shift))
+        return self.batch(sorted(ranges))
 
     def batch(self, ranges: Ranges) -> Batch:
         with _decoding, self._reading():

@@ -11,7 +11,8 @@ import numpy as np
 
 from mistakebound.data.cells import Notation, spelled
 from mistakebound.data.files import Chunk
-from mistakebound.data.reader import Ranges, Spans
+from mistakebound.data.limits import SAMPLE_BYTES
+from mistakebound.data.reader import Ranges, Spans, spread_ranges
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
@@ -104,11 +105,9 @@ class Batch:
     records: Sequence[Mapping[str, Any]] | None = None  # The rows as they came, if each has its own keys.
 
     def column(self, index: int) -> Column:
-        return (
-            Column(self.grid[:, index])
-            if self.grid is not None and self._in_grid([index])
-            else self.typed(index)
-        )
+        if self.grid is not None and self._in_grid([index]):
+            return Column(self.grid[:, index])
+        return self.typed(index)
 
     def _in_grid(self, columns: Sequence[int]) -> bool:
         return self.grid is not None and max(columns, default=0) < self.grid.spans.shape[1]
@@ -148,13 +147,12 @@ class Batch:
             cells = cells.packed()
             cells = Written(np.frombuffer(bytearray(cells.text).translate(_SHAPES), np.uint8), cells.spans)
         merged, cells, _ = cells.distinct()
-        keys, inverse = np.unique(owners * len(cells) + merged[:, 0], return_inverse=True)
+        pairs = owners * len(cells) + merged[:, 0]  # Of a column and a text.
+        keys, firsts, inverse = np.unique(pairs, return_index=True, return_inverse=True)
+        order = firsts.argsort()
         with self.decoding():
             texts = [text.strip() for text in cells.strings()]
-        totals, order = (
-            np.bincount(inverse, numbers).tolist(),
-            np.unique(inverse, return_index=True)[1].argsort(),
-        )
+        totals = np.bincount(inverse, numbers).tolist()
         for at, key in zip(order.tolist(), keys[order].tolist(), strict=True):
             if totals[at]:
                 counts[key // len(texts)][texts[key % len(texts)]] += int(totals[at])
@@ -165,11 +163,10 @@ class Batch:
         try:
             yield
         except UnicodeDecodeError:
-            raise (
-                self.chunk.not_utf8()
-                if self.chunk
-                else InputError(f"{self.place(0)} and on: a cell is not UTF-8.")
-            ) from None
+            if self.chunk:
+                raise self.chunk.not_utf8() from None
+            advice = "If a column holds raw bytes, leave it out with --drop."
+            raise InputError(f"{self.place(0)} and on: a cell is not UTF-8. {advice}") from None
 
 
 class RawTable(Protocol):
@@ -188,7 +185,11 @@ class RawTable(Protocol):
 
     def batch(self, ranges: Ranges) -> Batch: ...
 
-    def sample(self) -> Batch: ...
+    def sample_ranges(self) -> Ranges:
+        return spread_ranges(self.spans(SAMPLE_BYTES // 64) or [], 16)
+
+    def sample(self) -> Batch:
+        return self.batch(self.sample_ranges())
 
     def stream(self) -> Iterator[Callable[[], Batch]]:
         """Where there are no spans: the rows in order, with the work left to any thread."""

@@ -15,7 +15,7 @@ from mistakebound.data.files import BOM, HEAD_BYTES, Chunk, File
 from mistakebound.data.libsvm import MULTI_LABEL
 from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES, SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.reader import Ranges, Spans, even_spans, spread_ranges
 from mistakebound.data.splitter import EMPTY, QUOTED, STRAY_QUOTE, Dialect, Records
 from mistakebound.data.tables.batch import Batch, RawTable
 from mistakebound.data.tables.columns import check_width, folded
@@ -52,7 +52,7 @@ class LineTable(RawTable):
     def sample_chunk(self) -> Chunk:
         if (spans := self.spans(GRAIN)) is None:
             return Chunk.of(self.file, self.file.text_head)
-        return self.file.lines([(start, stop) for start, stop, _ in spread(spans, SAMPLE_PIECES)])
+        return self.file.lines(spread_ranges(spans, SAMPLE_PIECES))
 
     def sample(self) -> Batch:
         return self.parse(self.sample_chunk())
@@ -114,8 +114,10 @@ class DelimitedTable(LineTable):
 
         @cache
         def top(count: int = max(40, 20_000 // self.width)) -> Rows:
-            with Batch(0, 0, str, chunk=chunk).decoding():
+            try:
                 cells = [cell.strip() for cell in grid[:count].strings()]
+            except UnicodeDecodeError:
+                raise chunk.not_utf8() from None
             return [cells[start : start + self.width] for start in range(0, len(cells), self.width)]
 
         if not len(good):
@@ -144,31 +146,25 @@ class DelimitedTable(LineTable):
             return chunk.place(skip + int(records.ends[record - 1] if record else 0))
 
         def fault(record: int) -> tuple[str, str]:
+            cause = f"expected {self.width} cells like other rows, found {records.widths[record]}."
             if records.states[record] == STRAY_QUOTE:
-                return place(
-                    record
-                ), 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
-            return place(
-                record
-            ), f"expected {self.width} cells like other rows, found {records.widths[record]}."
+                cause = 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
+            return place(record), cause
 
         if len(grid) == len(records.ends):
             return Batch(len(grid), chunk.size, place, grid, chunk=chunk)
         good = np.flatnonzero(is_good := _is_good(records, self.width))
         bad = np.flatnonzero(~is_good & (records.states < EMPTY))
-        blank = np.flatnonzero(
-            ((records.states == EMPTY) & (records.widths == self.width))[: good.max(initial=0)]
-        )
+        is_blank = (records.states == EMPTY) & (records.widths == self.width)
+        blank = np.flatnonzero(is_blank[: good.max(initial=0)])
+        before, faults = np.searchsorted(good, bad).tolist(), (partial(fault, row) for row in bad.tolist())
         return Batch(
             len(grid),
             chunk.size,
             lambda row: place(good[row]),
             grid,
             chunk=chunk,
-            malformed=[
-                (before, partial(fault, key))
-                for before, key in zip(np.searchsorted(good, bad).tolist(), bad.tolist(), strict=True)
-            ],
+            malformed=list(zip(before, faults, strict=True)),
             empty_row=partial(place, blank[0]) if len(blank) else None,
         )
 

@@ -4,10 +4,12 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
-from typing import Any
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.cells import UNSURE, Notation, as_category, as_label, as_text, proven_decimal
 from mistakebound.data.files import File
 from mistakebound.data.labels import Labels
+from mistakebound.data.libsvm import MULTI_LABEL
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row, spread
 from mistakebound.data.table import Spellings, Table, column_seed, names_in
@@ -38,15 +41,13 @@ from mistakebound.errors import InputError, quoted
 
 logger = logging.getLogger(__name__)
 _FILES_SAMPLED = 8
+_HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_tables(
-    files: Sequence[tuple[File, str, dict[str, str]]], request: Request
-) -> tuple[list["TableReader"], Schema]:
-    """Each file comes with its format and its partitions."""
+def open_tables(formats: dict[File, str], request: Request) -> tuple[list["TableReader"], Schema]:
     schema = request.schema if request.schema and request.schema.format == "table" else None
     tables: list[RawTable] = []
-    for file, format, partitions in files:
+    for file, format in formats.items():
         # Later files may lack the first one's header, or have it in another order.
         like = schema or (
             Schema(columns=tables[0].header or (), header=bool(tables[0].header)) if tables else None
@@ -62,12 +63,17 @@ def open_tables(
             table = (JsonTable if format == "jsonl" else FastTextTable)(file, like)
         else:
             table = DelimitedTable(file, request.options, like)
-        table.partitions = {
-            key: value for key, value in partitions.items() if key not in (table.header or ())
-        }
+        table.partitions = _partitions(file, but=table.header or ())
         tables.append(table)
     width = math.prod(request.schema.shape) if request.schema and request.schema.shape else 0
     return _readers(tables, replace(request, schema=schema), width)
+
+
+def _partitions(file: File, but: Sequence[str]) -> dict[str, str]:
+    """What the folders around a file say of its rows, as `region=north/` does."""
+    folders = list(takewhile(lambda folder: "=" in folder.name[1:], file.path.parents if file.path else ()))
+    pairs = (map(unquote, folder.name.split("=", 1)) for folder in reversed(folders))
+    return {key: "" if value == _HIVE_GAP else value for key, value in pairs if key not in but}
 
 
 def read_frame(data: Any, y: Any, weights: Any, request: Request) -> tuple[Block, Schema]:
@@ -75,10 +81,8 @@ def read_frame(data: Any, y: Any, weights: Any, request: Request) -> tuple[Block
     table = MemoryTable(data, request.schema)
     (reader,), schema = _readers([table], replace(request, labelled=request.labelled and y is None))
     block, kept = reader.cast(table.whole())
-    if (
-        reader.layout.target is not None
-        and (typed := _typed_labels(table.columns[reader.layout.target][kept])) is not None
-    ):
+    target = reader.layout.target
+    if target is not None and (typed := _typed_labels(table.columns[target][kept])) is not None:
         block = replace(block, labels=typed)
     given = annotated(Block(np.empty((len(kept), 0))), y, weights).take(kept)
     labels = block.labels if y is None else given.labels
@@ -112,6 +116,8 @@ def _readers(
 
     readers: list[TableReader] = []
     for table, layout in zip(tables, layouts, strict=True):
+        if not schema.literal_labels and table.stored_kinds.get(layout.target) == "list":  # type: ignore[arg-type]
+            raise InputError(f"The label column of {table.name} holds lists. {MULTI_LABEL}")
         notation = _notation(samples.pop(0), layout, schema, request)
         if not readers and request.schema is None:
             decimal = None if notation.decimal == UNSURE else notation.decimal
@@ -148,17 +154,11 @@ class _Sample:
         """A spreadsheet's last row may be a sum, which would pass for an example."""
         if 0 in self.table.stored_kinds or not self._batch.count:
             return
-        with self._batch.decoding():
-            cells = [cell.strip() for cell in self._batch.strings(0)]
-        if (
-            cells[-1].lower().rstrip(":") in ("total", "totals", "grand total", "sum")
-            and cells.count(cells[-1]) == 1
-        ):
-            logger.warning(
-                "%s ends with a row called %s, which is read as an example.",
-                self.table.name,
-                quoted(cells[-1]),
-            )
+        with suppress(UnicodeDecodeError):  # That matters only if the column is used.
+            *others, last = (cell.strip() for cell in self._batch.strings(0))
+            if last.lower().rstrip(":") in ("total", "totals", "grand total", "sum") and last not in others:
+                message = "%s ends with a row called %s, which is read as an example."
+                logger.warning(message, self.table.name, quoted(last))
 
 
 def _spare_columns(sample: _Sample, tables: Sequence[RawTable]) -> set[int]:
@@ -227,6 +227,16 @@ def _notation(sample: _Sample, layout: Layout, schema: Schema, request: Request)
     return Notation(decimal, schema.day_first if day_first is None else day_first)
 
 
+class _BadCells(NamedTuple):
+    column: Any  # Its position.
+    rows: np.ndarray  # Whether each row's cell is bad.
+    cause: Callable[[str], str]  # Given the cell.
+
+
+def _bad_weight(cell: str) -> str:
+    return f"the weight {quoted(cell)} is not a number of 0 or more."
+
+
 @dataclass(frozen=True)
 class TableReader:
     """Casts each column as its kind, and refuses or skips the bad rows."""
@@ -260,8 +270,8 @@ class TableReader:
             rows = self._dicts(batch) if self.request.as_dicts else self._features(batch)
             ids = None if layout.id is None else batch.strings(layout.id)
             weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
-            faults = self._faults(rows, labels, weights)
-            bad = np.logical_or.reduce([np.zeros(batch.count, bool), *faults.values()])
+            faults = [fault for fault in self._bad_cells(rows, labels, weights) if fault.rows.any()]
+            bad = np.logical_or.reduce([np.zeros(batch.count, bool), *(fault.rows for fault in faults)])
             skipped = self._count_bad(batch, bad, faults)
         if batch.empty_row and layout.target is None:
             logger.warning(
@@ -320,37 +330,35 @@ class TableReader:
 
     def _labels(self, batch: Batch) -> Labels | None:
         if self.layout.target is None:
-            return (
-                Labels(np.array([""], object), np.zeros(batch.count, np.intp))
-                if self.request.labelled
-                else None
-            )
+            gaps = Labels(np.array([""], object), np.zeros(batch.count, np.intp))
+            return gaps if self.request.labelled else None
         codes, cells, _ = batch.written([self.layout.target])
         clean = str.strip if self.schema.literal_labels else as_label
         merged = Labels.of(np.array(list(map(clean, cells.strings())), object))
         return Labels(merged.names, merged.codes.take(codes[:, 0]))
 
-    def _faults(
+    def _bad_cells(
         self, rows: Table | np.ndarray, labels: Labels | None, weights: np.ndarray | None
-    ) -> dict[tuple[int, str], np.ndarray]:
-        """The rows that are bad, by the position of the column at fault and its name if it is a feature."""
-        faults: dict[tuple[Any, str], np.ndarray] = {}
+    ) -> Iterator[_BadCells]:
+        layout = self.layout
         if labels is not None and not self.request.live and "" in labels.names:
-            faults[self.layout.target, ""] = (labels.names == "")[labels.codes]
+            yield _BadCells(layout.target, (labels.names == "")[labels.codes], self._missing_label)
         if isinstance(rows, Table) and (unread := np.isinf(rows.numbers)).any():
-            names = names_in(rows.kinds, "number")
-            for place in np.flatnonzero(unread.any(axis=0)):
-                faults[self.layout.features[names[place]], names[place]] = unread[:, place]
+            for name, bad in zip(names_in(rows.kinds, "number"), unread.T, strict=True):
+                yield _BadCells(layout.features[name], bad, partial(unreadable, name, rows.kinds[name]))
         if weights is not None:
-            faults[self.layout.weight, ""] = ~(np.isfinite(weights) & (weights >= 0))
-        return {column: fault for column, fault in faults.items() if fault.any()}
+            yield _BadCells(layout.weight, ~(np.isfinite(weights) & (weights >= 0)), _bad_weight)
 
-    def _count_bad(self, batch: Batch, bad: np.ndarray, faults: dict[tuple[int, str], np.ndarray]) -> int:
+    def _missing_label(self, cell: str) -> str:
+        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
+        return f"the label is missing.{fix}"
+
+    def _count_bad(self, batch: Batch, bad: np.ndarray, faults: list[_BadCells]) -> int:
         """The number of bad rows, or an error about the first one too many."""
 
         def bad_cell(row: int) -> tuple[str, str]:
-            column, name = next(column for column, fault in faults.items() if fault[row])
-            return batch.place(row), self._cause(column, name, batch.strings(column)[row].strip())
+            fault = next(fault for fault in faults if fault.rows[row])
+            return batch.place(row), fault.cause(batch.strings(fault.column)[row].strip())
 
         allowed, count = self.request.options.skip_bad, len(batch.malformed) + int(bad.sum())
         if count > allowed:
@@ -359,11 +367,3 @@ class TableReader:
             _, fault = sorted(faulty, key=lambda row: row[0])[allowed]
             raise bad_row(*fault(), allowed)
         return count
-
-    def _cause(self, column: int, name: str, cell: str) -> str:
-        if name:
-            return unreadable(name, self.schema.kinds[name], cell)
-        if column == self.layout.weight:
-            return f"the weight {quoted(cell)} is not a number of 0 or more."
-        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
-        return f"the label is missing.{fix}"

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.files import BOM, Chunk, File
-from mistakebound.data.limits import SAMPLE_BYTES
 from mistakebound.data.options import Schema
-from mistakebound.data.reader import Ranges, Spans, even_spans, spread
+from mistakebound.data.reader import Ranges, Spans, even_spans
 from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
 from mistakebound.data.tables.columns import Finder, check_width
 from mistakebound.data.tables.delimited import LineTable
@@ -122,9 +121,7 @@ class MemoryTable(RawTable):
             data = _by_column(data, schema)
         if isinstance(data, Mapping):
             return tuple(map(str, data)), [cells if _is_column(cells) else [cells] for cells in data.values()]
-        if hasattr(type(data), "columns") and hasattr(
-            data, "items"
-        ):  # In pandas, two columns may share a name.
+        if hasattr(type(data), "columns") and hasattr(data, "items"):  # pandas' columns may share a name.
             return tuple(map(str, data.columns)), [column for _, column in data.items()]
         if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):  # Polars' LazyFrame.
             data = data.collect()
@@ -154,9 +151,6 @@ class MemoryTable(RawTable):
         return Batch(
             len(rows), 8 * self.width * len(rows), _place, typed=lambda index: self.columns[index][rows]
         )
-
-    def sample(self) -> Batch:
-        return self.batch([(start, stop) for start, stop, _ in spread(self.spans(SAMPLE_BYTES // 64), 16)])
 
     def whole(self) -> Batch:
         count = len(self.columns[0])
@@ -224,11 +218,7 @@ class JsonTable(LineTable):
                 if not isinstance(record := json.loads(line[1].decode()), dict):
                     raise ValueError("it is not in braces")
                 record = flat(record)
-                if (
-                    self._schema
-                    and self._schema.kinds.keys().isdisjoint(record)
-                    and self._schema.kinds.keys().isdisjoint(map(self._keys.name, record))
-                ):
+                if self._schema and self._lacks_all(record, self._schema):
                     faults.append((len(records), _fault(chunk, line.start(), lacks_all(self._schema))))
                     continue
             except UnicodeDecodeError:
@@ -240,6 +230,10 @@ class JsonTable(LineTable):
                 records.append(record)
                 starts.append(line.start())
         return self._keys.renamed(records), starts, faults
+
+    def _lacks_all(self, record: Record, schema: Schema) -> bool:
+        columns = schema.kinds.keys()
+        return columns.isdisjoint(record) and columns.isdisjoint(map(self._keys.name, record))
 
     def parse(self, chunk: Chunk) -> Batch:
         (records, starts, faults), names = self._records(chunk), self.header or ()
