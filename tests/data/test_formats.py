@@ -108,7 +108,6 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
         ("1,3 1:0.5 2:1\n2 1:1 2:0\n", "Multi-label"),
         ("1, 3 1:0.5 2:1\n2, 4 1:1 2:0\n", "Multi-label"),
         ("__label__a __label__b some words\n__label__a more\n", "Multi-label"),
-        ('{"x": [1], "y": ["a", "b"]}\n{"x": [2], "y": ["a"]}\n', "Multi-label"),
         ("__label__a some\n__label__b more\nin __label__a between\n", "line 3 has a label in mid-text"),
         ("% note\n@RELATION r\n@attribute a numeric\n@attribute y {p,q}\n@data\n1,p\n2,q\n", "ARFF"),
     ],
@@ -116,6 +115,13 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
 def test_other_formats_are_refused_by_name(write, text, cause, target):
     with pytest.raises(InputError, match=cause):
         read(write(text), target=target)
+
+
+def test_lists_are_labels_only_if_asked_for(write):
+    path = write('{"x": 1, "y": ["a", "b"]}\n{"x": 2, "y": ["a"]}\n')
+    with pytest.raises(InputError, match="Multi-label"):
+        read(path)
+    assert read(path, kinds={"y": "category"})[1] == ["['a', 'b']", "['a']"]
 
 
 def test_a_table_with_bars_is_not_taken_for_vowpal_wabbits(write):
@@ -207,6 +213,22 @@ def test_the_order_of_day_and_month_is_proved_or_asked_for(write):
         assert read(rows, schema=schema, labelled=False)[0] == {"d": [first_of_february]}
     assert open_source(proving, auto=True).schema.kinds == kinds
     assert open_source(doubtful, auto=True).schema.kinds == {"d": "category"}
+
+
+def test_unix_milliseconds_get_advice_that_works(write):
+    frame, kinds = (
+        pd.DataFrame({"d": pd.to_datetime(["1999-12-31", "2024-08-25"]), "y": [0, 1]}),
+        {"d": "date"},
+    )
+    path = write('{"d":946598400000,"y":0}\n{"d":1724544000000,"y":1}\n')
+    with pytest.raises(InputError, match=r'(?s)line 1: .*milliseconds.*"iso".*--kind d=number') as refusal:
+        read(path, kinds=kinds)
+    assert "--skip-bad" not in str(refusal.value)
+    assert read(path, kinds={"d": "number"})[0] == {"d": [946598400000, 1724544000000]}
+    frame.to_json(path, orient="records", lines=True, date_format="iso")
+    assert read(path, kinds=kinds)[0] == {"d": [946598400, 1724544000]}
+    with pytest.raises(InputError, match="not clearly a date"):
+        read(write("d,y\n202408251305,a\n"), kinds=kinds)
 
 
 def test_dates_are_categories_with_a_warning_unless_asked_for(write, caplog):

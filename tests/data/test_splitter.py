@@ -10,10 +10,10 @@ import pytest
 
 from mistakebound.data.cells import BAD, Notation, as_category, as_text
 from mistakebound.data.options import ReadOptions
+from mistakebound.data.simd import padded
 from mistakebound.data.source import open_source
 from mistakebound.data.splitter import QUOTED, Dialect
 from mistakebound.data.table import category_hash, column_seed
-from mistakebound.data.words import padded
 from mistakebound.data.written import Written
 
 

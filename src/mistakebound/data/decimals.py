@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.words import (
+from mistakebound.data.simd import (
     ONE,
     WINDOW,
     U,

@@ -25,7 +25,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES
-from mistakebound.data.words import PADDING, padded
+from mistakebound.data.simd import PADDING, padded
 from mistakebound.errors import InputError, quoted
 
 _PROCESS = os.urandom(8)  # Elsewhere, a path may lead to a copy with a time of its own.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.data.decimals import NINE, POINT, ZERO, read_decimal, read_digits, read_short_decimal
-from mistakebound.data.words import (
+from mistakebound.data.simd import (
     ONE,
     WINDOW,
     U,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mistakebound.data.words import ONE, U, bytes_equal, signed, trailing_zeros, word_at
+from mistakebound.data.simd import ONE, U, bytes_equal, signed, trailing_zeros, word_at
 from mistakebound.data.written import Written
 from mistakebound.engine.jit import helper, lean_kernel
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mistakebound.data.cells import BAD, UNSURE, Notation
 from mistakebound.data.decimals import MINUS, NINE, POINT, ZERO, read_decimal, read_digits, read_short_decimal
-from mistakebound.data.words import (
+from mistakebound.data.simd import (
     ONE,
     PADDING,
     WINDOW,

@@ -16,9 +16,9 @@ from pyarrow import parquet, types
 from mistakebound.data.files import File
 from mistakebound.data.limits import MOST_PLACES, SAMPLE_BYTES
 from mistakebound.data.reader import Ranges, Spans, even_spans
+from mistakebound.data.simd import padded
 from mistakebound.data.tables.batch import Batch, Column, RawTable
 from mistakebound.data.tables.columns import check_width
-from mistakebound.data.words import padded
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 

@@ -32,6 +32,8 @@ _WITH_UNIT = re.compile(r"[<>~]?\s?[+-]?\d[\d.,]*\s?[^\W\d]{0,6}")
 # About a word, in scripts without spaces: Chinese and kanji; then kana, Thai, Lao, Tibetan, Burmese, Khmer.
 _UNSPACED_WORD = re.compile("[\u3400-\u9fff]{2}|[\u3040-\u30ff\u0e00-\u109f\u1780-\u17ff\u3400-\u9fff]{4}")
 _DAY_AND_MONTH = re.compile(r"([A-Za-z]+,? )?\d\d?[-/]\d")
+# In milliseconds or a finer unit, but not a day and time such as 202408251305.
+_FINE_UNIX_TIME = re.compile(r"-?(?!(19|20)\d\d[01]\d[0-3]\d\d{4}(\d\d)?$)\d{11,19}(\.0)?")
 _CELLS_JUDGED = 500  # Of a column's different cells, where each takes some work.
 
 
@@ -272,6 +274,13 @@ def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> 
 def unreadable(name: str, kind: str, cell: str, fix: str = "") -> str:
     """Why a cell of a number or date column makes a bad row."""
     fix = fix or f"Mend the cell, or train with --kind {name}=category or --drop {name}."
+    if kind == "date" and _FINE_UNIX_TIME.fullmatch(cell):
+        return (
+            f"{quoted(cell)} in the date column {quoted(name)} looks like Unix time in milliseconds "
+            "or a finer unit.\n"
+            'Write the dates as text, as pandas does with to_json(date_format="iso"), or in Unix seconds. '
+            f"Or train with --kind {name}=number."
+        )
     if kind == "date":
         fix = "Say which comes first with --day-first or --month-first." if date_orders(cell) else fix
         return f"{quoted(cell)} in the date column {quoted(name)} is not clearly a date. {fix}"

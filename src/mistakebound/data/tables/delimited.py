@@ -16,10 +16,10 @@ from mistakebound.data.libsvm import MULTI_LABEL
 from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES, SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import Ranges, Spans, even_spans, spread_ranges
+from mistakebound.data.simd import PADDING, padded
 from mistakebound.data.splitter import EMPTY, QUOTED, STRAY_QUOTE, Dialect, Records
 from mistakebound.data.tables.batch import Batch, RawTable
 from mistakebound.data.tables.columns import check_width, folded
-from mistakebound.data.words import PADDING, padded
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 

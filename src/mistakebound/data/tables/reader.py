@@ -110,14 +110,15 @@ def _readers(
         for table in tables[1:]:
             warn_of_extra_columns(table, schema)
     layouts = [locate(table, schema, options, request) for table in tables]
+    has_lists = (target := layouts[0].target) is not None and first.stored_kinds.get(target) == "list"
+    if has_lists and request.schema is None and not schema.literal_labels:
+        raise InputError(f"The label column of {first.name} holds lists. {MULTI_LABEL}")
     if request.schema is None and not request.as_dicts:
         sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
         schema = replace(schema, kinds=_kinds(schema.kinds, sampled, request))
 
     readers: list[TableReader] = []
     for table, layout in zip(tables, layouts, strict=True):
-        if not schema.literal_labels and table.stored_kinds.get(layout.target) == "list":  # type: ignore[arg-type]
-            raise InputError(f"The label column of {table.name} holds lists. {MULTI_LABEL}")
         notation = _notation(samples.pop(0), layout, schema, request)
         if not readers and request.schema is None:
             decimal = None if notation.decimal == UNSURE else notation.decimal
