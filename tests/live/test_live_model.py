@@ -13,6 +13,7 @@ from live.events import events, state, taught
 from scipy import sparse
 
 from mistakebound import Model, evaluate, inspect, load, save, train
+from mistakebound.data.tables.columns import folded
 from mistakebound.errors import InputError
 from mistakebound.features import running
 
@@ -245,8 +246,11 @@ def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch, caplog):
             model.learn_one({"user": f"u{i}", f"key{i}": "x"}, i % 2)
         tracemalloc.start()
         sizes.append(tracemalloc.get_traced_memory()[0])
+    folded.cache_clear()  # Its 1,024 names are a limit too, but not one that can be lowered here.
+    rest = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert sizes[2] < 100_000
+    assert sizes[2] < sizes[1] + 20_000
+    assert rest < 100_000
     assert sum("later ones count for nothing" in message for message in caplog.messages) == 1
 
 
@@ -277,3 +281,36 @@ def test_a_class_from_a_file_stays_text(tmp_path):
     (file := tmp_path / "a.csv").write_text("x,y\na,True\nb,False\n")
     model = taught(train(file), [{"x": "a"}], [True])
     assert (model.predict_one({"x": "a"}), len(model.classes_)) == ("True", 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({}, "The row is empty"),
+        (None, "a dict of values by name, not NoneType"),
+        ({"size": 1e300}, "'size' is so large"),
+        ({"size": "A17"}, "start a new model with .* kinds={'size': 'category'}"),
+    ],
+)
+def test_a_bad_row_is_refused_in_its_own_terms(row, message):
+    model = MODELS["tiled"]()
+    for call in (model.predict_one, lambda row: model.learn_one(row, "yes")):
+        with pytest.raises(InputError, match=message):
+            call(row)
+
+
+def test_explain_takes_a_row_as_predict_one_does():
+    rows, labels = events(60)
+    model, frame = train(rows, labels), pd.DataFrame(rows[:2])
+    for row in (rows[:1], frame[:1], frame.iloc[0], list(rows[0].values())):
+        assert model.predict_one(row) == model.predict_one(rows[0])
+        assert model.explain(row) == model.explain(rows[0])
+    with pytest.raises(InputError, match="one row, not 2"):
+        model.explain(frame)
+
+
+def test_a_refused_first_table_leaves_an_empty_model_as_it_was(tmp_path):
+    before = state(model := Model(), tmp_path)
+    with pytest.raises(InputError):
+        model.partial_fit(np.eye(2**18 + 3_000, 2).T, ["a", ""])
+    assert state(model, tmp_path) == before

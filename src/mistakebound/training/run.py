@@ -18,6 +18,7 @@ from mistakebound.learners.learner import EarlyStopping
 from mistakebound.learners.rows import Matrix
 from mistakebound.learners.state import n_scores
 from mistakebound.models.calibration import Calibration
+from mistakebound.models.live import grow
 from mistakebound.models.model import Model
 from mistakebound.options import as_list, check_threshold
 from mistakebound.progress import Progress
@@ -228,7 +229,7 @@ class Run:
             if settings.class_weight == "balanced":
                 log.warning("Balanced weights are fixed before training, so a new label's rows count once.")
         with interrupts_deferred():
-            model.grow(classes, encoding)
+            grow(model, classes, encoding)
             if index_zero:
                 model.schema = replace(model.schema, first_index=0)
 

@@ -21,7 +21,8 @@ from mistakebound.features.running import Observing
 from mistakebound.features.writer import Writer
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.file import opened
-from mistakebound.models.model import Model, each_row
+from mistakebound.models.live import adopt, as_class, each_row, learn_row, predict_row, running_of
+from mistakebound.models.model import Model
 from mistakebound.models.pupils import teach_many
 from mistakebound.options import given
 from mistakebound.training.checkpoints import Checkpoints
@@ -142,7 +143,7 @@ class Stream:
 
     def __init__(self, model: Model, files: Sequence[str], options: ReadOptions) -> None:
         self.model, self.tally, self._options, self._skipped = model, Tally(), options, 0
-        running = model.running
+        running = running_of(model)
         is_new = running is not None and not model.classes and not model.schema.columns
         is_pipe = not all(File(path).repeatable for path in files)
         # The model applies `positive` itself, which leaves a missing label missing.
@@ -155,7 +156,7 @@ class Stream:
             as_dicts=running is not None and (is_pipe or bool(running.guessed)),
         )
         if is_new:
-            model.adopt(replace(self.source.schema, positive=tuple(options.positive)))
+            adopt(model, replace(self.source.schema, positive=tuple(options.positive)))
 
     def run(self, answer: Answer, checkpoints: Checkpoints | None) -> None:
         """To the end of the input, or to Ctrl-C. An error leaves a checkpoint of all that came before."""
@@ -190,9 +191,9 @@ class Stream:
                     return
                 for k, (row, label, weight) in enumerate(each_row(block)):
                     try:
-                        predicted = model.predict_row(row)
+                        predicted = predict_row(model, row)
                         if label != "":
-                            model.learn_row(row, label, weight)
+                            learn_row(model, row, label, weight)
                     except InputError as error:
                         self._skip(block, k, str(error))
                         continue
@@ -200,7 +201,7 @@ class Stream:
                     if label == "":
                         self.tally.unlabelled += 1
                     else:
-                        self.tally.add(predicted, model.as_class(label))
+                        self.tally.add(predicted, as_class(model, label))
         finally:
             answer(list(answers.values()), None if block.ids is None else block.ids[list(answers)])
 
@@ -209,7 +210,7 @@ class Stream:
         model = self.model
         learners = [model.learner, *(rival.learner for rival in model.rivals)]
         is_plain = (
-            model.running
+            running_of(model)
             and isinstance(block.rows, Table)
             and block.weights is None
             and model.threshold is None
@@ -223,7 +224,7 @@ class Stream:
             return None
         labels = Labels.of(block.labels)
         known = [
-            -1 if name == "" else model.classes.index(model.as_class(name)) for name in labels.names.tolist()
+            -1 if name == "" else model.classes.index(as_class(model, name)) for name in labels.names.tolist()
         ]
         codes = np.array(known, np.int32)[labels.codes]
         return codes if codes.min() >= 0 else None
