@@ -137,6 +137,14 @@ def test_a_pipe_is_answered_line_by_line_and_ctrl_c_saves(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["m"]
 
 
+def test_a_mistyped_target_on_a_pipe_is_pointed_out_and_saves_nothing(tmp_path):
+    with started("-m", "mistakebound", "stream", "-", "--target", "z", "--model", tmp_path / "m") as process:
+        print('{"a": 1, "y": "p"}', file=process.stdin)
+        assert any("No row so far has a label in 'z'" in line for line in process.stderr)
+        assert "Nothing was learnt" in process.communicate()[1]
+    assert (process.returncode, list(tmp_path.iterdir())) == (1, [])
+
+
 def test_an_error_keeps_the_old_model_and_leaves_a_checkpoint(cli, tmp_path):
     train(*events(20), model=(path := tmp_path / "m"))
     old, file = path.read_bytes(), written(tmp_path, {"x": [1, 2, 3, 4]}, ["a", "b", "a", "c"])
@@ -148,12 +156,24 @@ def test_an_error_keeps_the_old_model_and_leaves_a_checkpoint(cli, tmp_path):
 
 def test_the_report_shows_where_accuracy_dropped(cli, tmp_path):
     x = np.random.default_rng(0).normal(size=4_000)
-    file = written(tmp_path, {"x": x}, (x > 0) ^ (np.arange(len(x)) >= 2_500))
-    result = json.loads(cli("stream", file, "--param", "C=0.1", "--out", tmp_path / "r", "--json").out)
+    at = np.arange(len(x))
+    labels = np.where(at % 5, ((x > 0) ^ (at >= 2_500)).astype(str), "")
+    command = "stream", written(tmp_path, {"x": x, "n": at + 1}, labels), "--id", "n", "--param", "C=0.1"
+    result = json.loads(cli(*command, "--out", tmp_path / "r", "--json").out)
     (drop,) = result["drops"]
     assert drop["row"] == pytest.approx(2_500, abs=32)
-    assert f"{drop['row']:,} to " in (tmp_path / "r/report.html").read_text(encoding="utf-8")
+    assert drop["id"] == str(drop["row"])
+    assert f"at row {drop['row']:,} (ID '{drop['id']}')" in cli(*command).err
+    assert f"{drop['row']:,} (ID " in (tmp_path / "r/report.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "r/results.json").read_text()).items() > result.items()
+
+
+def test_rows_tallied_at_once_are_placed_as_single_rows_are():
+    at_once, singly, codes = Tally(unlabelled=7), Tally(unlabelled=7), np.arange(1_000) % 2
+    at_once.add_many(codes, codes, "ab")
+    for code in codes:
+        singly.add("ab"[code], "ab"[code])
+    assert at_once.starts == singly.starts == [{"row": row} for row in range(8, 1_008, 4)]
 
 
 def test_the_tally_stays_small_and_finds_no_drop_in_a_steady_stream():

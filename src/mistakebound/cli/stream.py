@@ -81,7 +81,7 @@ def _conclude(
     from mistakebound.report.stream import summary_lines, write_stream_report
 
     result, log = run.tally.summary(), logging.getLogger(__name__)
-    if model:
+    if model and run.model.classes:
         log.info("Saved %s.", model)
     if out:
         write_stream_report(run, shlex.join(["mistakebound", *arguments]), out)

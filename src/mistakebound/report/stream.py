@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mistakebound.errors import quoted
 from mistakebound.report.colours import BLUE, GREY, ORANGE, VERMILION
 from mistakebound.report.document import (
     Block,
@@ -38,7 +39,15 @@ _SMOOTHED, _LEAST_ROWS = 8, 40  # the stretches and rows in a point of the curve
 def summary_lines(result: Result) -> list[str]:
     rows = f"Predicted {counted(result['examples'], 'labelled row')}, each before learning it"
     lines = [rows + f", and {result['unlabelled']:,} with no label" * bool(result["unlabelled"]) + "."]
-    return lines + [f"{title:23}{result[key]:.4f}" for key, title in _GUESSES.items() if result["examples"]]
+    lines += [f"{title:23}{result[key]:.4f}" for key, title in _GUESSES.items() if result["examples"]]
+    return lines + [
+        f"Accuracy fell from {drop['before']:.1%} to {drop['after']:.1%} at row {_place(drop)}."
+        for drop in result["drops"]
+    ]
+
+
+def _place(drop: Result) -> str:
+    return f"{drop['row']:,}" + (f" (ID {quoted(drop['id'])})" if "id" in drop else "")
 
 
 def write_stream_report(run: Stream, command: str, folder: Path) -> None:
@@ -47,7 +56,8 @@ def write_stream_report(run: Stream, command: str, folder: Path) -> None:
     from mistakebound.report.write import write_document
 
     stretches = [
-        dict(zip(("examples", "right", "repeats"), each, strict=True)) for each in run.tally.stretches
+        start | dict(zip(("examples", "right", "repeats"), counts, strict=True))
+        for start, counts in zip(run.tally.starts, run.tally.stretches, strict=False)
     ]
     result: Result = run.tally.summary() | {
         "stretches": stretches,
@@ -86,7 +96,9 @@ def _over_time(result: Result, counts: np.ndarray) -> list[Block]:
 
     width = min(max(_SMOOTHED, -(-_LEAST_ROWS // counts[0, 0])), -(-len(counts) // 2))
     sums = np.vstack([[0, 0, 0], counts.cumsum(axis=0)])
-    ends, (rows, hits, repeats) = sums[width:, 0], (sums[width:] - sums[:-width]).T
+    rows, hits, repeats = (sums[width:] - sums[:-width]).T
+    ends = [each["row"] - 1 for each in result["stretches"][width:]]
+    ends.append(result["examples"] + result["unlabelled"])
 
     def draw(axes: "Axes") -> None:
         axes.plot(ends, hits / rows, color=BLUE, label=_GUESSES["accuracy"], zorder=3)
@@ -98,14 +110,14 @@ def _over_time(result: Result, counts: np.ndarray) -> list[Block]:
             axes.axvline(drop["row"], color=VERMILION, linewidth=0.8, linestyle=":")
             above = {"xycoords": ("data", "axes fraction"), "ha": "center", "color": VERMILION}
             axes.annotate(str(number), (drop["row"], 1.02), **above)  # type: ignore[arg-type]
-        axes.set(xlabel="Labelled rows", ylabel="Accuracy", xlim=(0, ends[-1]))
+        axes.set(xlabel="Row", ylabel="Accuracy", xlim=(0, ends[-1]))
         axes.set_ylim(max(axes.get_ylim()[0], -0.01), min(axes.get_ylim()[1], 1.01))
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         whole_numbers(axes.xaxis)
         legend_below(axes, 3)
 
     chart = picture("accuracy", "Accuracy over time, beside two simple guesses", draw, wide=True, height=2.7)
-    caption = f"Accuracy on the latest {counted(int(rows[0]), 'row')}."
+    caption = f"Accuracy on the latest {counted(int(rows[0]), 'labelled row')}."
     caption += " The commonest label is that of the whole stream."
     caption += " Dotted lines mark the drops." * bool(result["drops"])
     return [Heading("Accuracy over time"), Figure([chart], caption)]
@@ -118,13 +130,15 @@ def _drops(result: Result) -> list[Block]:
     rows = [
         (
             str(number),
-            f"{drop['row']:,} to {drop['row'] + drop['rows'] - 1:,}",
+            _place(drop),
+            f"{drop['rows']:,}",
             f"{drop['before']:.1%}",
             f"{drop['after']:.1%}",
         )
         for number, drop in enumerate(drops, 1)
     ]
     caption = "The clearest drops: of 5 points or more, and beyond what chance explains."
+    caption += " Each is measured on its own rows alone, so the curve, which takes in more, may dip less."
     advice = "Look at what changed in the data there: a new source or label, a season, or a fault upstream."
-    header = ("Drop", "Labelled rows", "Accuracy before", "Accuracy there")
+    header = ("Drop", "From row", "Labelled rows", "Accuracy before", "Accuracy there")
     return [heading, Table(header, rows, caption), Paragraph(advice)]

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.reader import bad_row
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Table
-from mistakebound.errors import InputError
+from mistakebound.errors import InputError, quoted
 from mistakebound.features.running import Observing
 from mistakebound.features.writer import Writer
 from mistakebound.interrupts import interrupts_deferred
@@ -47,17 +47,20 @@ class Tally:
     labels: Counter[Hashable] = field(default_factory=Counter)
     # For each stretch its rows, the right predictions, and the labels that repeated the last.
     stretches: list[list[int]] = field(default_factory=lambda: [[0, 0, 0]])
+    starts: list[dict[str, Any]] = field(default_factory=list)  # Each one's first `row`, and any `id`.
     length: int = 1
     unlabelled: int = 0
     last: Hashable = None
 
-    def _with_room(self) -> list[int]:
-        """The stretch that the next row falls in."""
+    def _with_room(self, uncounted: int = 0) -> list[int]:
+        """The stretch that the next row falls in, after any rows that are `uncounted` in `labels`."""
         if self.stretches[-1][0] == self.length:
             if len(self.stretches) == MOST_STRETCHES:
                 self.stretches = np.reshape(self.stretches, (-1, 2, 3)).sum(axis=1).tolist()
-                self.length *= 2
+                self.starts, self.length = self.starts[::2], 2 * self.length
             self.stretches.append([0, 0, 0])
+        if not self.stretches[-1][0]:
+            self.starts.append({"row": self.rows + uncounted + 1})
         return self.stretches[-1]
 
     def add_many(self, predicted: np.ndarray, codes: np.ndarray, names: Sequence[Any]) -> None:
@@ -69,7 +72,7 @@ class Tally:
         )
         start = 0
         while start < len(codes):
-            stretch = self._with_room()
+            stretch = self._with_room(start)
             stop = min(start + self.length - stretch[0], len(codes))
             stretch[:] = (
                 stretch[0] + stop - start,
@@ -88,6 +91,17 @@ class Tally:
         self.labels[key] += 1
         self.last = key
 
+    @property
+    def rows(self) -> int:
+        """With a label or without."""
+        return self.labels.total() + self.unlabelled
+
+    def identify(self, ids: np.ndarray) -> None:
+        """Take the IDs of the latest rows."""
+        first = self.rows - len(ids) + 1
+        for start in takewhile(lambda start: start["row"] >= first, reversed(self.starts)):
+            start["id"] = str(ids[start["row"] - first])
+
     def summary(self) -> dict[str, Any]:
         """The first row has no prediction, which counts as wrong."""
         rows, hits, repeats = np.array(self.stretches).T
@@ -98,11 +112,11 @@ class Tally:
             "accuracy": int(hits.sum()) / n if n else None,
             "baseline": max(self.labels.values()) / n if n else None,
             "repeat_last": int(repeats.sum()) / n if n else None,
-            "drops": _drops(rows, hits),
+            "drops": _drops(rows, hits, self.starts),
         }
 
 
-def _drops(rows: np.ndarray, hits: np.ndarray) -> list[dict[str, Any]]:
+def _drops(rows: np.ndarray, hits: np.ndarray, starts: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The places where accuracy fell the most clearly, and by more than chance would make it."""
     found = []
     for at in range(max(AFTER), len(rows) - 1):
@@ -113,7 +127,7 @@ def _drops(rows: np.ndarray, hits: np.ndarray) -> list[dict[str, Any]]:
             error = (pooled * (1 - pooled) * (1 / n + 1 / m)) ** 0.5
             # The continuity correction keeps a few rows from passing for a drop.
             if drop >= LEAST_DROP and (clarity := (drop - (1 / n + 1 / m)) / error) >= STANDARD_ERRORS:
-                place = {"row": int(rows[:at].sum()) + 1, "rows": m, "before": right / n, "after": still / m}
+                place = starts[at] | {"rows": m, "before": right / n, "after": still / m}
                 found.append((clarity, at, place))
     chosen: dict[int, dict[str, Any]] = {}
     for _, at, place in sorted(found, key=lambda each: -each[0]):
@@ -164,11 +178,14 @@ class Stream:
             for block in self.source.blocks():
                 self._skipped += block.skipped
                 for start, stop in pairwise([0, *range(FIRST_ROWS, len(block), ROWS_AT_ONCE), len(block)]):
+                    is_first = not self.tally.rows
                     self._take(block.take(slice(start, stop)), answer)
-                    if checkpoints:
+                    if is_first and self.tally.rows and not self.model.classes:
+                        log.warning("No row so far has %s", self._a_label)
+                    if checkpoints and self.model.classes:
                         checkpoints.save_if_due(lambda: self.model)
         except KeyboardInterrupt:
-            if checkpoints:
+            if checkpoints and self.model.classes:
                 checkpoints.save_finished(self.model)
             raise
         except (InputError, OSError):
@@ -177,10 +194,17 @@ class Stream:
                 log.warning("Saved the model so far to %s. Give it to --from to go on.", checkpoints.path)
             raise
         self.source.report_skipped(self._skipped)
-        if not self.tally.labels and not self.tally.unlabelled:
+        if not self.tally.rows:
             raise InputError(f"{self.source.name} has no rows.")
+        if not self.model.classes:
+            raise InputError(f"Nothing was learnt, as no row of any weight has {self._a_label}")
         if checkpoints:
             checkpoints.save_finished(self.model)
+
+    @property
+    def _a_label(self) -> str:
+        target = self.source.schema.target
+        return f"a label in {quoted(target)}. Check --target." if target else "a label."
 
     def _take(self, block: Block, answer: Answer) -> None:
         model, answers = self.model, {}
@@ -203,7 +227,9 @@ class Stream:
                     else:
                         self.tally.add(predicted, as_class(model, label))
         finally:
-            answer(list(answers.values()), None if block.ids is None else block.ids[list(answers)])
+            if (ids := None if block.ids is None else block.ids[list(answers)]) is not None:
+                self.tally.identify(ids)
+            answer(list(answers.values()), ids)
 
     def _usual_codes(self, block: Block) -> np.ndarray | None:
         """Their labels' codes, if the rows change nothing in the model but its numbers."""
@@ -243,5 +269,5 @@ class Stream:
     def _skip(self, block: Block, k: int, cause: str) -> None:
         self._skipped += 1
         if self._skipped > self._options.skip_bad:
-            number = self.tally.labels.total() + self.tally.unlabelled + self._skipped
+            number = self.tally.rows + self._skipped
             raise bad_row(f"{self.source.name}, row {number:,}", cause, self._options.skip_bad)
