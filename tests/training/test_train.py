@@ -119,7 +119,7 @@ def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
     write_blobs("d")
     said = ok("train d --model m --epochs 2 --dev", write_blobs("dev", seed=1)).err
     accuracy = f"{evaluate('m', 'dev')['accuracy']:.4f}"
-    assert said.rstrip().endswith(f"dev accuracy {accuracy}")
+    assert said.split("Epoch 2/2")[1].splitlines()[0].endswith(f"dev accuracy {accuracy}")
     ok("train d --model m --from m")
     assert accuracy in ok("inspect m").out
 
