@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numba.extending import register_jitable
 
 from mistakebound.engine.jit import kernel, lean_kernel
 from mistakebound.learners.learner import Learner
@@ -51,7 +52,7 @@ def _sigmoids(pupil: Pupil, n_scores: int) -> tuple[Any, Any, Any]:
 def contest(leader: Pupil, erred: bool, rivals: Sequence[Rival], *row: Any) -> None:
     """Teach the `row` that the leader has just learnt to its rivals, and follow whichever is now ahead."""
     for rival in rivals:
-        rival.behind = KEPT * rival.behind + teach(rival, *row) - erred
+        rival.behind = _behind(rival.behind, teach(rival, *row), erred)
     _follow_the_best(leader, rivals)
 
 
@@ -63,19 +64,37 @@ def teach_many(leader: Pupil, rivals: Sequence[Rival], X: Matrix, codes: np.ndar
     predicted = {}
     for pupil in (leader, *rivals):
         scores = pupil.learner.learn_rows(X, codes)
-        predicted[pupil.learner] = _keep_up_with(*_sigmoids(pupil, scores.shape[1]), scores, codes).tolist()
-    if not rivals:
-        return predicted[leader.learner]
-    answers = []
-    for i, code in enumerate(codes.tolist()):
-        answers.append(answer := predicted[leader.learner][i])
-        is_led = False
-        for rival in rivals:
-            rival.behind = KEPT * rival.behind + (predicted[rival.learner][i] != code) - (answer != code)
-            is_led |= rival.behind < 0
-        if is_led:
+        predicted[pupil.learner] = _keep_up_with(*_sigmoids(pupil, scores.shape[1]), scores, codes)
+    answers: list[int] = []
+    while (start := len(answers)) < len(codes):
+        seats = np.array([predicted[pupil.learner][start:] for pupil in (leader, *rivals)])
+        count = _until_overtaken(
+            seats, codes[start:], behind := np.array([each.behind for each in rivals], float)
+        )
+        answers += seats[0, :count].tolist()
+        for rival, mistakes in zip(rivals, behind.tolist(), strict=True):
+            rival.behind = mistakes
+        if rivals:
             _follow_the_best(leader, rivals)
     return answers
+
+
+@register_jitable(fastmath=False)  # It must round alike in Python and in a kernel.
+def _behind(before: float, erred: bool, leader_erred: bool) -> float:
+    return KEPT * before + erred - leader_erred
+
+
+@lean_kernel
+def _until_overtaken(predicted: np.ndarray, codes: np.ndarray, behind: np.ndarray) -> int:
+    """Count mistakes until a rival is ahead of the leader, whose predictions are first. Returns the rows."""
+    for i in range(len(codes)):
+        is_overtaken = False
+        for k in range(len(behind)):
+            behind[k] = _behind(behind[k], predicted[k + 1, i] != codes[i], predicted[0, i] != codes[i])
+            is_overtaken |= behind[k] < 0
+        if is_overtaken:
+            return i + 1
+    return len(codes)
 
 
 def _follow_the_best(leader: Pupil, rivals: Sequence[Rival]) -> None:
