@@ -5,6 +5,7 @@ whose last column is the label. Every contestant has one set of defaults for all
 """
 
 import json
+import logging
 import os
 import statistics
 import subprocess
@@ -92,6 +93,7 @@ def _contest(kind, peer, peer_script, rounds):
     folders = sorted(Path(os.environ.get("MISTAKEBOUND_DATA", "data"), kind).glob("*/"))
     if not folders:
         raise SystemExit(f"This needs $MISTAKEBOUND_DATA/{kind}, as benchmarks/automatic.py describes.")
+    logging.getLogger("mistakebound").setLevel(logging.ERROR)  # Advice would land between the table's rows.
     rows = []
     for folder in folders:
         rows.append(_measure(folder, peer_script, rounds))

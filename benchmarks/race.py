@@ -103,5 +103,5 @@ def race(title, entries, rounds, per=1, warm=False):
         is_first = entry is entries[0]
         cells = {"Work": title * is_first, "By": entry.name, "Time": duration(median)}
         ratio = median / medians[0] if entries[0].is_ours else medians[0] / median
-        cells |= {"Ratio": "" if is_first else times(ratio), "Peak MB": f"{peak:,.0f}"}
+        cells |= {"Ratio": "" if is_first else times(ratio), "Peak MB": f"{peak:z,.0f}"}
         print_row(cells | {"Accuracy": accuracy})

@@ -88,7 +88,7 @@ def with_width(rows: Any, width: int) -> Any:
 def sorted_csr(
     values: np.ndarray, indices: np.ndarray, starts: np.ndarray, width: int, canonical: bool = True
 ) -> sparse.csr_matrix:
-    """A CSR matrix marked as having ascending indices in each row, which spares SciPy a pass to find out."""
+    """A CSR matrix marked as having no column twice in a row, which spares SciPy a pass to find out."""
     rows = sparse.csr_matrix((values, indices, starts), shape=(len(starts) - 1, width))
     rows.has_canonical_format = canonical
     return rows
