@@ -130,7 +130,9 @@ class Notation:
         if isinstance(cell, str):
             cell = cell.strip()
             return _written_number(cell, (self.own_marks and proven_decimal([cell])) or self.decimal)
-        if isinstance(cell, timedelta | np.timedelta64):
+        if isinstance(cell, timedelta):
+            return cell / timedelta(seconds=1)
+        if isinstance(cell, np.timedelta64):
             return float(cell / np.timedelta64(1, "s"))
         if isinstance(cell, float | np.floating | bool | np.bool_):
             return float(cell)
