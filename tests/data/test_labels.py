@@ -53,3 +53,13 @@ def test_lookalike_training_labels_draw_a_warning(caplog):
 def test_a_continuous_target_is_named_as_the_cause(labels):
     with pytest.raises(InputError, match="continuous"):
         Classes.of(labels)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int64, np.uint64])
+@pytest.mark.parametrize("names", [[0, 1], [7], [-1, 1], [3, 5, 120], [-128, 0, 127]])
+@pytest.mark.parametrize("copies", [1, 100])
+def test_whole_labels_are_coded_as_sorting_codes_them(dtype, names, copies):
+    values = np.random.default_rng(0).permutation(np.array(names * copies).astype(dtype))
+    labels, (expected, codes) = Labels.of(values), np.unique(values, return_inverse=True)
+    assert labels.names.dtype == dtype
+    assert (labels.names.tolist(), labels.codes.tolist()) == (expected.tolist(), codes.tolist())

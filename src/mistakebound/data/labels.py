@@ -30,6 +30,12 @@ class Labels:
         if isinstance(values, Labels):
             return values
         values = label_array(values)
+        if values.dtype.kind in "iu" and values.ndim == 1 and len(values) > 1:
+            least, most = int(values.min()), int(values.max())
+            if max(-least, most) < len(values):  # Counting is several times as quick as sorting.
+                is_used = np.bincount(offsets := values.astype(np.intp) - least) > 0
+                names = (np.flatnonzero(is_used) + least).astype(values.dtype)
+                return cls(names, offsets if is_used.all() else (is_used.cumsum() - 1)[offsets])
         if values.dtype != object:
             names = np.unique(values)
             return cls(names, np.searchsorted(names, values))
