@@ -109,11 +109,14 @@ def test_files_of_every_format_version_give_their_answers(kept):
     model, expected = load(kept), json.loads(kept.with_suffix(".json").read_text())
     rows = expected["rows"]
     assert model.predict(rows).tolist() == expected["labels"]
-    assert_allclose(model.decision_function(rows), expected["scores"], atol=1e-9)
+    scores = model.decision_function(rows)
+    rounding = 1e-6 if scores.dtype == np.float32 else 0  # It follows the order of a sum.
+    assert_allclose(scores, expected["scores"], atol=1e-9 + rounding)
     if "probabilities" in expected:
-        assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9)
+        assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9 + rounding)
     if "further" in expected:
-        assert_allclose(model.partial_fit(rows, expected["y"]).decision_function(rows), expected["further"])
+        further = model.partial_fit(rows, expected["y"]).decision_function(rows)
+        assert_allclose(further, expected["further"], atol=rounding)
 
 
 def test_the_current_format_has_a_kept_file_for_every_learner():

@@ -38,10 +38,11 @@ def learn(
     order = examples.order
     work = Pass(rows, order, weights.current)
     mistakes = updates = 0
-    for position, i in enumerate(order):
-        prefetch(examples.labels, ahead(work, position + 8))
-        h = examples.weights[i] if examples.weights.size else 1.0
-        gap, rival, moves = judge(scorer, work, position, np.intp(examples.labels[i]), threshold(rule, h))
+    for position in range(len(order)):
+        prefetch(examples.labels, ahead(work, position + 12))
+        i = order[position]
+        label, h = examples.labels[np.uintp(i)], examples.weights[i] if examples.weights.size else 1.0
+        gap, rival, moves = judge(scorer, work, position, np.intp(label), threshold(rule, h))
         if not math.isfinite(gap):
             return position, mistakes, updates
         if gap <= threshold(rule, h):

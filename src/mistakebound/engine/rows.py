@@ -7,7 +7,7 @@ import numpy as np
 from mistakebound.engine.dense_products import dots
 from mistakebound.engine.jit import helper, method
 from mistakebound.engine.sparse_products import sparse_dot
-from mistakebound.engine.vectors import CACHE_LINE, prefetch
+from mistakebound.engine.vectors import CACHE_LINE, between, prefetch
 
 # The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
 INTERCEPT = -1
@@ -64,13 +64,13 @@ class SparseRows(NamedTuple):
     starts: np.ndarray
 
     def row_at(self, i: int, has_intercept: bool) -> Row:
-        start, stop = self.starts[i], self.starts[i + 1]
-        return SparseRow(self.values[start:stop], self.columns[start:stop], has_intercept)
+        start, stop = _start(self, i), _start(self, i + 1)
+        return SparseRow(between(self.values, start, stop), between(self.columns, start, stop), has_intercept)
 
     def dot(self, work: Pass, position: int) -> float:
         prefetch(self.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
-        i, upcoming = work.order[position], ahead(work, position + _SPARSE_ROWS_AHEAD)
-        row, distance = row_at(self, i, False), np.intp(self.starts[upcoming]) - np.intp(self.starts[i])
+        i, upcoming = work.order[np.uintp(position)], ahead(work, position + _SPARSE_ROWS_AHEAD)
+        row, distance = row_at(self, i, False), _start(self, upcoming) - _start(self, i)
         return sparse_dot(row.values, row.columns, work.weights, distance)
 
 
@@ -141,6 +141,11 @@ def _add(j: int, x: float, weights: np.ndarray, factor: float) -> float:
 
 
 @helper
+def _start(rows: SparseRows, i: int) -> Any:
+    return np.intp(rows.starts[np.uintp(i)])
+
+
+@helper
 def ahead(work: Pass, position: int) -> int:
     """The row at `position`, or the last one."""
     return work.order[np.uintp(min(position, len(work.order) - 1))]
@@ -156,6 +161,6 @@ def fetch_upcoming(work: Pass, position: int) -> None:
     """Ask for a whole sparse row at once."""
     rows, i = work.rows, ahead(work, position + _SPARSE_ROWS_AHEAD)
     prefetch(rows.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
-    for entry in range(np.intp(rows.starts[i]), np.intp(rows.starts[i + 1]), CACHE_LINE // 8):
+    for entry in range(_start(rows, i), _start(rows, i + 1), CACHE_LINE // 8):
         prefetch(rows.values, entry)
         prefetch(rows.columns, entry)

@@ -9,30 +9,43 @@ from numba.core import cgutils
 from mistakebound.engine.jit import intrinsic
 from mistakebound.engine.vectors import Vectors, number, opened
 
+_AT_ONCE = 4  # entries of a row. Eight are slower, even where a vector holds them.
+
 
 @intrinsic
 def sparse_dot(typing: Any, values: Any, columns: Any, weights: Any, ahead: Any) -> Any:
-    """`Σ values[p] · weights[0, columns[p]]`. It fetches as many entries, `ahead` places further on."""
+    """`Σ values[p] · weights[0, columns[p]]`. It fetches as many entries, `ahead` places further on.
+
+    Scattered weights are slow to come, and moving them into lanes fills the processor with instructions that
+    wait. So each weight multiplies the whole vector of values, into a sum of which only its own lane counts.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = Vectors(context, builder, weights.dtype)
+        vectors = Vectors(context, builder, weights.dtype, _AT_ONCE)
         x, js, w, ahead = opened(context, builder, signature, arguments)
-        total, whole = vectors.new_sum(), builder.and_(x.nitems, number(-vectors.lanes))
+        totals = [vectors.new_sum() for _ in range(_AT_ONCE)]
+        whole = builder.and_(x.nitems, number(-_AT_ONCE))
 
         def fetch(p: Any) -> None:
             for array in (x, js):
                 vectors.prefetch(array.data, builder.add(p, ahead))
 
-        with cgutils.for_range_slice(builder, number(0), whole, number(vectors.lanes)) as (p, _):
+        def add(some: Any, chosen: list[Any]) -> None:
+            for total, j in zip(totals, chosen, strict=False):
+                vectors.add_product(
+                    total, some, vectors.repeat(vectors.item(w.data, builder.zext(j, number)))
+                )
+
+        with cgutils.for_range_slice(builder, number(0), whole, number(_AT_ONCE)) as (p, _):
             fetch(p)
-            chosen = [vectors.item(js.data, builder.add(p, number(lane))) for lane in range(vectors.lanes)]
-            vectors.add_product(total, vectors.load(x.data, p), vectors.gather(w.data, chosen))
-        for more in range(3):
-            fetch(builder.add(whole, number(more * vectors.lanes)))
-        mask = vectors.first_lanes(builder.sub(x.nitems, whole))
-        chosen = vectors.lanes_of(vectors.load(js.data, whole, mask))
-        vectors.add_product(total, vectors.load(x.data, whole, mask), vectors.gather(w.data, chosen))
-        return vectors.add_up([total])
+            chosen = [vectors.item(js.data, builder.add(p, number(lane))) for lane in range(_AT_ONCE)]
+            add(vectors.load(x.data, p), chosen)
+        for more in (0, 8, 16):  # The row that is fetched may be the longer.
+            fetch(builder.add(whole, number(more)))
+        rest = vectors.first_lanes(builder.sub(x.nitems, whole))
+        add(vectors.load(x.data, whole, rest), vectors.lanes_of(vectors.load(js.data, whole, rest))[:-1])
+        a, b, c, d = (vectors.lanes_of(vectors.read_sum(total))[lane] for lane, total in enumerate(totals))
+        return builder.fadd(builder.fadd(a, b), builder.fadd(c, d))
 
     return weights.dtype(values, columns, weights, types.intp), generate
 

@@ -6,6 +6,7 @@ import numba
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 
 from mistakebound.engine.jit import intrinsic
 
@@ -42,12 +43,25 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), generate
 
 
+@intrinsic
+def between(typing: Any, array: Any, start: Any, stop: Any) -> Any:
+    """`array[start:stop]` of a contiguous vector, without Python's care for bounds beyond its ends."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part, start, stop = opened(context, builder, signature, arguments)
+        part.data, part.nitems = builder.gep(part.data, [start]), builder.sub(stop, start)
+        part.shape = cgutils.pack_array(builder, [part.nitems])
+        return impl_ret_borrowed(context, builder, array, part._getvalue())
+
+    return array(array, types.intp, types.intp), generate
+
+
 class Vectors:
     """Sums of products of one float type."""
 
-    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
+    def __init__(self, context: Any, builder: Any, dtype: Any, lanes: int = 0) -> None:
         self.context, self.builder, self.dtype = context, builder, dtype
-        self.lanes = VECTOR_BYTES * 8 // dtype.bitwidth
+        self.lanes = lanes or VECTOR_BYTES * 8 // dtype.bitwidth
         self.type = ir.VectorType(context.get_value_type(dtype), self.lanes)
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
@@ -77,14 +91,6 @@ class Vectors:
     def store(self, vector: Any, start: Any, offset: Any) -> None:
         address = self.builder.bitcast(self.builder.gep(start, [offset]), vector.type.as_pointer())
         self.builder.store(vector, address, align=1)
-
-    def gather(self, start: Any, offsets: list[Any]) -> Any:
-        """A load for each lane, which is quicker than the processor's own gather."""
-        vector = self.type(None)
-        for lane, offset in enumerate(offsets):
-            item = self.item(start, self.builder.zext(offset, number))
-            vector = self.builder.insert_element(vector, item, _INT(lane))
-        return vector
 
     def lanes_of(self, vector: Any) -> list[Any]:
         return [self.builder.extract_element(vector, _INT(lane)) for lane in range(vector.type.count)]
