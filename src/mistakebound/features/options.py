@@ -18,7 +18,7 @@ class FeatureOptions:
     )
     tile_columns: int = option(8, Flag("--tile-columns", "K", "The most columns in one tile.", int))
     weighted_words: bool = option(
-        False, Flag("--weighted-words", None, "Weigh words by their rarity, and take in punctuation.", bool)
+        False, Flag("--weighted-words", None, "Weigh rare and telling words more. Take in punctuation.", bool)
     )
     char_ngrams: bool = option(
         False, Flag("--char-ngrams", None, "Also learn from each run of 2 to 5 characters in a word.", bool)

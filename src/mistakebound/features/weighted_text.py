@@ -1,4 +1,4 @@
-"""Words and character n-grams, weighted by TF-IDF: a token counts for more the fewer rows hold it."""
+"""Words and character n-grams, each weighted by its count in a cell and by its rarity."""
 
 import string
 from dataclasses import dataclass, replace
@@ -6,17 +6,17 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from mistakebound.data.block import sorted_csr
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import kernel
 from mistakebound.features.block import Sample
 from mistakebound.features.hashing import NO_NAMES, Buckets, add_up_repeats, count_tokens, new_slots, some_of
+from mistakebound.features.rarities import rarities_of
 from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUATION, Tokens, is_unspaced
 from mistakebound.features.writer import Writer
 
 SHORTEST, LONGEST = 2, 5  # characters in an n-gram
 MAX_CHARACTERS = 1_000_000  # of a cell give n-grams, which take a hundred bytes for each
-STEPS = 16  # a rarity is kept in sixteenths, as a byte, so that all of them stay in the processor's cache
-UNSEEN = 0.4  # of its rarity is left to a token that the sample lacks, which may never get a weight
 COUNTED_ENTRIES = 2**25  # the room of the rows in which tokens are counted
 
 
@@ -24,7 +24,7 @@ COUNTED_ENTRIES = 2**25  # the room of the rows in which tokens are counted
 class Weighted(Buckets):
     """A bucket's value is `(1 + log count) · rarity`, and each cell's values are then scaled to `length`."""
 
-    rarities: np.ndarray  # 1 + log((1 + rows) / (1 + rows that have the bucket))
+    rarities: np.ndarray  # of the buckets, in any unit
 
     option: ClassVar[str]
     length: ClassVar[float]  # Words and n-grams together have the length 1.
@@ -41,11 +41,12 @@ class Weighted(Buckets):
             return None
         even = np.ones(1 << sample.hash_bits, np.uint8)
         block = cls(sample.rows.kinds, columns, 0, sample.hash_bits, *NO_NAMES, even)
-        rows = some_of(sample.rows, COUNTED_ENTRIES // block.room[1])
-        holders = np.bincount(Writer(rows.kinds, (block,)).arrays(rows)[1], minlength=block.stop)
-        rarities = (1 + np.log((1 + len(rows)) / (1 + holders))) * np.where(holders, 1, UNSEEN)
-        rarities = np.minimum(np.rint(STEPS * rarities), 255).astype(np.uint8)
-        return replace(block, first=first, rarities=rarities).with_names(sample)
+        some = some_of(sample.rows, COUNTED_ENTRIES // block.room[1])
+        rows = sample.rows[some]
+        codes = np.zeros(len(rows), np.intp) if sample.codes is None else sample.codes[some]
+        holds = sorted_csr(*Writer(rows.kinds, (block,)).arrays(rows), block.stop)
+        holds.data[:] = 1
+        return replace(block, first=first, rarities=rarities_of(holds, codes)).with_names(sample)
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
         hashes, bounds, *_ = self.tokens(rows, *self.texts)
