@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from features.tables import write_days, write_reviews
 from training.test_resume import assert_resumes
 
 from mistakebound import compare, curves, evaluate, inspect, load, train
+from mistakebound.training.calibrating import held_out
 
 TEXT = {"weighted_words": True, "char_ngrams": True, "kinds": {"review": "text"}}
 FLAGS = "--weighted-words --char-ngrams --kind review=text"
@@ -41,6 +43,38 @@ def test_experiments_take_them(experiment):
     assert getattr(learner, "final", learner).test_accuracy > 0.9
     assert result.settings.features == {"weighted_words": True, "char_ngrams": True}
     assert "--char-ngrams --kind review=text --weighted-words" in result.command
+
+
+def noisy_reviews(n, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    texts = [" ".join(f"w{k}" for k in rng.integers(8 * label, 60 + 8 * label, 6)) for label in y]
+    return pd.DataFrame({"review": texts, "size": rng.normal(y / 2), "label": y})
+
+
+@pytest.mark.parametrize("features", [TEXT, {"tiles": 20, "drop": ["review"]}])
+def test_a_curve_by_size_owes_nothing_to_the_rows_it_leaves_out(features):
+    rows, options = noisy_reviews(400, 0), {"test": noisy_reviews(500, 1), "shuffle": False, **features}
+    curve, first_rows = (
+        curves(rows[:n], learners="averaged", sizes=n // 100, epochs=2, mistake_epochs=2, **options)
+        .learners["averaged"]
+        .by_size.test_accuracy
+        for n in (400, 200)
+    )
+    assert curve[:2] == first_rows
+
+
+def test_a_curve_by_size_may_start_at_one_row():
+    rows, test = noisy_reviews(12, 0), noisy_reviews(20, 1)
+    result = curves(rows, test=test, learners="averaged", sizes=12, repeats=2, tiles=10, **TEXT)
+    assert result.learners["averaged"].by_size.sizes == tuple(range(1, 13))
+
+
+def test_they_owe_nothing_to_the_rows_that_probabilities_are_fitted_on():
+    rows, options = noisy_reviews(300, 0), {"tiles": 20, "shuffle": False, **TEXT}
+    others = rows.drop(held_out(rows["label"].to_numpy(), 0, seed=0))
+    calibrated, plain = train(rows, calibrate=True, **options), train(others, **options)
+    assert np.array_equal(calibrated.decision_function(rows), plain.decision_function(rows))
 
 
 def test_the_same_seed_gives_the_same_file():

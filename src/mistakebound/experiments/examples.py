@@ -38,6 +38,7 @@ class Data:
     encoding: Encoding
     learn_encoding: Callable[[Block], Encoding]  # as that one was learnt, from other examples
     splits: dict[str, Block]  # encoded
+    raw_test: Block | None  # kept if there are features that draw on the training labels
     sources: dict[str, str]
     notes: tuple[str, ...]
 
@@ -54,6 +55,17 @@ class Data:
             if encoding.kinds or encoding.scale != "none" or len(encoding.blocks) > 1
             else None
         )
+
+    def with_only(self, rows: np.ndarray) -> tuple[Block, np.ndarray, Block]:
+        """Examples, the numbers among them of these training rows, and the test examples.
+
+        No feature owes anything to the label of another training row.
+        """
+        if self.raw_test is None:
+            return self.train, rows, self.splits["test"]
+        train = self.whole.take(np.arange(len(self.whole))[self.training_rows][rows])
+        encoding = self.learn_encoding(train)
+        return encoded(train, encoding), np.arange(len(rows)), encoded(self.raw_test, encoding)
 
 
 def load_data(
@@ -116,6 +128,7 @@ def load_data(
         encoding=encoding,
         learn_encoding=learn,
         splits={name: encoded(splits[name], encoding) for name in order},
+        raw_test=splits.get("test") if features and features.asked_for() else None,
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),
     )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from mistakebound.data.block import Block
 from mistakebound.evaluation.metrics import accuracy
 from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
@@ -36,12 +37,22 @@ def trace_learners(
     n = len(data.train)
     sizes = _sizes(n, steps)
     samples = {seed: _samples(data.train.y, sizes[:-1], settings.shuffle, seed) for seed in settings.seeds}
+
+    @lru_cache(maxsize=2)  # Jobs come sample by sample, and a sample's encoding may be large.
+    def examples(seed: int, size: int) -> tuple[Block, np.ndarray, Block]:
+        return data.with_only(samples[seed][size])
+
+    def accuracy_from(entrant: Entrant, seed: int, size: int, tick: Tick) -> float:
+        train, rows, test = examples(seed, size)
+        params = entrant.make(entrant.candidates[0], settings.epochs, seed)
+        return accuracy(test.y, scores_of(fit(params, train, tick, rows), test))
+
     # The longest jobs go first, so that the cores finish together.
     jobs: dict[tuple[Entrant, int, int], Callable[[Tick], Any]] = {
         (entrant, seed, size): partial(_trace, entrant, seed, data, settings)
         if size == n
-        else partial(_accuracy_from, samples[seed][size], entrant, seed, data, settings)
-        for size, entrant, seed in product(reversed(sizes), entrants, settings.seeds)
+        else partial(accuracy_from, entrant, seed, size)
+        for size, seed, entrant in product(reversed(sizes), settings.seeds, entrants)
     }
     rows_per_run = n * max(settings.epochs, settings.mistake_epochs) + sum(sizes[:-1]) * settings.epochs
     results = pool.run("Training", list(jobs.values()), rows_per_run * len(entrants) * len(settings.seeds))
@@ -92,13 +103,6 @@ def _trace(entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, ti
             weights = summary.pictured_weights(model, data)
     mistakes = model.history["mistakes"][: settings.mistake_epochs]
     return Trace(tuple(mistakes), tuple(train_curve), tuple(test_curve), test_scores, weights)
-
-
-def _accuracy_from(
-    rows: np.ndarray, entrant: Entrant, seed: int, data: Data, settings: CurvesSettings, tick: Tick
-) -> float:
-    params, test = entrant.make(entrant.candidates[0], settings.epochs, seed), data.splits["test"]
-    return accuracy(test.y, scores_of(fit(params, data.train, tick, rows), test))
 
 
 def _run(seed: int, trace: Trace, sizes: tuple[int, ...], smaller: list[float]) -> CurvesRun:

@@ -24,7 +24,7 @@ from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
 from mistakebound.training.advice import announce_input, warn_of_absent_classes
-from mistakebound.training.calibrating import HELD_OUT_BLOCKS, can_refit, check_enough_rows
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, can_refit, check_enough_rows, row_order
 from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
@@ -74,13 +74,16 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
     if sample.weights is not None and not feed.is_sampled:
         _check_weighted_rows(classes, sample, settings, name)
     codes = classes.encode(sample.labels)
+    # Tiles and weighted text draw on labels, and would flatter the rows that probabilities are fitted on.
+    holds_out = settings.calibrate and settings.asked_for() and feed.whole is not None
+    learnt = np.sort(row_order(settings, codes, 0, 0)) if holds_out else slice(None)
     encoding = learn_encoding(
-        sample.rows,
+        sample.rows[learnt] if holds_out else sample.rows,
         scale=settings.scale,
         sampled=feed.is_sampled,
         options=settings,
         hash_bits=feed.source.schema.hash_bits,
-        codes=codes,
+        codes=codes[learnt],
         seed=settings.seed,
     )
     row, params = encoding.transform(sample.rows[:1]), parameters_for(settings, classes)
