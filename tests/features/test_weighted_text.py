@@ -81,6 +81,13 @@ def test_of_two_words_as_common_the_one_that_tells_the_class_counts_for_more():
     assert unlabelled["text: good"] == unlabelled["text: film"]
 
 
+def test_a_selection_of_rows_has_both_classes_where_they_take_turns(monkeypatch):
+    monkeypatch.setattr("mistakebound.features.weighted_text.step_for", lambda rows, size: 2)
+    rows = table(text=["good film", "bad film"] * 50)
+    (found,) = features(learn_encoding(rows, options=BOTH, codes=np.arange(100) % 2), rows[:1])
+    assert found["text: good"] > 2 * found["text: film"]
+
+
 def test_features_are_named_in_words():
     rows = table(text=["Cat!"])
     encoding = learn_encoding(rows, options=BOTH)

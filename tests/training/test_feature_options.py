@@ -71,10 +71,27 @@ def test_a_curve_by_size_may_start_at_one_row():
 
 
 def test_they_owe_nothing_to_the_rows_that_probabilities_are_fitted_on():
-    rows, options = noisy_reviews(300, 0), {"tiles": 20, "shuffle": False, **TEXT}
+    rows, options = noisy_reviews(300, 0), {"tiles": 20, "shuffle": False, "scale": "none", **TEXT}
     others = rows.drop(held_out(rows["label"].to_numpy(), 0, seed=0))
     calibrated, plain = train(rows, calibrate=True, **options), train(others, **options)
     assert np.array_equal(calibrated.decision_function(rows), plain.decision_function(rows))
+
+
+def test_they_owe_nothing_to_the_labels_of_rows_of_weight_0():
+    rows = noisy_reviews(300, 0).assign(w=np.arange(300) % 2)
+    flipped = rows.assign(label=np.where(rows["w"], rows["label"], 1 - rows["label"]))
+    a, b = (train(each, target="label", weight="w", tiles=20, **TEXT) for each in (rows, flipped))
+    assert np.array_equal(a.decision_function(rows), b.decision_function(rows))
+
+
+@pytest.mark.usefixtures("small_memory")
+def test_weighted_text_uses_no_labels_where_a_stream_hides_the_held_out_rows():
+    rows = noisy_reviews(3000, 0)
+    rows.to_csv("d.csv", index=False)
+    rows.assign(label=rows["label"].to_numpy()[::-1]).to_csv("e.csv", index=False)
+    for calibrate in (True, False):
+        a, b = (train(name, epochs=1, calibrate=calibrate, **TEXT) for name in ("d.csv", "e.csv"))
+        assert np.array_equal(a.encoding.blocks[1].rarities, b.encoding.blocks[1].rarities) == calibrate
 
 
 def test_the_same_seed_gives_the_same_file():

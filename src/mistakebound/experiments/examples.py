@@ -110,7 +110,13 @@ def load_data(
     def learn(examples: Block) -> Encoding:
         bits = source.schema.hash_bits
         return learn_encoding(
-            examples.rows, scale=scale, options=features, hash_bits=bits, codes=examples.y, seed=seed
+            examples.rows,
+            scale=scale,
+            options=features,
+            hash_bits=bits,
+            codes=examples.y,
+            weights=examples.weights,
+            seed=seed,
         )
 
     encoding = learn(splits["train"])
@@ -128,7 +134,7 @@ def load_data(
         encoding=encoding,
         learn_encoding=learn,
         splits={name: encoded(splits[name], encoding) for name in order},
-        raw_test=splits.get("test") if features and features.asked_for() else None,
+        raw_test=splits.get("test") if any(block.draws_on_labels for block in encoding.blocks) else None,
         sources={name: sources.get(name, SPLIT_OFF) for name in order},
         notes=tuple(notes),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from mistakebound.data.table import Table, names_in
 from mistakebound.engine.jit import compiled_for
+from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError, listed
 from mistakebound.features.options import FeatureOptions
 
@@ -33,9 +34,19 @@ class Sample:
     codes: np.ndarray | None  # each row's class
     seed: int
     named: bool = True  # whether hashed features get names, which takes longer than learning them
+    weights: np.ndarray | None = None  # The class of a row of weight 0 must not be used.
+    hides_held_out: bool = False  # whether probabilities will be fitted on some rows, and it is unknown which
 
     def columns(self, kind: str) -> list[str]:
         return [name for name, own in self.rows.kinds.items() if own == kind]
+
+    def labelled(self, step: int) -> tuple[Table, np.ndarray | None]:
+        """One row in `step`, and their classes. They are drawn at random, as classes may take turns."""
+        rows, codes = np.arange(len(self.rows)), self.codes
+        if self.weights is not None:
+            rows, codes = (np.flatnonzero(self.weights), codes) if self.weights.any() else (rows, None)
+        rows = np.sort(shuffled(rows, self.seed, 0)[::step])
+        return self.rows[rows], None if codes is None else codes[rows]
 
     @cached_property
     def many_valued(self) -> list[str]:
@@ -58,6 +69,7 @@ class FeatureBlock:
 
     tag: ClassVar[str]  # its name in a model file
     fills_rows: ClassVar[bool] = False  # whether a table of numbers is best kept dense
+    draws_on_labels: ClassVar[bool] = False  # If so, it learns from `Sample.labelled` alone.
     dtype: ClassVar[type] = np.float64  # rows take the narrowest of their blocks'
 
     @classmethod

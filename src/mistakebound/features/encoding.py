@@ -130,13 +130,23 @@ def learn_encoding(
     options: FeatureOptions | None = None,
     hash_bits: int | None = None,
     codes: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    hides_held_out: bool = False,
     seed: int = 0,
     named: bool = True,
 ) -> Encoding:
     """Learn from training rows, which are `sampled` if more will follow. No `scale` picks one that suits."""
     options, bits = options or FeatureOptions(), hash_bits or HASH_BITS
     sample_of = partial(
-        Sample, is_partial=sampled, options=options, hash_bits=bits, codes=codes, seed=seed, named=named
+        Sample,
+        is_partial=sampled,
+        options=options,
+        hash_bits=bits,
+        codes=codes,
+        seed=seed,
+        named=named,
+        weights=weights,
+        hides_held_out=hides_held_out,
     )
     if not isinstance(rows, Table):
         matrix = WholeMatrix.of(rows, scale, sampled)

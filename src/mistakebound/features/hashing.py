@@ -59,7 +59,7 @@ class Buckets(FeatureBlock):
         if not sample.named:
             return self
         names: dict[int, str] = {}
-        some = sample.rows[some_of(sample.rows, NAMED_ENTRIES // max(1, self.room[1]))]
+        some = sample.rows[:: step_for(sample.rows, NAMED_ENTRIES // max(1, self.room[1]))]
         for column in self.columns:
             own = sample.rows if self.kinds[column] == "category" else some
             hashes, spellings = self._commonest(own, column, MAX_NAMES // len(self.columns))
@@ -158,9 +158,9 @@ NO_NAMES = np.empty(0, np.int32), np.empty(0, np.uint8)
 _NO_TOKENS = np.empty(0, np.uint64), np.zeros(1, np.int64)
 
 
-def some_of(rows: Table, size: int) -> slice:
-    """Picks rows with about `size` bytes of text, from all over, as the file may be sorted by class."""
-    return slice(None, None, 1 + int(text_bytes(rows).sum()) // size)
+def step_for(rows: Table, size: int) -> int:
+    """One row in so many gives about `size` bytes of text. The first rows alone may all be of one class."""
+    return 1 + int(text_bytes(rows).sum()) // size
 
 
 def _seeds(columns: list[str]) -> np.ndarray:

@@ -43,6 +43,7 @@ class Tiles(FeatureBlock):
     limit: int  # on one tiling's features. If it has more tiles, they are hashed.
 
     tag = "tiles"
+    draws_on_labels = True
     dtype = np.float32
 
     def __post_init__(self) -> None:
@@ -59,12 +60,11 @@ class Tiles(FeatureBlock):
         count = sample.options.tiles
         if not count:
             return None
-        some = slice(None, None, -(-len(sample.rows) // SAMPLE_ROWS))
-        rows, rng = sample.rows[some], np.random.default_rng(sample.seed)
+        rows, codes = sample.labelled(-(-len(sample.rows) // SAMPLE_ROWS))
+        rng = np.random.default_rng(sample.seed)
         numbers, categories = _ranked(rows, "number"), _ranked(rows, "category")
         if not (columns := numbers + categories):
             return None
-        codes = None if sample.codes is None else sample.codes[some]
         chances = _chances(columns, codes, rng)
         limit = min(max(2, (1 << sample.hash_bits) // count), ONE)
         most, n_grown = sample.options.tile_columns, 0 if codes is None else int(count * GROWN_SHARE)

@@ -10,7 +10,7 @@ from mistakebound.data.block import sorted_csr
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import kernel
 from mistakebound.features.block import Sample
-from mistakebound.features.hashing import NO_NAMES, Buckets, add_up_repeats, count_tokens, new_slots, some_of
+from mistakebound.features.hashing import NO_NAMES, Buckets, add_up_repeats, count_tokens, new_slots, step_for
 from mistakebound.features.rarities import rarities_of
 from mistakebound.features.tokens import PRIME, SPACE, SPACED, WORDS_AND_PUNCTUATION, Tokens, is_unspaced
 from mistakebound.features.writer import Writer
@@ -28,6 +28,7 @@ class Weighted(Buckets):
 
     option: ClassVar[str]
     length: ClassVar[float]  # Words and n-grams together have the length 1.
+    draws_on_labels = True
     dtype = np.float32
 
     def __post_init__(self) -> None:
@@ -41,9 +42,9 @@ class Weighted(Buckets):
             return None
         even = np.ones(1 << sample.hash_bits, np.uint8)
         block = cls(sample.rows.kinds, columns, 0, sample.hash_bits, *NO_NAMES, even)
-        some = some_of(sample.rows, COUNTED_ENTRIES // block.room[1])
-        rows = sample.rows[some]
-        codes = np.zeros(len(rows), np.intp) if sample.codes is None else sample.codes[some]
+        rows, codes = sample.labelled(step_for(sample.rows, COUNTED_ENTRIES // block.room[1]))
+        if codes is None or sample.hides_held_out:  # A row's own tokens would give its class away.
+            codes = np.zeros(len(rows), np.intp)
         holds = sorted_csr(*Writer(rows.kinds, (block,)).arrays(rows), block.stop)
         holds.data[:] = 1
         return replace(block, first=first, rarities=rarities_of(holds, codes)).with_names(sample)

@@ -24,7 +24,7 @@ from mistakebound.models.file import opened_any
 from mistakebound.models.model import Model
 from mistakebound.options import check_threshold
 from mistakebound.training.advice import announce_input, warn_of_absent_classes
-from mistakebound.training.calibrating import HELD_OUT_BLOCKS, can_refit, check_enough_rows, row_order
+from mistakebound.training.calibrating import HELD_OUT_BLOCKS, can_refit, check_enough_rows, held_out
 from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
@@ -48,7 +48,7 @@ def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
 
     def anew() -> Run:
         if options.from_ is None:
-            return _with_dev(_fresh(data, chosen, reading), options)
+            return _with_dev(_fresh(data, chosen, reading, options.cluster is not None), options)
         name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
         old = own_copy(options.from_)
         return _with_dev(_from(old, name, data, chosen, reading, options.keep_average), options)
@@ -60,7 +60,7 @@ def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
     return run
 
 
-def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
+def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> Run:
     parameters_for(Settings(**chosen))  # A wrong name is refused before any reading.
     feed, settings = _open(data, reading, None, Settings(**chosen), chosen)
     if settings.calibrate:
@@ -74,16 +74,19 @@ def _fresh(data: Any, chosen: Named, reading: Named) -> Run:
     if sample.weights is not None and not feed.is_sampled:
         _check_weighted_rows(classes, sample, settings, name)
     codes = classes.encode(sample.labels)
-    # Tiles and weighted text draw on labels, and would flatter the rows that probabilities are fitted on.
-    holds_out = settings.calibrate and settings.asked_for() and feed.whole is not None
-    learnt = np.sort(row_order(settings, codes, 0, 0)) if holds_out else slice(None)
+    weights, is_one_block = sample.weights, feed.whole is not None and not on_cluster
+    if settings.calibrate and is_one_block:  # Features that drew on these rows' labels would flatter them.
+        weights = np.ones(len(sample)) if weights is None else weights.copy()
+        weights[held_out(codes, 0, settings.seed)] = 0
     encoding = learn_encoding(
-        sample.rows[learnt] if holds_out else sample.rows,
+        sample.rows,
         scale=settings.scale,
         sampled=feed.is_sampled,
         options=settings,
         hash_bits=feed.source.schema.hash_bits,
-        codes=codes[learnt],
+        codes=codes,
+        weights=weights,
+        hides_held_out=settings.calibrate and not is_one_block,
         seed=settings.seed,
     )
     row, params = encoding.transform(sample.rows[:1]), parameters_for(settings, classes)
