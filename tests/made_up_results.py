@@ -58,7 +58,7 @@ def frame(scores, classes, name, image_shape, splits, chosen_on):
             best=best, chosen_on=chosen_on, runner_up=others[0] if others else None, paired_test=test or None
         ),
         "command": "mistakebound compare rows.csv --seed 7",
-        "versions": {"mistakebound": "0.1.0", "numpy": "2.0"},
+        "versions": {"mistakebound": "0.1.0", "numba": "0.61", "numpy": "2.0"},
     }
 
 

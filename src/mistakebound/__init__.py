@@ -19,8 +19,8 @@ _HOMES = {
     "Tagger": "estimators.tagger",
     "load_idx": "data.idx",
     "load_libsvm": "data.libsvm",
-    "compare": "experiments.compare",
-    "curves": "experiments.curves",
+    "compare": "report.notebook",
+    "curves": "report.notebook",
     "Model": "models.model",
     "load": "models.file",
     "save": "models.file",
@@ -46,10 +46,9 @@ if TYPE_CHECKING:
     from mistakebound.estimators.tagger import Tagger as Tagger
     from mistakebound.evaluation.evaluate import evaluate as evaluate
     from mistakebound.evaluation.inspect import inspect as inspect
-    from mistakebound.experiments.compare import compare as compare
-    from mistakebound.experiments.curves import curves as curves
     from mistakebound.models.file import load as load, save as save
     from mistakebound.models.model import Model as Model
+    from mistakebound.report.notebook import compare as compare, curves as curves
     from mistakebound.report.write import write_reports as write_reports
     from mistakebound.trainer import train as train
 else:

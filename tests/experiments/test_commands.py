@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from mistakebound import compare, curves
-from mistakebound.experiments.json_form import json_form, write_json
+from mistakebound.experiments.results import json_form
 from mistakebound.experiments.studies import idx_bytes
+from mistakebound.report.files import write_json
 
 TABLE = {"target": "bought", "drop": ["row id"], "kinds": {"age": "number"}, "header": True}
 CALLS = {

@@ -180,7 +180,7 @@ def _run_and_report(
         progress("Writing the reports", 0, None)
         write(result, folder)
     show(result)
-    logger.info("Wrote results.json, report.html, report.pdf and figures to %s.", folder)
+    logger.info("Wrote the results as JSON, the report as HTML and PDF, and its figures to %s.", folder)
 
 
 def _fetch(name: str, allowed: bool, required: bool) -> "Dataset | None":

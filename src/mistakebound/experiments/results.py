@@ -5,8 +5,8 @@ runs, so with one seed they are that run's. Accuracies are fractions, and epochs
 a value of the experiment's metric, which is accuracy unless the user chose another.
 """
 
-from dataclasses import dataclass, field
-from importlib import import_module
+import math
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -193,10 +193,6 @@ class Result:
     command: str  # reproduces this result: a shell command or, for rows in memory, a Python call
     versions: dict[str, str]
 
-    def _repr_html_(self) -> str:
-        """Notebooks call this to show the result."""
-        return import_module("mistakebound.report.notebook").as_html(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class CompareResult(Result):
@@ -217,3 +213,25 @@ class StudyResult:
     name: str
     title: str
     parts: dict[str, CompareResult | CurvesResult]
+
+
+def json_form(value: Any) -> Any:
+    """A result in strict JSON's types, with its fields' names as keys.
+
+    A study of one part is that part, and any other holds each part under its name. Arrays of weights are
+    left out, and infinity (Passive-Aggressive with no cap) is the text "inf".
+    """
+    if isinstance(value, StudyResult):
+        parts = json_form(value.parts)
+        return parts if len(parts) > 1 else next(iter(parts.values()))
+    if is_dataclass(value):
+        return {field.name: json_form(getattr(value, field.name)) for field in fields(value) if field.compare}
+    if isinstance(value, dict):
+        return {str(key): json_form(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_form(item) for item in value]
+    if isinstance(value, np.generic):
+        return json_form(value.item())
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mistakebound.data.named import Dataset
+from mistakebound.errors import InputError
 from mistakebound.experiments.compare import compare
 from mistakebound.experiments.curves import curves
 from mistakebound.experiments.results import CompareResult, CurvesResult, StudyResult
+from mistakebound.models.atomic import write_atomically
 
 Part = TypeVar("Part", CompareResult, CurvesResult)
 
@@ -68,8 +70,11 @@ def _save_digits(folder: Path) -> Path:
 
     bundled, images = load_digits(), folder / "digits-images-idx3-ubyte"
     folder.mkdir(parents=True, exist_ok=True)
-    images.write_bytes(idx_bytes(bundled.images))
-    (folder / "digits-labels-idx1-ubyte").write_bytes(idx_bytes(bundled.target))
+    for path, values in ((images, bundled.images), (folder / "digits-labels-idx1-ubyte", bundled.target)):
+        if not path.exists():
+            write_atomically(path, [idx_bytes(values)])
+        elif path.read_bytes() != idx_bytes(values):
+            raise InputError(f"{path} does not hold the study's digits. Move it, or give another --out.")
     return images
 
 

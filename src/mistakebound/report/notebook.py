@@ -1,14 +1,45 @@
-"""An experiment's result as a notebook shows it."""
+"""The public `compare` and `curves`, whose results a notebook shows as tables."""
 
+from collections.abc import Callable
+from functools import wraps
 from html import escape
+from typing import ParamSpec, TypeVar
 
+from mistakebound.experiments import compare as comparing, curves as tracing, results
 from mistakebound.report import tables
 from mistakebound.report.document import Table, Text, plain
 from mistakebound.report.finding import finding
 from mistakebound.report.parts import Part
 
+Arguments = ParamSpec("Arguments")
+Shown = TypeVar("Shown", bound=results.Result)
 
-def as_html(result: Part) -> str:
+
+class CompareResult(results.CompareResult):
+    def _repr_html_(self) -> str:
+        return _as_html(self)
+
+
+class CurvesResult(results.CurvesResult):
+    def _repr_html_(self) -> str:
+        return _as_html(self)
+
+
+def _returning(
+    shown: type[Shown], experiment: Callable[Arguments, results.Result]
+) -> Callable[Arguments, Shown]:
+    @wraps(experiment, assigned=("__name__", "__qualname__", "__doc__", "__annotations__"))
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Shown:
+        return shown(**vars(experiment(*arguments, **keywords)))
+
+    return run
+
+
+compare = _returning(CompareResult, comparing.compare)
+curves = _returning(CurvesResult, tracing.curves)
+
+
+def _as_html(result: Part) -> str:
     shown = tables.results_tables(result)
     paragraphs = (_element("p", paragraph) for paragraph in finding(result))
     # These classes keep a dollar sign in a label from starting a formula.

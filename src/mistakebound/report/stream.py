@@ -51,8 +51,8 @@ def _place(drop: Result) -> str:
 
 
 def write_stream_report(run: Stream, command: str, folder: Path) -> None:
-    from mistakebound.experiments.json_form import write_json
     from mistakebound.experiments.summary import versions
+    from mistakebound.report.files import write_json
     from mistakebound.report.write import write_document
 
     stretches = [

@@ -3,10 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
-from mistakebound.experiments.json_form import write_json
 from mistakebound.experiments.results import CompareResult, CurvesResult, StudyResult
 from mistakebound.report.document import Document
 from mistakebound.report.experiment import describe
+from mistakebound.report.files import write_file, write_json
 from mistakebound.report.page import render_html
 from mistakebound.report.tree import as_tree
 from mistakebound.report.typeset import render_pdf
@@ -14,6 +14,8 @@ from mistakebound.report.typeset import render_pdf
 
 def write_reports(result: CompareResult | CurvesResult | StudyResult, folder: str | PathLike[str]) -> None:
     """Writes what the commands write for a result of `compare` or `curves`, making the folder if need be.
+
+    A file there that is not from an earlier report is kept, and the new one gets a number: `report-2.pdf`.
 
     Examples
     --------
@@ -35,7 +37,7 @@ def write_document(document: Document, folder: Path) -> None:
     """Writes `report.html`, `report.pdf` and `figures/NAME.svg` into the folder."""
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     for picture in document.pictures:
-        (folder / "figures" / f"{picture.name}.svg").write_text(picture.svg, encoding="utf-8")
+        write_file(folder / "figures" / f"{picture.name}.svg", picture.svg.encode())
     tree = as_tree(document)
-    (folder / "report.html").write_text(render_html(tree), encoding="utf-8")
-    (folder / "report.pdf").write_bytes(render_pdf(tree))
+    write_file(folder / "report.html", render_html(tree).encode())
+    write_file(folder / "report.pdf", render_pdf(tree))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mistakebound.experiments.json_form import write_json
 from mistakebound.experiments.theory.results import TheoryStudy
 from mistakebound.report.console import print_table
 from mistakebound.report.document import Block, Callout, Document, Paragraph, Table, prose
+from mistakebound.report.files import write_json
 from mistakebound.report.reproduction import reproduction
 from mistakebound.report.theory import games, geometry, rules
 from mistakebound.report.theory.answers import evidence

@@ -1,0 +1,42 @@
+"""Writes the files of a report. They replace those of an earlier report, and never a file of the user's."""
+
+import json
+import logging
+import os
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mistakebound.experiments.results import json_form
+from mistakebound.models.atomic import write_atomically
+
+log = logging.getLogger(__name__)
+
+# What every such file of a report holds: its last section, or the figures' fonts and colour.
+_MARKS = {
+    ".json": (b'"versions": {\n', b'"mistakebound": "', b'"numba": "'),
+    ".html": (b"Reproducing this report</h2>", b" by mistakebound "),
+    ".pdf": (b"Reproducing this report)", b"Typst"),
+    ".svg": (b"'DejaVu Sans', 'Verdana', 'Arial'", b"#1f2933"),
+}
+
+
+def write_json(result: Any, folder: Path) -> None:
+    write_file(folder / "results.json", json.dumps(json_form(result), indent=1).encode() + b"\n")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """To `path` or, where the user has a file of that name, to NAME-2, NAME-3 and so on."""
+    free, numbers = path, count(2)
+    while os.path.lexists(free) and not _is_of_a_report(free):
+        free = path.with_stem(f"{path.stem}-{next(numbers)}")
+    write_atomically(free, [content])
+    if free != path:
+        log.warning("%s is not from mistakebound, so it is kept. The new one is %s.", path, free)
+
+
+def _is_of_a_report(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    content = path.read_bytes()
+    return all(mark in content for mark in _MARKS[path.suffix])
