@@ -8,7 +8,12 @@ from sklearn.base import clone
 import mistakebound
 from mistakebound import AROW, KernelPerceptron, PassiveAggressive, Perceptron, VotedPerceptron, Winnow
 from mistakebound.learners.learner import Learner
-from mistakebound.learners.parameters import as_dict, checked
+from mistakebound.learners.parameters import (
+    AROWRegressorParameters,
+    PassiveAggressiveRegressorParameters,
+    as_dict,
+    checked,
+)
 from mistakebound.learners.recipes import RECIPES, parameters_of
 
 LEARNERS = {
@@ -26,6 +31,14 @@ LEARNERS = {
     "poly-budget": KernelPerceptron("poly", gamma=0.1, degree=2, budget=25),
 }
 
+REGRESSORS = {
+    "pa1": PassiveAggressiveRegressorParameters(C=0.2, epsilon=1.5),
+    "pa2": PassiveAggressiveRegressorParameters(C=0.03, variant="pa2", average=True, fit_intercept=False),
+    "arow": AROWRegressorParameters(r=2.0, average=True),
+    "arow-floor": AROWRegressorParameters(r=0.5, epsilon=1.0, min_variance=0.6),
+}
+
+every_regressor = pytest.mark.parametrize("name", REGRESSORS)
 every_learner = pytest.mark.parametrize(
     ("name", "n_classes"),
     [(name, n) for name in LEARNERS for n in (2, 7) if n == 2 or name != "winnow"],
@@ -53,6 +66,12 @@ def noisy_rows(n_classes, n_rows=123, n_features=43, seed=0):
     y = (X @ random.normal(size=(n_features, n_classes)) + random.normal(0, 3, (n_rows, n_classes))).argmax(1)
     y[:n_classes] = np.arange(n_classes)
     return X, y
+
+
+def noisy_numbers(n_rows=123, n_features=43, seed=0):
+    X, _ = noisy_rows(2, n_rows, n_features, seed)
+    random = np.random.default_rng(seed + 1)
+    return X, 3 + X @ random.normal(size=n_features) + random.normal(size=n_rows)
 
 
 STORAGES = {"dense": np.asarray, "csr": sparse.csr_array}

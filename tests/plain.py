@@ -1,17 +1,21 @@
 """Each learner as a slow and obvious NumPy loop, straight from its equations: the oracle for the engine."""
 
 import numpy as np
-from sklearn.base import clone
+
+from mistakebound.learners.parameters import checked, kind_of
 
 START = {"update": 0, "example": 0, "epoch": 0, None: 0}
 
 
-def judge(scores, label):
+def judge(scores, label, rivals=None):
     """The gap, and the direction in which each row of weights would move."""
     if len(scores) == 1:
         y = 1 if label == 1 else -1
         return y * scores[0], np.array([y])
-    rival = max((k for k in range(len(scores)) if k != label), key=lambda k: (scores[k], -k))
+    others = [k for k in rivals or range(len(scores)) if k != label]
+    if not others:
+        return np.inf, None
+    rival = max(others, key=lambda k: (scores[k], -k))
     direction = np.zeros(len(scores))
     direction[label], direction[rival] = 1, -1
     return scores[label] - scores[rival], direction
@@ -28,8 +32,10 @@ def with_intercept(X, model):
 class Plain:
     """Runs `model`'s epochs in file order. Subclasses give the scores and the update."""
 
+    rivals = None
+
     def __init__(self, model, X, y, weights=None, start=None, clock=None):
-        self.model, self.n_scores = model, 1 if max(y) == 1 else max(y) + 1
+        self.model, self.n_scores = model, self.count_scores(y)
         self.clock = dict(clock or START)
         self.history = {"mistakes": [], "updates": [], "val_accuracy": []}
         self.snapshots = []
@@ -47,9 +53,9 @@ class Plain:
         for x, label, h in zip(rows, y, weights, strict=True):
             if h == 0:
                 continue
-            gap, direction = judge(self.scores(x), label)
-            mistakes += gap <= 0
+            gap, direction = self.judge(self.scores(x), label)
             if gap <= self.threshold(h):
+                mistakes += gap <= 0
                 self.update(x, direction, gap, h)
                 updates += 1
                 self.clock["update"] += 1
@@ -64,6 +70,12 @@ class Plain:
             for w in (self.w, *self.snapshots)
         )
         self.n_scores = len(self.w)
+
+    def count_scores(self, y):
+        return 1 if max(y) == 1 else max(y) + 1
+
+    def judge(self, scores, label):
+        return judge(scores, label, self.rivals)
 
     def begin(self, X):
         pass
@@ -115,6 +127,36 @@ class AROW(Plain):
         v = np.sum(self.sigma * step**2)
         self.w += (h - gap) / (v + self.model.r) * self.sigma * step
         self.sigma -= (self.sigma * step) ** 2 / (v + self.model.r)
+        self.sigma = self.sigma.clip(self.model.min_variance)
+
+
+class Regressor(Plain):
+    def count_scores(self, y):
+        return 1
+
+    def judge(self, scores, target):
+        return self.model.epsilon - abs(target - scores[0]), np.sign(target - scores)
+
+    def threshold(self, h):
+        return np.nextafter(0, -1)
+
+
+class PassiveAggressiveRegressor(Regressor):
+    def update(self, x, direction, gap, h):
+        loss, C = -gap, h * self.model.C
+        if q := x @ x:
+            tau = min(C, loss / q) if self.model.variant == "pa1" else loss / (q + 1 / (2 * C))
+            self.w += tau * direction * x
+
+
+class AROWRegressor(Regressor):
+    def begin(self, X):
+        self.sigma = np.ones_like(self.w)
+
+    def update(self, x, direction, gap, h):
+        beta = 1 / (np.sum(self.sigma * x**2) + self.model.r / h)
+        self.w += -gap * beta * direction * self.sigma * x
+        self.sigma = (self.sigma - beta * (self.sigma * x) ** 2).clip(self.model.min_variance)
 
 
 class Winnow(Plain):
@@ -169,12 +211,12 @@ class KernelPerceptron(Plain):
 
 
 def train(model, X, y, weights=None, start=None, clock=None):
-    return globals()[type(model).__name__](model, X, y, weights, start, clock)
+    return globals()[kind_of(model)](model, X, y, weights, start, clock)
 
 
 def mix(model, shards, start):
     """Parameter mixing over shards of `(X, y, weights)`: the weights that predict, and the history."""
-    one_epoch = clone(model).set_params(max_iter=1)
+    one_epoch = checked(model, max_iter=1)
     common, snapshots, clock = start, [], dict(START)
     history = {"mistakes": [], "updates": [], "val_accuracy": []}
     for _ in range(model.max_iter):

@@ -62,7 +62,7 @@ class Recorded(NamedTuple):
     scorer: Any
     scores: np.ndarray
 
-    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+    def judge(self, work: Pass, position: int, label: Any, threshold: float) -> Verdict:
         verdict = judge(self.scorer, work, position, label, threshold)
         for k in range(self.scores.shape[1]):
             self.scores[position, k] = self.scorer.scores[0, k]

@@ -13,10 +13,10 @@ from mistakebound.engine.vectors import prefetch
 
 
 class Examples(NamedTuple):
-    """Each row's class index and weight (none if all are 1), and the rows to visit."""
+    """The rows to visit, and what is to be learnt of each."""
 
-    labels: np.ndarray
-    weights: np.ndarray
+    labels: np.ndarray  # Each row's target as the scorer's `judge` takes it: a class's code, or a number.
+    weights: np.ndarray  # Empty if all are 1.
     order: np.ndarray
 
 
@@ -42,7 +42,7 @@ def learn(
         prefetch(examples.labels, ahead(work, position + 12))
         i = order[position]
         label, h = examples.labels[np.uintp(i)], examples.weights[i] if examples.weights.size else 1.0
-        gap, rival, moves = judge(scorer, work, position, np.intp(label), threshold(rule, h))
+        gap, rival, moves = judge(scorer, work, position, label, threshold(rule, h))
         if not math.isfinite(gap):
             return position, mistakes, updates
         if gap <= threshold(rule, h):

@@ -1,7 +1,7 @@
 """The update rules. A rule says how small a gap calls for a step, and takes that step.
 
 x      the row; the intercept is one of its features
-gap    the true class's score minus its rival's
+gap    the true class's score minus its rival's; for a number, ε − |error|
 h      the example's weight
 moves  the rows of weights k that the step changes, each with its direction y = ±1
 q      ‖x‖² for each row of weights that moves
@@ -101,20 +101,59 @@ class PassiveAggressiveRule(NamedTuple):
 class AROWRule(NamedTuple):
     r: float
     sigma: np.ndarray  # the variance of each weight
+    min_variance: float = 0.0
 
     def threshold(self, h: float) -> float:
         return h * (1 - 2.0**-53)  # The float just below h, as a gap of exactly h moves nothing.
 
     def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
-        v = 0.0
-        for k, _ in moves:
-            v += over(x, _score_variance, (self.sigma[k],))
-        tau = (h - gap) / (v + self.r)
-        for k, y in moves:
-            over(x, _add_scaled, (weights.current[k], tau * y, self.sigma[k]))
-            if weights.lag.size:
-                over(x, _add_scaled, (weights.lag[k], clock.averaged * tau * y, self.sigma[k]))
-            over(x, _shrink_variance, (self.sigma[k], 1 / (v + self.r)))
+        arow_step(self, weights, x, moves, h - gap, self.r, clock)
+
+
+# An error of exactly ε moves nothing.
+_JUST_BELOW_ZERO = -(2.0**-1022)
+
+
+class PassiveAggressiveRegressionRule(NamedTuple):
+    """As `PassiveAggressiveRule`, with the loss `−gap`. An example's weight multiplies C."""
+
+    cap: float
+    softness: float
+
+    def threshold(self, h: float) -> float:
+        return _JUST_BELOW_ZERO
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        q = squared_norm(x)
+        tau = min(h * self.cap, -gap / (q + self.softness / h)) if q > 0 else 0.0
+        add_multiple(weights, x, moves, tau, clock)
+
+
+class AROWRegressionRule(NamedTuple):
+    """As `AROWRule`, with the loss `−gap`. An example's weight divides r."""
+
+    r: float
+    sigma: np.ndarray
+    min_variance: float = 0.0
+
+    def threshold(self, h: float) -> float:
+        return _JUST_BELOW_ZERO
+
+    def step(self, weights: Weights, x: Row, moves: Moves, gap: float, h: float, clock: Clock) -> None:
+        arow_step(self, weights, x, moves, -gap, self.r / h, clock)
+
+
+@helper
+def arow_step(rule: Any, weights: Weights, x: Row, moves: Moves, loss: float, r: float, clock: Clock) -> None:
+    v = 0.0
+    for k, _ in moves:
+        v += over(x, _score_variance, (rule.sigma[k],))
+    tau = loss / (v + r)
+    for k, y in moves:
+        over(x, _add_scaled, (weights.current[k], tau * y, rule.sigma[k]))
+        if weights.lag.size:
+            over(x, _add_scaled, (weights.lag[k], clock.averaged * tau * y, rule.sigma[k]))
+        over(x, _shrink_variance, (rule.sigma[k], 1 / (v + r), rule.min_variance))
 
 
 @helper
@@ -129,8 +168,8 @@ def _add_scaled(j: int, x: float, w: np.ndarray, factor: float, sigma: np.ndarra
 
 
 @helper
-def _shrink_variance(j: int, x: float, sigma: np.ndarray, beta: float) -> float:
-    sigma[j] = max(0.0, sigma[j] - beta * (sigma[j] * x) ** 2)  # Rounding must not take it below 0.
+def _shrink_variance(j: int, x: float, sigma: np.ndarray, beta: float, least: float) -> float:
+    sigma[j] = max(least, sigma[j] - beta * (sigma[j] * x) ** 2)  # Rounding could take it below even 0.
     return 0.0
 
 

@@ -1,4 +1,4 @@
-"""How a row's gap is found, with two classes or more, and which rows of weights a step moves."""
+"""How a row's gap is found, for classes or a number, and which rows of weights a step moves."""
 
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ Moves = tuple[tuple[int, float], ...]
 Verdict = tuple[float, int, Moves]
 
 _CLASS_SLOTS = (0,) * TILE_CLASSES
+_LARGEST_GAP = float(np.finfo(np.float64).max)
+_signed: Any = np.intp
 
 
 @method
@@ -24,7 +26,7 @@ def score_row(scorer: Any, work: Pass, position: int) -> Any:
 
 
 @method
-def judge(scorer: Any, work: Pass, position: int, label: int, threshold: float) -> Any:
+def judge(scorer: Any, work: Pass, position: int, label: Any, threshold: float) -> Any:
     """The verdict on the row at `position`. Its gap is exact wherever that can change the step."""
 
 
@@ -46,7 +48,7 @@ def against_rival(scores: np.ndarray, label: int) -> Verdict:
         score = -np.inf if k == label else np.float64(scores[k])
         if score > best:
             rival, best = k, score
-    return scores[label] - best, rival, ((label, 1.0), (rival, -1.0))
+    return scores[label] - best, rival, ((_signed(label), 1.0), (rival, -1.0))
 
 
 class TwoClasses(NamedTuple):
@@ -60,6 +62,20 @@ class TwoClasses(NamedTuple):
 
     def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
         return against_zero(self.scores[score_row(self, work, position), 0], label)
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        pass
+
+
+class OneNumber(NamedTuple):
+    """One row of weights, whose score should be within `epsilon` of the target. Its gap is `ε − |error|`."""
+
+    scores: np.ndarray
+    epsilon: float
+
+    def judge(self, work: Pass, position: int, label: float, threshold: float) -> Verdict:
+        error = label - self.scores[score_row(TwoClasses(self.scores), work, position), 0]
+        return self.epsilon - abs(error), 0, ((0, 1.0 if error > 0 else -1.0),)
 
     def note_step(self, work: Pass, position: int, moves: Moves) -> None:
         pass
@@ -114,6 +130,27 @@ class DenseClasses(NamedTuple):
         if (position + 1) % TILE_ROWS:
             tile, classes = _tile(work, position - position % TILE_ROWS), (moves[0][0], moves[1][0])
             put_scores(self.scores, classes, dots(work.rows.values, tile, work.weights, classes, (), ()))
+
+
+class SomeRivals(NamedTuple):
+    """A scorer of more than two classes that draws rivals only from some. A row with none takes no step."""
+
+    scorer: Any
+    may_rival: np.ndarray
+
+    def judge(self, work: Pass, position: int, label: int, threshold: float) -> Verdict:
+        verdict = judge(self.scorer, work, position, label, threshold)
+        if self.may_rival[verdict[1]] or not verdict[0] <= threshold:  # Fewer rivals only widen the gap.
+            return verdict
+        scores = self.scorer.scores[position % len(self.scorer.scores)]
+        for k in range(len(scores)):
+            if k != label and not self.may_rival[k]:
+                scores[k] = -np.inf
+        gap, rival, moves = against_rival(scores, label)
+        return min(gap, _LARGEST_GAP), rival, moves
+
+    def note_step(self, work: Pass, position: int, moves: Moves) -> None:
+        note_step(self.scorer, work, position, moves)
 
 
 @helper

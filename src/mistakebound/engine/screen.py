@@ -83,7 +83,7 @@ class ScreenedClasses(NamedTuple):
             return verdict
         for k in range(n_classes):
             if k != label and not scores[k] < beaten:
-                own, other = dots(X, row, weights, (label, k), (), ())[0]
+                own, other = dots(X, row, weights, (np.intp(label), k), (), ())[0]
                 scores[label], scores[k] = own + weights[label, INTERCEPT], other + weights[k, INTERCEPT]
         return against_rival(scores, label)
 

@@ -86,7 +86,11 @@ class KernelState(State):
         for start in range(0, len(examples.order), ROWS_AT_ONCE):
             chosen = examples.order[start : start + ROWS_AT_ONCE]
             h = examples.weights[chosen] if examples.weights.size else np.ones(len(chosen))
-            now, more = BlockPass(params, now, self._like_support(X[chosen])).run(examples.labels[chosen], h)
+            block, labels = BlockPass(params, now, self._like_support(X[chosen])), examples.labels[chosen]
+            if self.may_rival is not None:
+                is_own = labels[:, np.newaxis] == np.arange(len(self.may_rival))
+                block.scores[~(self.may_rival | is_own)] = -np.inf
+            now, more = block.run(labels, h)
             counts = counts.plus(more)
         self.expansion = now
         return counts
@@ -123,6 +127,11 @@ class KernelState(State):
         self.expansion = now._replace(
             alpha_lag=np.zeros_like(now.alpha), bias_lag=np.zeros_like(now.bias), averaged=0
         )
+
+    def restart_from_mean(self) -> None:
+        now, n = self.expansion, max(self.expansion.averaged, 1)
+        self.expansion = now._replace(alpha=now.alpha - now.alpha_lag / n, bias=now.bias - now.bias_lag / n)
+        self.restart_average()
 
 
 class BlockPass:

@@ -34,7 +34,10 @@ _ALL_ONES = np.zeros(0)
 
 @dataclass(eq=False)
 class Learner:
-    """The kernels check no bounds: rows must come from `prepare`, and codes be below `n_classes`."""
+    """Its parameters say what its `targets` are: the codes of classes, or numbers, which count as one class.
+
+    The kernels check no bounds: rows must come from `prepare`, and codes be below `n_classes`.
+    """
 
     params: Parameters  # Its class weights are by code.
     state: State
@@ -49,6 +52,8 @@ class Learner:
         default_factory=lambda: {"mistakes": [], "updates": [], "val_accuracy": []}
     )
     may_list: bool = False  # Whether the weights go into lists once there are very many.
+    # The codes that epochs may draw a rival from, or None for all. Two classes are always each other's.
+    rivals: list[int] | None = None
 
     @classmethod
     def new(
@@ -68,6 +73,13 @@ class Learner:
             params, n_classes, n_features, precision, seed
         )
         return cls(params, state, n_classes, n_features, seed, may_list=may_list)
+
+    def continued_as(self, params: Parameters) -> Self:
+        """A new learner that starts at the weights with which this linear one predicts. Neither is Winnow."""
+        entries = cast(LinearState, self.linear).mean_entries(params)
+        state = (ListedState if isinstance(self.state, ListedState) else TabledState).from_entries(entries)
+        sizes = self.n_classes, self.n_features
+        return type(self)(params, state, *sizes, self.seed, self.class_counts, may_list=self.may_list)
 
     @property
     def epochs(self) -> int:
@@ -90,7 +102,7 @@ class Learner:
         return X
 
     def scores(self, X: Matrix) -> np.ndarray:
-        """With two classes, one score a row, positive for the second. With more, a score for each class."""
+        """One score a row: a number, or positive for the second of two classes. More have one each."""
         if not X.shape[0]:
             return np.empty((0, self.n_classes) if self.n_classes > 2 else 0)
         scores = self.state.scores(as_rows(X))
@@ -104,16 +116,16 @@ class Learner:
         """The code that each row's scores predict. On a tie, the first."""
         return scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * (self.n_classes - 1)
 
-    def examples(self, codes: np.ndarray, weights: np.ndarray | None, order: np.ndarray | None) -> Examples:
+    def examples(self, targets: np.ndarray, weights: np.ndarray | None, order: np.ndarray | None) -> Examples:
         """The rows in `order`, or all, with their weights. Those of weight 0 are as if absent."""
-        order = np.arange(len(codes)) if order is None else order
+        order = np.arange(len(targets)) if order is None else order
         if self.params.class_weight is not None:
-            of_class = self._class_weights()[codes]
+            of_class = self._class_weights()[targets]
             weights = of_class if weights is None else of_class * weights
-        codes = codes.astype(np.int32, copy=False)
+        targets = targets.astype(self.params._target_type, copy=False)
         if weights is None:
-            return Examples(codes, _ALL_ONES, order)
-        return Examples(codes, weights, order[weights[order] > 0])
+            return Examples(targets, _ALL_ONES, order)
+        return Examples(targets, weights, order[weights[order] > 0])
 
     def _class_weights(self) -> np.ndarray:
         if isinstance(given := self.params.class_weight, Mapping):
@@ -131,44 +143,50 @@ class Learner:
         self.class_counts = np.bincount(codes, weights, self.n_classes).astype(float).tolist()
 
     def learn(
-        self, X: Matrix, codes: np.ndarray, weights: np.ndarray | None = None, order: np.ndarray | None = None
+        self,
+        X: Matrix,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        order: np.ndarray | None = None,
     ) -> Counts:
         """One pass within the current epoch. After an error, the weights are of no use."""
-        counts = self.state.learn(
-            self.params, X, self.examples(codes, weights, order), self.total, self.epochs
-        )
+        examples, may_rival = self.examples(targets, weights, order), None
+        if self.rivals is not None and self.n_classes > 2:
+            may_rival = np.isin(np.arange(self.n_classes), self.rivals)
+        with self.state.rivals_among(may_rival):
+            counts = self.state.learn(self.params, X, examples, self.total, self.epochs)
         self.total, self.this_epoch = self.total.plus(counts), self.this_epoch.plus(counts)
         return counts
 
-    def learn_or_undo(self, X: Matrix, codes: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def learn_or_undo(self, X: Matrix, targets: np.ndarray, weights: np.ndarray | None = None) -> None:
         """One pass in the order given, which belongs to no epoch. An error changes nothing."""
         # Ctrl-C must not part the weights from their count of examples. A few rows cannot do much harm.
-        if len(codes) > 32 and self.state.learns_in_place:
+        if len(targets) > 32 and self.state.learns_in_place:
             with interrupts_deferred():
-                return self._learn_or_undo(X, self.examples(codes, weights, None))
-        return self._learn_or_undo(X, self.examples(codes, weights, None))
+                return self._learn_or_undo(X, self.examples(targets, weights, None))
+        return self._learn_or_undo(X, self.examples(targets, weights, None))
 
     def learn_row(
-        self, values: np.ndarray, columns: np.ndarray, code: int, weight: float = 1.0
+        self, values: np.ndarray, columns: np.ndarray, target: Any, weight: float = 1.0
     ) -> np.ndarray:
         """`score_row` and then `learn_or_undo`, in a few microseconds."""
-        h = weight if self.params.class_weight is None else weight * self._class_weights()[code]
+        h = weight if self.params.class_weight is None else weight * self._class_weights()[target]
         if not h:
             return self.score_row(values, columns)
-        if done := self.state.learn_row(self.params, values, columns, code, h, self.total, self.epochs):
+        if done := self.state.learn_row(self.params, values, columns, target, h, self.total, self.epochs):
             self.total = self.total.plus(done[0])
             return done[1]
         scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
-        self.learn_or_undo(row, np.array([code]), np.array([weight], float))
+        self.learn_or_undo(row, np.array([target]), np.array([weight], float))
         return scores
 
     @property
     def takes_rows(self) -> bool:
         return type(self.state) is TabledState and not getattr(self.params, "average", False)
 
-    def learn_rows(self, X: Matrix, codes: np.ndarray) -> np.ndarray:
+    def learn_rows(self, X: Matrix, targets: np.ndarray) -> np.ndarray:
         """`learn_row` for each sparse row, in one call. Only for a learner that `takes_rows`."""
-        examples = self.examples(codes, None, None)
+        examples = self.examples(targets, None, None)
         counts, scores = cast(TabledState, self.state).learn_rows(
             self.params, X, examples, self.total, self.epochs
         )
@@ -191,22 +209,28 @@ class Learner:
         self.history["updates"].append(self.this_epoch.updates)
         self.this_epoch = Counts()
 
-    def begin_fit(self, codes: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | None) -> np.ndarray:
+    def begin_fit(
+        self, targets: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | None
+    ) -> np.ndarray:
         """Those of `rows`, or of all, that have any weight. Balanced class weights will even these out."""
-        rows = np.arange(len(codes)) if rows is None else rows
+        rows = np.arange(len(targets)) if rows is None else rows
         if weights is not None:
             rows = rows[weights[rows] > 0]
         if self.params.class_weight == "balanced":
-            self.count_classes(codes[rows], None if weights is None else weights[rows])
-        return self.examples(codes, weights, rows).order
+            self.count_classes(targets[rows], None if weights is None else weights[rows])
+        return self.examples(targets, weights, rows).order
 
     def fit_epochs(
-        self, X: Matrix, codes: np.ndarray, weights: np.ndarray | None = None, rows: np.ndarray | None = None
+        self,
+        X: Matrix,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
     ) -> Iterator[int]:
         """Run `max_iter` epochs on the given `rows` of any matrix, or all, yielding the number of each."""
-        X, rows = self.prepare(X, check=False), self.begin_fit(codes, weights, rows)
+        X, rows = self.prepare(X, check=False), self.begin_fit(targets, weights, rows)
         for epoch in range(self.params.max_iter):
-            self.learn(X, codes, weights, self.epoch_order(rows))
+            self.learn(X, targets, weights, self.epoch_order(rows))
             self.end_epoch()
             yield epoch + 1
 
@@ -235,6 +259,9 @@ class Learner:
             self.class_counts = np.bincount(places, self.class_counts, n_classes).tolist()
         if isinstance(weights := self.params.class_weight, Mapping):
             self.params = checked(self.params, class_weight={int(places[k]): weights[k] for k in weights})
+        if self.rivals is not None:
+            newcomers = np.setdiff1d(np.arange(n_classes), places)
+            self.rivals = np.union1d(places[self.rivals], newcomers).tolist()
         self.n_classes = n_classes
 
     def _outgrows_tables(self, n_classes: int, n_features: int) -> bool:
@@ -260,6 +287,7 @@ class Learner:
             "this_epoch": self.this_epoch._asdict(),
             "history": {name: list(values) for name, values in self.history.items()},
             "may_list": self.may_list,
+            "rivals": self.rivals,
         }, self.state.to_arrays()
 
     @classmethod
@@ -287,6 +315,7 @@ class Learner:
             *counts,
             history,
             may_list,
+            saved.get("rivals"),
         )
 
 

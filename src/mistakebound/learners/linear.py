@@ -18,9 +18,10 @@ from mistakebound.engine.lists import Lists
 from mistakebound.engine.loop import Examples
 from mistakebound.engine.rows import DenseRows, SparseRows, read_only, rows_of
 from mistakebound.engine.rules import Clock, Weights
+from mistakebound.engine.scorers import SomeRivals
 from mistakebound.engine.tables import Order, copy_table
 from mistakebound.errors import InputError
-from mistakebound.learners.entries import Entries
+from mistakebound.learners.entries import FIRST, Entries
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.rows import Matrix, in_precision, one_row, overflow_error
 from mistakebound.learners.state import Arrays, Counts, State, n_scores
@@ -134,6 +135,17 @@ class LinearState(State):
         self.averaged = 0
         self._replace({name: table for name, table in self.tables.items() if name != "lag"})
 
+    def restart_from_mean(self) -> None:
+        self.tables["weights"][:] = self._mean(self.tables)
+        self.restart_average()
+
+    def mean_entries(self, params: Parameters) -> Entries:
+        """The weights that predict, with the first values of any tables that these parameters keep."""
+        used = self.entries()
+        weights = self._mean(used.values)
+        own = {name: np.full_like(weights, FIRST[name]) for name in params._own_tables}
+        return used._replace(values={"weights": weights} | own, averaged=0)
+
     def scores(self, X: Matrix) -> np.ndarray:
         order = order_for(X)
         weights, met = self._predictor_for(X)
@@ -209,10 +221,12 @@ class LinearState(State):
         rivals: np.ndarray,
     ) -> Counts:
         rows, learn = rows_of(X), loop.learn
+        if self.may_rival is not None:
+            scorer = SomeRivals(scorer, self.may_rival)
         arguments = rule, scorer, self._weights, bool(params.fit_intercept), rows, examples, clock, rivals
         if len(examples.labels) == 1 and type(rows) is DenseRows:
-            # All that can differ until `_replace`. Labels are always int32, and one of them has no stride.
-            types = type(rule), X.dtype, examples.weights.dtype, examples.order.dtype
+            # All that can differ until `_replace`. The rule fixes the labels' type, and one has no stride.
+            types = type(rule), type(scorer), X.dtype, examples.weights.dtype, examples.order.dtype
             if (learn := self._compiled.get(types)) is None:
                 learn = self._compiled[types] = compiled_for(loop.learn, *arguments)
         counts = Counts._make(learn(*arguments))
@@ -224,7 +238,7 @@ class LinearState(State):
         params: Parameters,
         values: np.ndarray,
         columns: np.ndarray,
-        code: int,
+        target: float,
         h: float,
         before: Counts,
         epoch: int,
@@ -235,7 +249,8 @@ class LinearState(State):
             one = self._one = _OneRow(self, params, max(2 * n, 64))
         mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
         self._predictors, self._means_taken = {}, 0
-        one.values[:n], one.columns[:n], one.starts[1], one.code[0], one.h[0] = values, columns, n, code, h
+        one.values[:n], one.columns[:n], one.starts[1] = values, columns, n
+        one.target[0], one.h[0] = target, h
         counts = one.learn((before[2], before[0], epoch, self.averaged), NO_RIVALS)
         if not counts[0] or (counts[2] and one.overflowed[0]):
             self._one = None
@@ -249,12 +264,13 @@ class LinearState(State):
         """`learn_row` for each row of CSR `X`, if the weights are in tables and are not averaged."""
         self._prepare("F", params)
         rule = self.on_copies(params, int(np.diff(X.indptr).max()))
-        scorer = Recorded(self._scorer, np.empty((X.shape[0], self.n_scores), self._weights.current.dtype))
+        scores = np.empty((X.shape[0], self.n_scores), self._weights.current.dtype)
+        scorer = Recorded(params._judge(self._scorer), scores)
         clock = Clock(before.updates, before.examples, epoch, self.averaged)
         counts = self._pass(rule, scorer, params, X, examples, clock, NO_RIVALS)
         if counts.examples < X.shape[0] or rule.overflowed[0]:
             raise overflow_error(X)
-        return counts, scorer.scores
+        return counts, scores
 
     def on_copies(self, params: Parameters, most_values: int) -> OnCopies:
         weights, shape = self.tables["weights"], (2, most_values + 1)
@@ -268,14 +284,15 @@ class _OneRow:
     """A pass over one row, with its arguments kept from row to row: making them takes longer than it does."""
 
     def __init__(self, state: LinearState, params: Parameters, room: int) -> None:
-        scorer: Any = state._scorer
+        scorer: Any = params._judge(state._scorer)
         weights = state._weights
         self.params, self.room, rule = params, room, state.on_copies(params, room)
         self.values, self.columns = np.empty(room, weights.current.dtype), np.empty(room, np.int32)
-        self.starts, self.code, self.h = np.zeros(2, np.uint32), np.zeros(1, np.int32), np.ones(1)
+        self.starts, self.h = np.zeros(2, np.uint32), np.ones(1)
+        self.target: np.ndarray = np.zeros(1, params._target_type)
         self.overflowed, self.scores = rule.overflowed, scorer.scores[0]
         rows = SparseRows(*map(read_only, (self.values, self.columns.view(np.uint32), self.starts)))
-        examples = Examples(self.code, self.h, np.zeros(1, np.intp))
+        examples = Examples(self.target, self.h, np.zeros(1, np.intp))
         fixed = rule, scorer, weights, bool(params.fit_intercept), rows, examples
         # Each call passes these very arrays and four whole numbers, so their types need no check.
         self.learn = partial(compiled_for(loop.learn, *fixed, Clock(0, 0, 0, 0), NO_RIVALS), *fixed)
@@ -283,7 +300,8 @@ class _OneRow:
 
 def _check_steps_fit_float32(params: Parameters) -> None:
     steps = {name: getattr(params, name, 1) for name in ("eta0", "C")} | {"r": 1 / getattr(params, "r", 1)}
-    for name in (name for name, step in steps.items() if step < 1e-30):
+    name = min(steps, key=lambda name: steps[name])
+    if steps[name] < 1e-30:
         raise InputError(
             f"With {name}={getattr(params, name):g}, float32 rounds the steps to 0. Give float64 rows."
         )

@@ -112,9 +112,10 @@ class ListedState(LinearState):
             self._prepare("F", params)
             rule = self.on_copies(params, longest)
             rest = examples._replace(order=examples.order[counts.examples :])
-            more = self._pass(rule, self._scorer, params, X, rest, after(clock, counts), NO_RIVALS)
+            scorer = params._judge(self._scorer)
+            more = self._pass(rule, scorer, params, X, rest, after(clock, counts), NO_RIVALS)
             overflowed = rule.overflowed[0]
-            del rule  # It holds tables that may now be replaced.
+            del rule, scorer  # They hold tables that may now be replaced.
             if overflowed or (more.examples < len(rest.order) and not self._make_room()):
                 raise overflow_error(X)
             counts = counts.plus(more)

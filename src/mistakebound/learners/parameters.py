@@ -12,7 +12,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mistakebound.engine.rules import AROWRule, PassiveAggressiveRule, PerceptronRule, WinnowRule
+from mistakebound.engine.rules import (
+    AROWRegressionRule,
+    AROWRule,
+    PassiveAggressiveRegressionRule,
+    PassiveAggressiveRule,
+    PerceptronRule,
+    WinnowRule,
+)
+from mistakebound.engine.scorers import OneNumber
 from mistakebound.errors import InputError
 
 
@@ -29,6 +37,11 @@ class Parameters:
     # Then a repeated column does no harm, and any bad value shows in a score, so fit checks for neither.
     _step_is_linear: ClassVar[bool] = False
     _own_tables: ClassVar[tuple[str, ...]] = ()  # What the rule keeps for each weight.
+    _target_type: ClassVar[type] = np.int32  # Of a row's target, as the judge takes it.
+
+    def _judge(self, scorer: Any) -> tuple:
+        """What finds each row's gap, given the scorer that would find it for classes."""
+        return scorer
 
     def _rule(self, *own: np.ndarray) -> tuple:
         """The rule from `engine.rules`, given the arrays that it keeps."""
@@ -62,19 +75,24 @@ class PassiveAggressiveParameters(_Additive):
     update_on: str = "margin"
 
     def _rule(self, *own: np.ndarray) -> PassiveAggressiveRule:
-        C = float(self.C)
-        cap, softness = (C, 0.0) if self.variant == "pa1" else (math.inf, 1 / (2 * C))
+        cap, softness = _cap_and_softness(float(self.C), self.variant)
         return PassiveAggressiveRule(float(self.margin), cap, softness, self.update_on == "mistake")
+
+
+def _cap_and_softness(C: float, variant: str) -> tuple[float, float]:
+    return (C, 0.0) if variant == "pa1" else (math.inf, 1 / (2 * C))
 
 
 @dataclass(eq=False, repr=False)
 class AROWParameters(_Additive):
     r: float = 1.0
+    _: KW_ONLY
+    min_variance: float = 0.0
 
     _own_tables: ClassVar = ("sigma",)
 
     def _rule(self, *own: np.ndarray) -> AROWRule:
-        return AROWRule(float(self.r), *own)
+        return AROWRule(float(self.r), own[0], float(self.min_variance))
 
 
 @dataclass(eq=False, repr=False)
@@ -104,11 +122,55 @@ class KernelPerceptronParameters(Parameters):
     average: bool = True
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class RegressorParameters(_Additive):
+    class_weight: ClassVar[None] = None  # type: ignore[misc]  # So it is no parameter.
+
+    _target_type: ClassVar[type] = np.float64
+
+
+@dataclass(eq=False, repr=False)
+class PassiveAggressiveRegressorParameters(RegressorParameters):
+    C: float = 1.0
+    epsilon: float = 0.1
+    variant: str = "pa1"
+
+    def _judge(self, scorer: Any) -> OneNumber:
+        return OneNumber(scorer.scores, float(self.epsilon))
+
+    def _rule(self, *own: np.ndarray) -> PassiveAggressiveRegressionRule:
+        return PassiveAggressiveRegressionRule(*_cap_and_softness(float(self.C), self.variant))
+
+
+@dataclass(eq=False, repr=False)
+class AROWRegressorParameters(RegressorParameters):
+    r: float = 1.0
+    epsilon: float = 0.0
+    _: KW_ONLY
+    min_variance: float = 0.0
+
+    _own_tables: ClassVar = ("sigma",)
+
+    def _judge(self, scorer: Any) -> OneNumber:
+        return OneNumber(scorer.scores, float(self.epsilon))
+
+    def _rule(self, *own: np.ndarray) -> AROWRegressionRule:
+        return AROWRegressionRule(float(self.r), own[0], float(self.min_variance))
+
+
 # By the name of their estimator, as in a model file.
 KINDS: dict[str, type[Parameters]] = {
     kind.__name__.removesuffix("Parameters"): kind
-    for kind in (*_Additive.__subclasses__(), *Parameters.__subclasses__())
-    if kind is not _Additive
+    for kind in (
+        PerceptronParameters,
+        PassiveAggressiveParameters,
+        AROWParameters,
+        WinnowParameters,
+        VotedPerceptronParameters,
+        KernelPerceptronParameters,
+        PassiveAggressiveRegressorParameters,
+        AROWRegressorParameters,
+    )
 }
 
 
@@ -178,6 +240,7 @@ _CHECKS: dict[str, Check] = {
     "class_weight": (_is_class_weight, "None, 'balanced' or a dict of finite weights, 0 or more"),
     "decay": _one_of(None, "update", "example", "epoch"),
     "degree": _COUNT,
+    "epsilon": _SIZE,
     "eta0": _POSITIVE,
     "fit_intercept": _FLAG,
     "gamma": (lambda value: _POSITIVE[0](value) or _one_of("scale")[0](value), f"'scale' or {_POSITIVE[1]}"),
@@ -185,6 +248,7 @@ _CHECKS: dict[str, Check] = {
     "kernel": _one_of("rbf", "poly"),
     "margin": _SIZE,
     "max_iter": _COUNT,
+    "min_variance": (lambda value: _is_size(value) and value <= 1, "a number from 0 to 1"),
     "n_iter_no_change": _OPTIONAL_COUNT,
     "r": _POSITIVE,
     "random_state": (_is_seed, "a whole number from 0 to 2**32 - 1, a RandomState or None"),

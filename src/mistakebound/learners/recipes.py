@@ -55,14 +55,28 @@ RECIPES = {
     )
 }
 
+# Their targets are standardised. Both average, as the last weights follow the noise of the last few rows.
+REGRESSION_RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("pa", "Passive-Aggressive", "PassiveAggressiveRegressor", {"average": True}, {"C": _STEPS}),
+        Recipe("arow", "AROW", "AROWRegressor", {"average": True}, {"r": (3.0, 0.3, 0.03)}),
+    )
+}
+
 
 def parameters_of(
-    name: str, params: Mapping[str, Any] | None = None, *, shared: Mapping[str, Any] | None = None
+    name: str,
+    params: Mapping[str, Any] | None = None,
+    *,
+    shared: Mapping[str, Any] | None = None,
+    recipes: Mapping[str, Recipe] = RECIPES,
 ) -> Parameters:
     """The named learner's parameters: `params`, and those of the `shared` settings that it has."""
-    if name not in RECIPES:
-        raise InputError(f"There is no learner {name!r}. Choose from {', '.join(RECIPES)}.")
-    recipe, params = RECIPES[name], params or {}
+    if name not in recipes:
+        where = " for this task" if name in RECIPES else ""
+        raise InputError(f"There is no learner {name!r}{where}. Choose from {', '.join(recipes)}.")
+    recipe, params = recipes[name], params or {}
     known = as_dict(defaults := KINDS[recipe.kind]())
     if unknown := [parameter for parameter in params if parameter not in known]:
         raise InputError(f"The learner {name!r} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")

@@ -1,7 +1,8 @@
 """What a learner has learnt: the interface that linear, voted and kernel learners each fill in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -25,10 +26,11 @@ class Counts(NamedTuple):
 
 
 class State(ABC):
-    """With one class or two there is one score, positive for the second class. With more, one for each."""
+    """A number has one score. So have one class or two, positive for the second. More have one each."""
 
     # If not, `learn` changes nothing until it has finished.
     learns_in_place: ClassVar[bool] = True
+    may_rival: np.ndarray | None = None
 
     @classmethod
     @abstractmethod
@@ -52,12 +54,21 @@ class State(ABC):
     def learn(self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int) -> Counts:
         """One pass over checked rows, after the examples counted in `before`."""
 
+    @contextmanager
+    def rivals_among(self, may_rival: np.ndarray | None) -> Iterator[None]:
+        """Within this, `learn` draws each row's rival only from the classes that are marked."""
+        self.may_rival = may_rival
+        try:
+            yield
+        finally:
+            self.may_rival = None
+
     def learn_row(
         self,
         params: Parameters,
         values: np.ndarray,
         columns: np.ndarray,
-        code: int,
+        target: float,
         h: float,
         before: Counts,
         epoch: int,
@@ -87,6 +98,10 @@ class State(ABC):
     @abstractmethod
     def restart_average(self) -> None:
         """Let predictions forget all but the current weights."""
+
+    def restart_from_mean(self) -> None:
+        """Go on from the weights that predict, with a new average."""
+        self.restart_average()
 
 
 def n_scores(n_classes: int) -> int:

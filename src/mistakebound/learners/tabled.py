@@ -80,8 +80,10 @@ class TabledState(LinearState):
     ) -> Counts:
         weights, n_rows = self.tables["weights"], len(examples.order)
         rule = params._rule(*self._rule_arrays(params))
-        is_screened = self._order == "C" and can_screen(X, weights, n_rows)
-        scorer = new_screen(weights, rule) if is_screened else self._scorer
+        scorer = params._judge(self._scorer)
+        is_among_all_classes = scorer is self._scorer and self.may_rival is None
+        if is_among_all_classes and self._order == "C" and can_screen(X, weights, n_rows):
+            scorer = new_screen(weights, rule)
         counts = self._pass(rule, scorer, params, X, examples, clock, rivals)
         if counts.examples < n_rows or (counts.updates and not self._is_finite(X)):
             raise overflow_error(X)

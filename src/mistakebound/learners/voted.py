@@ -72,7 +72,8 @@ class VotedState(State):
         if params.fit_intercept != self.has_intercept:
             raise InputError("The voted perceptron cannot change fit_intercept in mid-training.")
         rivals = np.full(len(examples.order), -1, np.int32)
-        counts = self.linear.learn(params, X, examples, before, epoch, rivals)
+        with self.linear.rivals_among(self.may_rival):
+            counts = self.linear.learn(params, X, examples, before, epoch, rivals)
         if counts.updates:
             positions = np.flatnonzero(rivals >= 0)
             chosen = examples.order[positions]
