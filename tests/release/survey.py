@@ -59,12 +59,18 @@ def flags():
 def _flags(command):
     found = []
     for place, each in enumerate(p for p in command.params if p.param_type_name == "argument"):
-        found += [f"argument {place}"] + [f"argument {place} repeats"] * (each.nargs == -1)
-        found += [f"argument {place} is optional"] * (not each.required)
+        found.append(f"argument {place}")
+        if each.nargs == -1:
+            found.append(f"argument {place} repeats")
+        if not each.required:
+            found.append(f"argument {place} is optional")
     for each in (p for p in command.params if p.param_type_name == "option"):
         for flag in each.opts + each.secondary_opts:
-            found += [flag if each.is_flag else f"{flag} VALUE"] + [f"{flag} repeats"] * each.multiple
-            found += [f"{flag} is optional"] * (not each.required)
+            found.append(flag if each.is_flag else f"{flag} VALUE")
+            if each.multiple:
+                found.append(f"{flag} repeats")
+            if not each.required:
+                found.append(f"{flag} is optional")
     return sorted(found)
 
 
@@ -74,9 +80,12 @@ def attributes():
     X, y = table[["age", "income"]].fillna(0) / 1e5, table["outcome"]
     corners, xor = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     theory = mistakebound.theory
+    model = mistakebound.train(table, learner="averaged")
     things = {name: getattr(mistakebound, name)().fit(X, y) for name in ESTIMATORS} | {
-        "Model": mistakebound.train(table),
-        "Model.estimator": mistakebound.train(table).estimator,
+        "Model": model,
+        "Model.estimator": model.estimator,
+        "AutoClassifier": mistakebound.AutoClassifier().fit(X, y),
+        "Tagger": mistakebound.Tagger().fit([["Ada", "left"]], [["B-PER", "O"]]),
         "separate": theory.separate(corners, xor),
         "separate_formula": theory.separate_formula("a ^ b"),
         "mistake_bound": theory.mistake_bound(corners, xor),
@@ -117,8 +126,11 @@ def json_keys():
     rows.write_csv("loans.csv", rows.loans(80))
     Path("and.csv").write_text("a,b,y\n0,0,no\n0,1,no\n1,0,no\n1,1,yes\n")
     Path("xor.csv").write_text("a,b,y\n0,0,no\n0,1,yes\n1,0,yes\n1,1,no\n")
-    run("train loans.csv --model loans.model --calibrate --dev loans.csv")
+    Path("news.conll").write_text("Ada B-PER\nleft O\n\nWe O\nmet O\nAlan B-PER\n")
+    run("train loans.csv --model loans.model --learner averaged --calibrate --dev loans.csv")
+    run("train news.conll --model news.model")
     printing = ["evaluate loans.model loans.csv", "inspect loans.model", "separable a&b", "separable a^b"]
+    printing += ["evaluate news.model news.conll", "inspect news.model", "stream loans.csv"]
     printing += [f"{command} {file}" for command in ("separable", "bound") for file in ("and.csv", "xor.csv")]
     found = {command: json.loads(run(f"{command} --json")) for command in printing}
     for command in ("compare loans.csv --cv-epochs 1", "curves loans.csv --sizes 2 --mistake-epochs 2"):

@@ -1,6 +1,6 @@
-"""Wrote the pins that `test_release.py` reads. It runs only on release a55cb94, and never needs to again.
+"""Wrote the pins of release a55cb94. It runs only on that release, and never needs to again.
 
-With that commit checked out in OLD: `PYTHONPATH=OLD/src:tests python -m release.pin`.
+With that commit checked out in OLD: `PYTHONPATH=OLD/src:tests python -m release.pin_a55cb94`.
 """
 
 import gzip
