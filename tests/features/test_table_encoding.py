@@ -54,7 +54,7 @@ def test_what_is_first_met_after_the_sample_is_added_at_the_end():
 
 def test_a_rare_flag_is_not_scaled_like_the_large_numbers_beside_it():
     sample = table(debt=np.arange(50) * 1e6, income=np.arange(50) * 1e4, fraud=np.arange(50) == 7)
-    assert learn_encoding(sample, sampled=True).transform(sample)[7, 2] == pytest.approx(0.98)
+    assert learn_encoding(sample, sampled=True).transform(sample)[7, 2] == 1
 
 
 def test_a_column_stops_growing_at_its_limit_with_one_warning(monkeypatch, caplog):

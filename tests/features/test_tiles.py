@@ -140,6 +140,17 @@ def test_some_tiles_end_exactly_at_the_thresholds_of_a_rule():
     assert names & {"age >= 37 & job=vet", "job=vet & age >= 37"}
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1e200])
+def test_tiles_find_the_thresholds_of_a_number_whatever_its_unit_and_outliers(unit):
+    rows = people(2000)
+    targets = unit * (3 * (rows.column("age") >= 37) + (rows.column("age") >= 61))
+    targets[5] = 1e9 * unit
+    options = FeatureOptions(tiles=70, tile_columns=1)
+    encoding = learn_encoding(rows, options=options, codes=np.zeros(2000, int), targets=targets)
+    names = {encoding.feature_name(j) for j in tiles_met(encoding, rows[:99]).ravel()}
+    assert {"age >= 37", "age >= 61"} <= names
+
+
 def plain_boosted_cuts(positions, counts, codes, n_trees, depth):
     def leaves(cells):
         which = np.unique(np.array(cells), axis=1, return_inverse=True)[1].ravel()
@@ -174,7 +185,7 @@ def test_boosted_cuts_equal_a_plain_version():
     positions, counts = rng.integers([[12], [12], [3]], size=(3, 400)).astype(np.uint16), np.array([0, 0, 3])
     positions[1, :40] = 256
     codes = ((positions[0] > 4) * 1 + (positions[1] > 8) * (positions[2] > 0) + (rng.random(400) < 0.2)) % 3
-    found = boosted_cuts(positions, counts, codes, np.tile(np.arange(3), (12, 1)), 3)
+    found = boosted_cuts(positions, counts, codes, np.empty(0), np.tile(np.arange(3), (12, 1)), 3)
     assert found.tolist() == plain_boosted_cuts(positions, counts, codes, 12, 3)
 
 

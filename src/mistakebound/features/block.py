@@ -31,22 +31,32 @@ class Sample:
     is_partial: bool  # whether more rows will follow
     options: FeatureOptions
     hash_bits: int
-    codes: np.ndarray | None  # each row's class
+    codes: np.ndarray | None  # each row's class or, for other targets, its stratum
     seed: int
     named: bool = True  # whether hashed features get names, which takes longer than learning them
     weights: np.ndarray | None = None  # The class of a row of weight 0 must not be used.
     hides_held_out: bool = False  # whether probabilities will be fitted on some rows, and it is unknown which
+    targets: np.ndarray | None = None  # each row's number, if the model is to predict one
 
     def columns(self, kind: str) -> list[str]:
         return [name for name, own in self.rows.kinds.items() if own == kind]
 
     def labelled(self, step: int) -> tuple[Table, np.ndarray | None]:
-        """One row in `step`, and their classes. They are drawn at random, as classes may take turns."""
-        rows, codes = np.arange(len(self.rows)), self.codes
-        if self.weights is not None:
-            rows, codes = (np.flatnonzero(self.weights), codes) if self.weights.any() else (rows, None)
-        rows = np.sort(shuffled(rows, self.seed, 0)[::step])
-        return self.rows[rows], None if codes is None else codes[rows]
+        """One row in `step`, and their classes."""
+        rows = self.drawn(step)
+        return self.rows[rows], self.codes[rows] if self.codes is not None and self.has_labels else None
+
+    def drawn(self, step: int) -> np.ndarray:
+        """The numbers of one row in `step`. They are drawn at random, as classes may take turns."""
+        rows = np.arange(len(self.rows))
+        if self.weights is not None and self.has_labels:
+            rows = np.flatnonzero(self.weights)
+        return np.sort(shuffled(rows, self.seed, 0)[::step])
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any row's label may be used."""
+        return self.weights is None or bool(self.weights.any())
 
     @cached_property
     def many_valued(self) -> list[str]:

@@ -2,7 +2,8 @@
 
 Such a tree asks every row the same questions, so it is a tiling. Only its cuts are kept.
 
-g, h   a row's gradient and curvature of the logistic loss, for one class against the rest
+g, h   a row's gradient and curvature of the logistic loss, for one class against the rest; or of the
+       squared error, in units of the present errors
 G, H   their sums over a leaf, which gains G² / (H + PRIOR) by moving its score
 """
 
@@ -19,29 +20,44 @@ LEAF_COST = 1.5  # a leaf that parts nothing but noise gains about 1
 
 @kernel
 def boosted_cuts(
-    positions: np.ndarray, counts: np.ndarray, codes: np.ndarray, offered: np.ndarray, depth: int
+    positions: np.ndarray,
+    counts: np.ndarray,
+    codes: np.ndarray,
+    targets: np.ndarray,
+    offered: np.ndarray,
+    depth: int,
 ) -> np.ndarray:
     """For each tree and level, a column and the first position above its threshold.
 
     `positions` has a row for each column, and `counts` the number of its categories, or 0 for numbers. Each
-    tree chooses among the columns in its row of `offered`, and the classes take turns.
+    tree chooses among the columns in its row of `offered`, and the classes take turns. With any
+    `targets`, whose mean is 0, the trees fit those instead.
     """
     n, n_classes = len(codes), codes.max() + 1
-    n_scores = 1 if n_classes == 2 else min(n_classes, len(offered))
+    n_scores = 1 if n_classes == 2 or len(targets) else min(n_classes, len(offered))
     cuts = np.full((len(offered), depth, 2), NO_CUT)
     scores, g, h = np.zeros((n_scores, n)), np.empty(n), np.empty(n)
     sums, leaf = np.empty((MOST_LEAVES, GAP + 1, 2)), np.empty(n, np.uint32)
     gains = np.empty(GAP)
     for tree in range(len(offered)):
         k = tree % n_scores
-        if tree < n_scores:
-            members = 0
-            for code in codes:
-                members += code == k
-            scores[k] = np.log((members + 1) / (n - members + 1))
-        for i in range(n):
-            p = 1 / (1 + np.exp(-scores[k, i]))
-            g[i], h[i], leaf[i] = (codes[i] == k) - p, p * (1 - p), 0
+        unit = 1.0
+        if len(targets):
+            squares = 0.0
+            for i in range(n):
+                squares += (targets[i] - scores[k, i]) ** 2
+            unit = np.sqrt(squares / n) + 1e-12
+            for i in range(n):
+                g[i], h[i], leaf[i] = (targets[i] - scores[k, i]) / unit, 1, 0
+        else:
+            if tree < n_scores:
+                members = 0
+                for code in codes:
+                    members += code == k
+                scores[k] = np.log((members + 1) / (n - members + 1))
+            for i in range(n):
+                p = 1 / (1 + np.exp(-scores[k, i]))
+                g[i], h[i], leaf[i] = (codes[i] == k) - p, p * (1 - p), 0
         n_leaves, worth = 1, -np.inf
         for level in range(depth):
             for column in offered[tree]:
@@ -60,7 +76,7 @@ def boosted_cuts(
             totals[leaf[i], 0] += g[i]
             totals[leaf[i], 1] += h[i]
         for i in range(n):
-            scores[k, i] += RATE * totals[leaf[i], 0] / (totals[leaf[i], 1] + PRIOR)
+            scores[k, i] += RATE * unit * totals[leaf[i], 0] / (totals[leaf[i], 1] + PRIOR)
     return cuts
 
 

@@ -130,12 +130,16 @@ def learn_encoding(
     options: FeatureOptions | None = None,
     hash_bits: int | None = None,
     codes: np.ndarray | None = None,
+    targets: np.ndarray | None = None,
     weights: np.ndarray | None = None,
     hides_held_out: bool = False,
     seed: int = 0,
     named: bool = True,
 ) -> Encoding:
-    """Learn from training rows, which are `sampled` if more will follow. No `scale` picks one that suits."""
+    """Learn from training rows, which are `sampled` if more will follow. No `scale` picks one that suits.
+
+    `codes` are small whole numbers: classes, or strata of the numbers in `targets`.
+    """
     options, bits = options or FeatureOptions(), hash_bits or HASH_BITS
     sample_of = partial(
         Sample,
@@ -143,6 +147,7 @@ def learn_encoding(
         options=options,
         hash_bits=bits,
         codes=codes,
+        targets=targets,
         seed=seed,
         named=named,
         weights=weights,
@@ -153,6 +158,7 @@ def learn_encoding(
         if options.tiles and (
             tiles := Tiles.of_matrix(matrix.unscaled(rows), partial(sample_of, scale="none"))
         ):
+            matrix = matrix if targets is None else matrix.beside_tiles()
             return Encoding({}, (replace(matrix, may_widen=False), tiles), matrix.scale)
         return Encoding({}, (matrix,), matrix.scale)
     check_scale(scale := scale or "standard")

@@ -1,4 +1,4 @@
-"""A table's numbers, scaled. A missing one counts as its column's mean."""
+"""A table's numbers, clipped and scaled. A missing one counts as its column's mean."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import numpy as np
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
 from mistakebound.features.block import COLUMNS, Sample, fixed
+from mistakebound.features.outliers import dense_bounds
 from mistakebound.features.scaling import SCALE_WORDS, Scaled, learn_scaling
 
 if TYPE_CHECKING:
@@ -29,11 +30,18 @@ class Numbers(Scaled):
     def learn(cls, sample: Sample, first: int) -> Self | None:
         if not (columns := sample.columns("number")):
             return None
-        fill = np.array([_mean(sample.rows.column(name)) for name in columns])
-        block = cls(sample.rows.kinds, columns, first, sample.scale, None, fill)
-        filled = block._filled(sample.rows)
-        scaling = learn_scaling(filled, sample.scale, sampled=sample.is_partial, related=False)
-        return replace(block, scaling=scaling)
+        block = cls(sample.rows.kinds, columns, first, sample.scale, None, np.empty(0))
+        numbers = sample.rows.numbers.take(block.places("number"), axis=1)
+        if sample.scale == "none":
+            return replace(block, fill=_means(numbers))
+        bounds = dense_bounds(numbers, about_zero=sample.scale == "maxabs")
+        fill = _means(bounds.clipped(numbers))
+        np.copyto(numbers, fill, where=np.isnan(numbers))
+        scaling = learn_scaling(
+            numbers, sample.scale, sampled=sample.is_partial, related=False, bounds=bounds
+        )
+        block = replace(block, scaling=scaling, fill=fill)
+        return block.beside_tiles() if sample.options.tiles and sample.targets is not None else block
 
     @property
     def stop(self) -> int:
@@ -64,8 +72,8 @@ class Numbers(Scaled):
 
     @cached_property
     def _recipes(self) -> np.ndarray:
-        """For each column its place, fill, centre and spread, as one argument is quicker to pass."""
-        return np.stack([self.places("number"), self.fill, *self.centres_and_spreads()], axis=1)
+        """For each column its place, fill, centre, spread and bounds, as one argument is quicker to pass."""
+        return np.stack([self.places("number"), self.fill, *self.centres_spreads_and_bounds()], axis=1)
 
     @cached_property
     def _unscaled(self) -> np.ndarray:
@@ -78,9 +86,9 @@ class Numbers(Scaled):
         return numbers
 
 
-def _mean(cells: np.ndarray) -> float:
-    present = cells[~np.isnan(cells)]
-    return float((present / present.size).sum())  # dividing first cannot overflow
+def _means(numbers: np.ndarray) -> np.ndarray:
+    columns = (cells[~np.isnan(cells)] for cells in numbers.T)
+    return np.array([(cells / cells.size).sum() for cells in columns])  # Dividing first cannot overflow.
 
 
 @lean_kernel
@@ -96,7 +104,7 @@ def _write(
         at = np.uint64(ends[i])
         for j in range(len(recipes)):
             x, centre, spread = numbers[i, np.uint64(recipes[j, 0])], recipes[j, 2], recipes[j, 3]
-            x = recipes[j, 1] if np.isnan(x) else x
+            x = recipes[j, 1] if np.isnan(x) else min(max(x, recipes[j, 4]), recipes[j, 5])
             x = x / spread - centre / spread if np.isinf(x - centre) else (x - centre) / spread
             values[at], columns[at] = np.copysign(_LARGEST, x) if np.isinf(x) else x, first + j
             at += np.uint64(x != 0)

@@ -18,6 +18,7 @@ from mistakebound.engine.jit import helper, kernel
 from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name, fixed
 from mistakebound.features.boosting import GAP, MOST_LEAVES, NO_CUT, WHOLE, boosted_cuts
 from mistakebound.features.indicators import MAX_CATEGORIES, spellings
+from mistakebound.features.outliers import without_outliers
 from mistakebound.features.scaling import Matrix
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ class Tiles(FeatureBlock):
         count = sample.options.tiles
         if not count:
             return None
-        rows, codes = sample.labelled(-(-len(sample.rows) // SAMPLE_ROWS))
+        step = -(-len(sample.rows) // SAMPLE_ROWS)
+        rows, codes = sample.labelled(step)
+        targets = None if sample.targets is None else sample.targets[sample.drawn(step)]
         rng = np.random.default_rng(sample.seed)
         numbers, categories = _ranked(rows, "number"), _ranked(rows, "category")
         if not (columns := numbers + categories):
@@ -68,7 +71,7 @@ class Tiles(FeatureBlock):
         chances = _chances(columns, codes, rng)
         limit = min(max(2, (1 << sample.hash_bits) // count), ONE)
         most, n_grown = sample.options.tile_columns, 0 if codes is None else int(count * GROWN_SHARE)
-        grown = _grown_cuts(columns, chances, codes, n_grown, min(most, GROWN_DEPTH), rng)
+        grown = _grown_cuts(columns, chances, codes, targets, n_grown, min(most, GROWN_DEPTH), rng)
         drawn = _drawn_cuts(columns, chances, count - len(np.unique(grown[:, 0])), most, limit, rng)
         cuts = _deepest_first(np.vstack([grown, drawn + np.array([n_grown, 0, 0, 0])]))
         used, cuts[:, 1] = np.unique(cuts[:, 1], return_inverse=True)
@@ -380,7 +383,13 @@ def _entropy(groups: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
 
 
 def _grown_cuts(
-    columns: list[_Column], chances: np.ndarray, codes: Any, count: int, depth: int, rng: np.random.Generator
+    columns: list[_Column],
+    chances: np.ndarray,
+    codes: Any,
+    targets: np.ndarray | None,
+    count: int,
+    depth: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Those of boosted trees. A threshold is a grid of two cells, shifted so that they meet there."""
     counts = np.array([0 if column.is_number else len(column.values) for column in columns])
@@ -391,13 +400,22 @@ def _grown_cuts(
     used, offered = np.unique(able[np.argsort(draws)[:, :OFFERED_COLUMNS]], return_inverse=True)
     rows = rng.permutation(len(codes))[:GROWN_ROWS]
     positions = np.array([columns[k].of_rows(rows) for k in used], np.uint16)
+    numbers = np.empty(0) if targets is None else _standardised(targets[rows])
     found = boosted_cuts(
-        positions, counts[used], codes[rows].astype(np.intp), offered.reshape(count, -1), depth
+        positions, counts[used], codes[rows].astype(np.intp), numbers, offered.reshape(count, -1), depth
     )
     tiling, level = np.nonzero(found[:, :, 0] != NO_CUT)
     column, threshold = found[tiling, level].T
     slopes = np.where(threshold == WHOLE, ONE, ONE // POSITIONS)
     return np.column_stack([tiling, used[column], slopes, -threshold % POSITIONS * slopes])
+
+
+def _standardised(targets: np.ndarray) -> np.ndarray:
+    """With a mean of 0 and no outliers. A missing one counts as the mean."""
+    targets = without_outliers(targets.astype(float))
+    targets = targets / (np.fmax.reduce(abs(targets), initial=0) or 1)
+    present = ~np.isnan(targets)
+    return np.where(present, targets - targets[present].sum() / max(1, present.sum()), 0)
 
 
 def _deepest_first(cuts: np.ndarray) -> np.ndarray:
