@@ -105,9 +105,6 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
         ("1 |f size:1.2 noise:3\n-1 |f size:0 noise:1\n", "Vowpal Wabbit"),
         ("-1 7|f cold bread\n1 8|f warm soup\n", "Vowpal Wabbit"),
         ("1 | 3:1 4:1\n-1 | 5:1 6:2\n", "Vowpal Wabbit"),
-        ("1,3 1:0.5 2:1\n2 1:1 2:0\n", "Multi-label"),
-        ("1, 3 1:0.5 2:1\n2, 4 1:1 2:0\n", "Multi-label"),
-        ("__label__a __label__b some words\n__label__a more\n", "Multi-label"),
         ("__label__a some\n__label__b more\nin __label__a between\n", "line 3 has a label in mid-text"),
         ("% note\n@RELATION r\n@attribute a numeric\n@attribute y {p,q}\n@data\n1,p\n2,q\n", "ARFF"),
     ],
@@ -117,10 +114,9 @@ def test_other_formats_are_refused_by_name(write, text, cause, target):
         read(write(text), target=target)
 
 
-def test_lists_are_labels_only_if_asked_for(write):
+def test_lists_are_one_class_each_only_if_asked_for(write):
     path = write('{"x": 1, "y": ["a", "b"]}\n{"x": 2, "y": ["a"]}\n')
-    with pytest.raises(InputError, match="Multi-label"):
-        read(path)
+    assert open_source(path).schema.task == "multilabel"
     assert read(path, kinds={"y": "category"})[1] == ["['a', 'b']", "['a']"]
 
 

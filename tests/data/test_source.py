@@ -147,7 +147,7 @@ def test_arrays_are_not_copied():
     ("data", "cause"),
     [
         (np.eye(2), "no labels"),
-        ((np.eye(2), [1, 2, 3]), r"2 rows, but the labels have the shape \(3,\)"),
+        ((np.eye(2), [1, 2, 3]), "2 rows, but 3 labels"),
         ((np.eye(2), [1, np.nan]), "label of row 1"),
         ((np.eye(2), [1, 2], [1, -1]), "Every weight"),
         ((np.ones(2), [1, 2]), "two dimensions"),

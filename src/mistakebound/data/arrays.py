@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block, concatenate
-from mistakebound.data.labels import Labels, is_missing, label_array
+from mistakebound.data.options import ReadOptions
 from mistakebound.data.reader import Ranges, Reader, Spans, even_spans
+from mistakebound.data.targets import Targets, given_targets
 from mistakebound.errors import InputError
 
 
@@ -28,14 +29,16 @@ def as_matrix(X: Any) -> Any:
     return X.tocsr() if sparse.issparse(X) else X
 
 
-def annotated(block: Block, y: Any = None, weights: Any = None) -> Block:
-    """`block` with the labels and weights that were given beside its rows."""
-    if y is not None:
-        labels = Labels.of(_one_per_row(label_array(y), len(block), "labels"))
-        gaps = [code for code, name in enumerate(labels.names) if is_missing(name)]
-        if gaps:
-            raise InputError(f"The label of row {np.isin(labels.codes, gaps).argmax()} (from 0) is missing.")
-        block = replace(block, labels=labels)
+def annotated(block: Block, y: Any = None, weights: Any = None, task: str = "classify") -> Block:
+    """`block` with the targets and weights that were given beside its rows."""
+    return with_targets(block, None if y is None else given_targets(y, ReadOptions(task=task))[0], weights)
+
+
+def with_targets(block: Block, targets: Targets | None, weights: Any = None) -> Block:
+    if targets is not None:
+        if len(targets) != len(block):
+            raise InputError(f"There are {len(block):,} rows, but {len(targets):,} labels.")
+        block = replace(block, labels=targets)
     if weights is not None:
         weights = _one_per_row(weights, len(block), "weights").astype(np.float64)
         if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.table import Table
 
@@ -16,7 +17,7 @@ _PER_ROW = ("rows", "labels", "weights", "ids")
 @dataclass(frozen=True, eq=False)
 class Block:
     rows: Any  # A dense array, a CSR matrix or a Table.
-    labels: Labels | None = None
+    labels: Any = None  # By task: `Labels`, an array of float64 or `LabelSets`.
     weights: np.ndarray | None = None
     ids: np.ndarray | None = None
     skipped: int = 0  # Bad rows that were left out.
@@ -70,7 +71,7 @@ def _join(pieces: list[Any]) -> Any:
     first = pieces[0]
     if first is None:
         return None
-    if isinstance(first, Labels | Table):
+    if isinstance(first, Labels | LabelSets | Table):
         return first.joined(pieces)
     if sparse.issparse(first):
         width = max(piece.shape[1] for piece in pieces)

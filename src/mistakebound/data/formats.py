@@ -6,14 +6,13 @@ from collections.abc import Iterable
 
 from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.idx import is_idx
-from mistakebound.data.libsvm import MULTI_LABEL
 from mistakebound.data.options import Request
 from mistakebound.errors import InputError
 
 _LONE_NUMBER = re.compile(rb"[+-]?[\d.]+")
 _LIBSVM_ROW = re.compile(rb"([^\s:;]+ )?(qid:\d+ )?\d+:[^\s,;]+( \S+:\S+)*")
-_MULTI_LABEL_ROW = re.compile(rb"\d+(, ?\d+)+,? \d+:[^\s,;:]+( \d+:|$)")
-_FASTTEXT_ROW = re.compile(rb"^__label__[^\s,;]+(\s|$)|[^,;] __label__\S+$")
+_LABEL_LIST = re.compile(rb"^\d+(, ?\d+)+,? (?=\d+:)")
+_FASTTEXT_ROW = re.compile(rb"^__label__[^\s,;]+(,__label__[^\s,;]+)*(,?\s|$)|[^,;] __label__\S+$")
 _WABBIT_ROW = re.compile(
     rb"([+-]?[\d.]+ [^|,;\t]*)?\|(\w[^\s|]* [^\s|]| ?[^\s|]+:[-\d.]+ [^\s|]| ?[a-zA-Z_][^\s|]*:[-\d.]+$)"
 )
@@ -56,6 +55,7 @@ def detect_format(file: File, request: Request) -> str:
     telling = [line for line in lines if line and not _LONE_NUMBER.fullmatch(line)]
     if not telling:
         return "csv" if schema and schema.format == "table" else "libsvm"
+    telling = [_LABEL_LIST.sub(b"0 ", line) for line in telling]
     starts = (b" ".join(token[:80] for token in line.split(None, 4)[:4]) for line in telling)
     rows = sum(bool(_LIBSVM_ROW.fullmatch(start)) for start in starts)
     return "libsvm" if 2 * rows >= len(telling) else "csv"
@@ -73,8 +73,6 @@ def _refuse_other_formats(file: File, lines: list[bytes]) -> None:
             f"{file.name} is in Vowpal Wabbit's format, which is not supported. Save it as CSV or LIBSVM. "
             "If it is a table with bars between its cells, give --format csv."
         )
-    if 10 * sum(bool(_MULTI_LABEL_ROW.match(line[:200])) for line in lines) > len(lines):
-        raise InputError(f"{file.name} is LIBSVM with several labels on a line. {MULTI_LABEL}")
 
 
 def _warn_if_conll(file: File) -> None:

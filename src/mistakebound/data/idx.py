@@ -14,9 +14,10 @@ import numpy as np
 
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.files import File
-from mistakebound.data.labels import Labels
 from mistakebound.data.limits import BLOCK_BYTES, MAX_INDEX
+from mistakebound.data.options import ReadOptions
 from mistakebound.data.reader import Job, Ranges, Spans, even_spans
+from mistakebound.data.targets import Targets, given_targets
 from mistakebound.errors import InputError
 
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -101,10 +102,11 @@ def _labels_beside(images: File) -> Path:
 class IdxReader:
     """Each image as one row."""
 
-    def __init__(self, file: File, labels: str | PathLike[str] | None, labelled: bool) -> None:
+    def __init__(self, file: File, options: ReadOptions, labelled: bool) -> None:
         self._images = _Array.of(file)
-        self._labels = None
-        self.labels_path = Path(labels or _labels_beside(file)) if labelled else None
+        self._labels: Targets | None = None
+        self.task = "classify"
+        self.labels_path = Path(options.labels or _labels_beside(file)) if labelled else None
         if self.labels_path:
             values = load_idx(self.labels_path)
             if values.size != len(values):
@@ -114,7 +116,7 @@ class IdxReader:
                     f"{file.name} holds {self._images.shape[0]:,} images, "
                     f"but {self.labels_path} holds {len(values):,} labels."
                 )
-            self._labels = values.ravel()
+            self._labels, self.task, _ = given_targets(values.ravel(), options, name=str(self.labels_path))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -142,5 +144,5 @@ class IdxReader:
                 yield partial(self._block, images.read(stream, start, stop), start)
 
     def _block(self, images: np.ndarray, start: int) -> Block:
-        labels = None if self._labels is None else Labels.of(self._labels[start : start + len(images)])
+        labels = None if self._labels is None else self._labels[start : start + len(images)]
         return Block(images.reshape(len(images), -1), labels, size=images.nbytes)

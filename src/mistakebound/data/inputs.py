@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.arrays import MemoryReader, annotated, as_matrix
+from mistakebound.data.arrays import MemoryReader, as_matrix, with_targets
 from mistakebound.data.block import Block
 from mistakebound.data.files import BOM, File
 from mistakebound.data.formats import detect_format
 from mistakebound.data.idx import IdxReader
-from mistakebound.data.libsvm import LibsvmReader
+from mistakebound.data.libsvm import LibsvmReader, libsvm_task
 from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.reader import Reader
 from mistakebound.data.tables.reader import open_tables, read_frame
+from mistakebound.data.targets import given_targets
 from mistakebound.errors import InputError
 
 _TITLES = {"libsvm": "a LIBSVM file", "idx": "an IDX file", "table": "a table", "array": "an array"}
@@ -148,13 +149,16 @@ def _libsvm_readers(files: list[File], request: Request) -> tuple[list[LibsvmRea
     options, schema = request.options, request.schema
     bits = schema.hash_bits if schema else options.hash_bits
     from_one = bool(schema and schema.first_index)
+    task = libsvm_task(files, options) if request.labelled or options.task else "classify"
     readers = [
-        LibsvmReader(file, request.labelled, options.skip_bad, bits, request.live, warn_of_zero=from_one)
+        LibsvmReader(
+            file, request.labelled, options.skip_bad, bits, request.live, task, warn_of_zero=from_one
+        )
         for file in files
     ]
     if schema and schema.format != "libsvm" and _counts_from_one(readers, math.prod(schema.shape)):
         readers = [replace(reader, shift=1) for reader in readers]
-    return readers, Schema(format="libsvm", hash_bits=bits)
+    return readers, Schema(format="libsvm", task=task, hash_bits=bits)
 
 
 def _counts_from_one(readers: list[LibsvmReader], width: int) -> bool:
@@ -175,13 +179,14 @@ def _counts_from_one(readers: list[LibsvmReader], width: int) -> bool:
 def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tuple[list[IdxReader], Schema]:
     if options.labels and len(files) > 1:
         raise InputError("--labels serves one IDX file. Give several MNIST-style names instead.")
-    readers = [IdxReader(file, options.labels, labelled) for file in files]
+    readers = [IdxReader(files[0], options, labelled)]
+    readers += [IdxReader(file, replace(options, task=readers[0].task), labelled) for file in files[1:]]
     for file, reader in zip(files, readers, strict=True):
         if reader.shape != readers[0].shape:
             raise InputError(
                 f"{file.name} has images of shape {reader.shape}, but {files[0].name} of {readers[0].shape}."
             )
-    return readers, Schema(format="idx", shape=readers[0].shape)
+    return readers, Schema(format="idx", task=readers[0].task, shape=readers[0].shape)
 
 
 def _is_table(X: Any) -> bool:
@@ -199,11 +204,13 @@ def _open_memory(X: Any, y: Any = None, weights: Any = None, *more: Any, request
     schema, labelled = request.schema, request.labelled
     if more:
         raise InputError("A tuple must be (X, y) or (X, y, weights). Give rows as a list or an array.")
-    y = y if labelled else None
+    targets, task, separator = None, "", None
+    if labelled and y is not None:
+        targets, task, separator = given_targets(y, request.options, request.live)
     if schema.format == "table" if schema else _is_table(X):
         name = "the table"
         _check_fit(name, "table", request)
-        block, found = read_frame(X, y, weights, request)
+        block, found = read_frame(X, targets, weights, request)
     else:
         name = "X"
         _check_fit(name, "array", request)
@@ -214,6 +221,8 @@ def _open_memory(X: Any, y: Any = None, weights: Any = None, *more: Any, request
             block = Block(sparse.hstack([sparse.csr_matrix((len(block), 1)), rows], format="csr"))
         if labelled and y is None:
             raise InputError("The rows have no labels. Give them as (X, y).")
-        block = annotated(block, y, weights)
+        block = with_targets(block, targets, weights)
+    if task:
+        found = replace(found, task=task, label_separator=separator)
     reader = MemoryReader(block)
     return Inputs(name, [reader], found, reader.size, in_memory=True)

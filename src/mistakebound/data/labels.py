@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.limits import MAX_CLASSES
+from mistakebound.data.limits import FEW_VALUES, MAX_CLASSES
 from mistakebound.errors import InputError, listed, quoted, spelled
 
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
@@ -266,11 +266,11 @@ def _refuse_continuous(names: list[Any]) -> None:
     fractions = [name for name in names if _NUMBER.fullmatch(str(name)) and float(name) % 1]
     if len(names) > MAX_CLASSES:
         cause = f"There are {len(names):,} different labels, and the limit is {MAX_CLASSES:,} classes."
-    elif len(fractions) > 20:  # Half-star ratings are classes; measurements are not.
+    elif len(fractions) > FEW_VALUES:  # Half-star ratings are classes; measurements are not.
         cause = f"There are {len(names):,} different labels, such as {listed(fractions[:3])}."
     else:
         return
     raise InputError(
         f"{cause} Is the target continuous, or an ID?\n"
-        "These learners predict classes. In a table, name the label column with --target."
+        "To predict a number, train with --task regress. In a table, name the label column with --target."
     )

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -15,16 +15,21 @@ from scipy import sparse
 from mistakebound.data.block import Block, sorted_csr
 from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.labels import Labels
-from mistakebound.data.limits import MAX_INDEX
-from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead
+from mistakebound.data.limits import MAX_INDEX, SAMPLE_PIECES
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead, spread, spread_ranges
 from mistakebound.data.scanner import Rows, count_room, scan
+from mistakebound.data.targets import SEVERAL_LABELS, Targets, distinct_cells, label_sets
+from mistakebound.data.task_choice import TargetSample, choose_task
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError, quoted
 
-MULTI_LABEL = "Multi-label files are not supported. Keep one label a row, or train a model for each label."
 _LINE = re.compile(rb"(?:" + BOM + rb")?[ \t\r]*(?P<row>(?P<label>[^\s#:]*+(?!:)|)[^\n#]*).*\n")
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _PAIR = re.compile(r"(\d+|qid):(.*)", re.ASCII)
+# What stands before the pairs of a line: one number, or a list such as 1,5,7.
+_TARGET = re.compile(rb"\n[ \t]*+([-+.\d][-+.\deE]*+(?:, ?\d++(?!:))*+,?)(?=[\s#])")
+_SAMPLE_PIECE_BYTES = 32 << 10
 _PIECE_BYTES = 2 << 20
 
 
@@ -125,7 +130,7 @@ def parse_line(line: bytes, max_index: int, labelled: bool) -> tuple[float, dict
     tokens = re.findall(r"[^ \t\r\n]+", line.partition(b"#")[0].decode(errors="replace"))
     label, pairs = math.nan, {}
     if re.fullmatch(r"\d+,[\d,]*", tokens[0]):
-        raise InputError(f"{quoted(tokens[0])} is a list of labels. {MULTI_LABEL}")
+        raise InputError(f"{quoted(tokens[0])} is a list of labels. {SEVERAL_LABELS}")
     if ":" not in tokens[0]:
         label = _finite(tokens[0], f"the label {quoted(tokens.pop(0))}")
     elif labelled:
@@ -181,6 +186,39 @@ def _as_written(labels: Written) -> Labels:
     return Labels(np.array(names.strings(), object), codes[:, 0])
 
 
+def libsvm_task(files: list[File], options: ReadOptions) -> str:
+    """The task that the options name, or that the labels of these files call for."""
+    if options.task:
+        return options.task
+
+    def targets(texts: Iterable[bytes]) -> Labels:
+        cells = (cell.decode() for text in texts for cell in _TARGET.findall(b"\n" + text))
+        return distinct_cells(np.fromiter((tuple(c.split(",")) if "," in c else c for c in cells), object))
+
+    def whole() -> Labels:
+        return Labels.joined([targets([chunk.text]) for file in files for chunk in file.chunks()])
+
+    cells = targets(map(_sample_text, spread(files, 8)))
+    name = f"The target of {files[0].name}"
+    sample = TargetSample(name, cells, whole if all(file.repeatable for file in files) else None, decimal=".")
+    return choose_task(sample, options)[0]
+
+
+def _sample_text(file: File) -> bytes:
+    if not file.seekable:
+        return file.text_head
+    return file.lines(spread_ranges(even_spans(file.size or 0, 1, _SAMPLE_PIECE_BYTES), SAMPLE_PIECES)).text
+
+
+def _without_lists(chunk: Chunk) -> Chunk:
+    """With zeros over each line's labels, which the scanner takes for one number of the same length."""
+    codes = chunk.codes.copy()
+    for match in _TARGET.finditer(b"\n" + chunk.text):
+        if b"," in match[1]:
+            codes[match.start(1) - 1 : match.end(1) - 1] = ord("0")
+    return replace(chunk, codes=codes)
+
+
 @dataclass
 class LibsvmReader:
     """Blocks in which column j holds index j, whichever indices the other blocks and files use."""
@@ -189,7 +227,8 @@ class LibsvmReader:
     labelled: bool
     skip_bad: int
     hash_bits: int | None
-    live: bool = False  # Whether a row may lack its label, which is then "".
+    live: bool = False  # Whether a row may lack its target.
+    task: str = "classify"
     shift: int = 0  # 1 to give index 1 the first column, for a model that was trained on arrays.
     warn_of_zero: bool = False
 
@@ -210,7 +249,10 @@ class LibsvmReader:
         index_type, max_index = (np.uint64, 2**64 - 1) if self.hash_bits else (np.int32, MAX_INDEX)
         lines, colons = count_room(chunk.codes)
         room = Rows.empty(lines, colons, index_type)
-        rows, skipped = _scan_chunk(chunk, room, max_index, self.labelled and not self.live, self.skip_bad)
+        has_lists = self.task == "multilabel"
+        needs_label = self.labelled and not self.live and not has_lists
+        scanned = _without_lists(chunk) if has_lists else chunk
+        rows, skipped = _scan_chunk(scanned, room, max_index, needs_label, self.skip_bad)
         lowest, highest = _index_range(rows)
         if lowest == 0 and self.warn_of_zero:
             self.warn_of_zero = False
@@ -221,5 +263,11 @@ class LibsvmReader:
             )
         matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, highest + 1)
         matrix = matrix[:, self.shift :] if self.shift else matrix
-        labels = _as_written(Written(chunk.codes, rows.spans)) if self.labelled else None
-        return Block(matrix, labels, skipped=skipped, size=chunk.size)
+        targets = self._targets(chunk, rows) if self.labelled else None
+        return Block(matrix, targets, skipped=skipped, size=chunk.size)
+
+    def _targets(self, chunk: Chunk, rows: Rows) -> Targets:
+        if self.task == "regress":
+            return np.where(rows.spans[:, 0, 0] < rows.spans[:, 0, 1], rows.labels, np.nan)
+        cells = _as_written(Written(chunk.codes, rows.spans))
+        return label_sets(cells, ",", self.live)[0] if self.task == "multilabel" else cells

@@ -3,6 +3,7 @@
 MAX_INDEX = 2**28 - 1
 MAX_HASH_BITS = 28
 MAX_CLASSES = 10_000
+FEW_VALUES = 20  # So many different numbers in a target are taken for classes, such as grades.
 MAX_COLUMNS = 20_000
 MAX_LINE_BYTES = 64 << 20
 

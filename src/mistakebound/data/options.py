@@ -12,6 +12,7 @@ from mistakebound.errors import InputError
 from mistakebound.options import Flag, option, pairs
 
 FORMATS = ("libsvm", "idx", "csv", "tsv", "parquet", "jsonl", "fasttext")
+TASKS = ("classify", "regress", "multilabel", "tag")
 KINDS = ("number", "category", "text", "date")
 
 
@@ -29,6 +30,12 @@ class ReadOptions:
 
     target: str | None = option(
         None, Flag("--target", "COLUMN", "A table's label column. By default, the last.")
+    )
+    task: str | None = option(
+        None, Flag("--task", "TASK", f"{', '.join(TASKS)}. By default, told from the target.")
+    )
+    label_separator: str | None = option(
+        None, Flag("--label-separator", "TEXT", "What stands between several labels in a cell, as in a|b.")
     )
     positive: Sequence[Any] = option(
         (), Flag("--positive", "A,B", "Learn these labels against all the others.", parse=_labels)
@@ -80,6 +87,8 @@ class ReadOptions:
             lone = isinstance(value, str) or not isinstance(value, Iterable)
             object.__setattr__(self, name, () if value is None else (value,) if lone else tuple(value))
         _check_choice("--format", self.format, FORMATS)
+        _check_choice("--task", self.task, TASKS)
+        self._check_task()
         _check_choice("--decimal", self.decimal, (".", ","))
         for kind in self.kinds.values():
             _check_choice("--kind", kind, KINDS)
@@ -92,6 +101,15 @@ class ReadOptions:
         except (LookupError, TypeError, AttributeError):
             raise InputError(f"--encoding {self.encoding!r} is unknown. Try cp1252 or utf-16.") from None
 
+    def _check_task(self) -> None:
+        separator = self.label_separator
+        if separator is not None and not (isinstance(separator, str) and separator):
+            raise InputError(f"--label-separator takes some text, such as '|', not {separator!r}.")
+        if separator and self.task not in (None, "multilabel"):
+            raise InputError(f"--label-separator is for --task multilabel, not {self.task}.")
+        if self.positive and (separator or self.task in ("regress", "multilabel")):
+            raise InputError(f"--positive is for --task classify, not {self.task or 'multilabel'}.")
+
 
 def _check_choice(flag: str, value: str | None, choices: tuple[str, ...]) -> None:
     if value is not None and value not in choices:
@@ -103,6 +121,8 @@ class Schema:
     """How the training input was read, so that later input gives the same columns and labels."""
 
     format: str = "array"  # Or "libsvm", "idx" or "table".
+    task: str = "classify"  # Or "regress" or "multilabel".
+    label_separator: str | None = None  # Between the labels in a cell of text.
     positive: tuple[Any, ...] = ()
 
     # LIBSVM. Column j holds index j, so column 0 is empty where `first_index` is 1.

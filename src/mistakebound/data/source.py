@@ -34,10 +34,10 @@ def open_source(
 
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
     nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
-    a missing label is "". If `auto`, columns of dates are given that kind. With `as_dicts`, a table's
-    rows are one column of dicts of raw cells, and no kind is guessed.
+    a missing target is "", NaN or marked `missing`. If `auto`, columns of dates are given that kind. With
+    `as_dicts`, a table's rows are one column of dicts of raw cells, and no kind is guessed.
     """
-    options = options or ReadOptions()
+    options = _with_task_of(schema, options or ReadOptions())
     inputs = open_inputs(data, Request(options, schema, labelled, live, auto, as_dicts))
     if schema is None:
         positive = tuple(map(plain, options.positive))
@@ -45,11 +45,24 @@ def open_source(
     return Source(inputs, schema, options.skip_bad, training=False)
 
 
+def _with_task_of(schema: Schema | None, options: ReadOptions) -> ReadOptions:
+    if options.task == "tag":
+        raise InputError("--task tag is for train, on a file of tagged sentences.")
+    if schema is None:
+        return options
+    asked = options.task or ("multilabel" if options.label_separator else schema.task)
+    if asked != schema.task:
+        flag = f"--task {asked}" if options.task else "--label-separator"
+        raise InputError(f"{flag} conflicts with the model, whose task is {schema.task}.")
+    separator = options.label_separator or schema.label_separator
+    return replace(options, task=schema.task, label_separator=separator)
+
+
 def open_like(data: Any, options: ReadOptions, schema: Schema) -> "Source":
     """More rows with the training input's columns. The schema has settled the options that are left out."""
     kept = {
         name: getattr(options, name)
-        for name in ("format", "header", "labels", "encoding", "decimal", "day_first")
+        for name in ("format", "header", "labels", "encoding", "decimal", "day_first", "label_separator")
     }
     return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
 

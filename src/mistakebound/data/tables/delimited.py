@@ -12,7 +12,7 @@ import numpy as np
 
 from mistakebound.data.cells import NUMBER_GAPS, looks_like_number
 from mistakebound.data.files import BOM, HEAD_BYTES, Chunk, File
-from mistakebound.data.libsvm import MULTI_LABEL
+from mistakebound.data.label_sets import FASTTEXT_PREFIX
 from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES, SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.reader import Ranges, Spans, even_spans, spread_ranges
@@ -27,7 +27,8 @@ SEPARATORS = "\t;|,"  # The earlier wins a tie, since commas also occur in numbe
 NO_SEPARATOR = "\x1f"
 GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
 _ROWS_JUDGED = 1000
-_FASTTEXT_LABEL = re.compile(rb"__label__(?:[^\s\xc2]++|\xc2(?!\xa0))+")  # A no-break space ends it too.
+_LABEL = rb"__label__(?:[^\s\xc2]++|\xc2(?!\xa0))+"  # A no-break space ends it too.
+_LABELS = re.compile(_LABEL + rb"(?:(?:[ \t,]|\xc2\xa0)++" + _LABEL + rb")*")
 Rows = list[list[str]]
 
 
@@ -59,7 +60,10 @@ class LineTable(RawTable):
 
 
 class FastTextTable(LineTable):
-    """Lines of text that begin or end with `__label__NAME`, as the columns text and label."""
+    """Lines of text that begin or end with some `__label__NAME`, as the columns text and label.
+
+    A label cell runs from the first name to the last, so it holds the prefixes between them.
+    """
 
     def __init__(self, file: File, schema: Schema | None) -> None:
         super().__init__(file)
@@ -69,13 +73,17 @@ class FastTextTable(LineTable):
 
     def parse(self, chunk: Chunk) -> Batch:
         lines = Dialect("\n", False, 1).split(chunk.codes, chunk.stops)[1].spans[:, 0].astype(np.int64)
-        found = [match.span() for match in _FASTTEXT_LABEL.finditer(chunk.codes.data)]
+        found = [match.span() for match in _LABELS.finditer(chunk.codes.data)]
         labels = np.array(found, np.int64).reshape(-1, 2)
+        before = chunk.codes[labels[:, 0] - 1]  # Before the first byte comes the padding at the end.
+        labels = labels[(before <= ord(" ")) | (before == 0xA0)]  # my__label__x is a word.
         rows = np.searchsorted(lines[:, 1], labels[:, 0])
         if len(again := labels[1:, 0][np.diff(rows) == 0]):
-            raise InputError(f"{chunk.place(again[0])} has several labels. {MULTI_LABEL}")
+            raise InputError(
+                f"{chunk.place(again[0])} has labels among its words. Put them all first or last."
+            )
         spans = np.stack([lines, lines[:, [0, 0]]], axis=1)
-        spans[rows, 1] = labels + np.array([len("__label__"), 0])
+        spans[rows, 1] = labels + np.array([len(FASTTEXT_PREFIX), 0])
         leads = labels[:, 0] - lines[rows, 0] <= lines[rows, 1] - labels[:, 1]
         spans[rows[leads], 0, 0], spans[rows[~leads], 0, 1] = labels[leads, 1], labels[~leads, 0]
         starts, stops = np.where(leads, (lines[rows, 0], labels[:, 0]), (labels[:, 1], lines[rows, 1]))

@@ -13,12 +13,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from mistakebound.data.arrays import annotated
+from mistakebound.data.arrays import with_targets
 from mistakebound.data.block import Block
-from mistakebound.data.cells import UNSURE, Notation, as_category, as_label, as_text, proven_decimal
+from mistakebound.data.cells import UNSURE, Notation, as_category, as_text, proven_decimal
 from mistakebound.data.files import File
 from mistakebound.data.labels import Labels
-from mistakebound.data.libsvm import MULTI_LABEL
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row, spread
 from mistakebound.data.table import Spellings, Table, column_seed, names_in
@@ -36,6 +35,8 @@ from mistakebound.data.tables.columns import (
 )
 from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable
 from mistakebound.data.tables.records import JsonTable, MemoryTable
+from mistakebound.data.tables.target import SampledTarget, TargetReader, with_task
+from mistakebound.data.targets import Targets
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError, quoted
 
@@ -76,15 +77,16 @@ def _partitions(file: File, but: Sequence[str]) -> dict[str, str]:
     return {key: "" if value == _HIVE_GAP else value for key, value in pairs if key not in but}
 
 
-def read_frame(data: Any, y: Any, weights: Any, request: Request) -> tuple[Block, Schema]:
+def read_frame(data: Any, y: Targets | None, weights: Any, request: Request) -> tuple[Block, Schema]:
     """A table in memory. Its labels are `y` or else one of its columns, and keep their type."""
     table = MemoryTable(data, request.schema)
     (reader,), schema = _readers([table], replace(request, labelled=request.labelled and y is None))
     block, kept = reader.cast(table.whole())
     target = reader.layout.target
-    if target is not None and (typed := _typed_labels(table.columns[target][kept])) is not None:
+    has_classes = target is not None and schema.task == "classify"
+    if has_classes and (typed := _typed_labels(table.columns[target][kept])) is not None:
         block = replace(block, labels=typed)
-    given = annotated(Block(np.empty((len(kept), 0))), y, weights).take(kept)
+    given = with_targets(Block(np.empty((len(kept), 0))), y, weights).take(kept)
     labels = block.labels if y is None else given.labels
     return replace(block, labels=labels, weights=block.weights if weights is None else given.weights), schema
 
@@ -110,9 +112,9 @@ def _readers(
         for table in tables[1:]:
             warn_of_extra_columns(table, schema)
     layouts = [locate(table, schema, options, request) for table in tables]
-    has_lists = (target := layouts[0].target) is not None and first.stored_kinds.get(target) == "list"
-    if has_lists and request.schema is None and not schema.literal_labels:
-        raise InputError(f"The label column of {first.name} holds lists. {MULTI_LABEL}")
+    targets = [SampledTarget(s.table, s.batch, each.target) for s, each in zip(samples, layouts, strict=True)]
+    schema = with_task(schema, spread(targets, _FILES_SAMPLED), request)
+    del targets  # Each sample is freed as soon as it has served.
     if request.schema is None and not request.as_dicts:
         sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
         schema = replace(schema, kinds=_kinds(schema.kinds, sampled, request))
@@ -144,6 +146,9 @@ class _Sample:
     @cached_property
     def _batch(self) -> Batch:
         return _with_partitions(self.table, self.table.sample())
+
+    def batch(self) -> Batch:
+        return self._batch
 
     def counts(self, columns: Sequence[int | None], shapes: bool = False) -> list[Counter[str]]:
         """How often each cell occurs. A column whose type says what it is counts as empty."""
@@ -218,7 +223,8 @@ def _notation(sample: _Sample, layout: Layout, schema: Schema, request: Request)
         for kind in ("number", "date")
     )
     if not decimal:
-        shapes = sample.counts([layout.weight, *numbers], shapes=True)
+        target = layout.target if schema.task == "regress" else None
+        shapes = sample.counts([layout.weight, target, *numbers], shapes=True)
         decimal = proven_decimal(set(chain(*shapes))) or (
             schema.decimal if separator == schema.separator else None
         )
@@ -267,11 +273,12 @@ class TableReader:
     def cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         """The good rows, and which of the batch's rows they are."""
         with batch.decoding():
-            layout, labels = self.layout, self._labels(batch)
+            layout = self.layout
+            labels, bad_labels = self._targets(batch)
             rows = self._dicts(batch) if self.request.as_dicts else self._features(batch)
             ids = None if layout.id is None else batch.strings(layout.id)
             weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
-            faults = [fault for fault in self._bad_cells(rows, labels, weights) if fault.rows.any()]
+            faults = [fault for fault in (*bad_labels, *self._bad_cells(rows, weights)) if fault.rows.any()]
             bad = np.logical_or.reduce([np.zeros(batch.count, bool), *(fault.rows for fault in faults)])
             skipped = self._count_bad(batch, bad, faults)
         if batch.empty_row and layout.target is None:
@@ -329,30 +336,20 @@ class TableReader:
             numbers[:, chosen] = batch.numbers(np.array(columns)[chosen].tolist(), self.notation, dates)
         return numbers
 
-    def _labels(self, batch: Batch) -> Labels | None:
-        if self.layout.target is None:
-            gaps = Labels(np.array([""], object), np.zeros(batch.count, np.intp))
-            return gaps if self.request.labelled else None
-        codes, cells, _ = batch.written([self.layout.target])
-        clean = str.strip if self.schema.literal_labels else as_label
-        merged = Labels.of(np.array(list(map(clean, cells.strings())), object))
-        return Labels(merged.names, merged.codes.take(codes[:, 0]))
+    def _targets(self, batch: Batch) -> tuple[Targets | None, list[_BadCells]]:
+        if not self.request.labelled:
+            return None, []
+        reader = TargetReader(self.table, self.layout.target, self.schema, self.notation, self.request.live)
+        targets, bad, cause = reader.read(batch)
+        return targets, [_BadCells(self.layout.target, bad, cause)]
 
-    def _bad_cells(
-        self, rows: Table | np.ndarray, labels: Labels | None, weights: np.ndarray | None
-    ) -> Iterator[_BadCells]:
+    def _bad_cells(self, rows: Table | np.ndarray, weights: np.ndarray | None) -> Iterator[_BadCells]:
         layout = self.layout
-        if labels is not None and not self.request.live and "" in labels.names:
-            yield _BadCells(layout.target, (labels.names == "")[labels.codes], self._missing_label)
         if isinstance(rows, Table) and (unread := np.isinf(rows.numbers)).any():
             for name, bad in zip(names_in(rows.kinds, "number"), unread.T, strict=True):
                 yield _BadCells(layout.features[name], bad, partial(unreadable, name, rows.kinds[name]))
         if weights is not None:
             yield _BadCells(layout.weight, ~(np.isfinite(weights) & (weights >= 0)), _bad_weight)
-
-    def _missing_label(self, cell: str) -> str:
-        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
-        return f"the label is missing.{fix}"
 
     def _count_bad(self, batch: Batch, bad: np.ndarray, faults: list[_BadCells]) -> int:
         """The number of bad rows, or an error about the first one too many."""

@@ -1,0 +1,164 @@
+"""A table's target column: the task that it calls for, and its cells as that task takes them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mistakebound.data.cells import Notation, as_label, spelled
+from mistakebound.data.label_sets import FASTTEXT_PREFIX, labels_in
+from mistakebound.data.labels import Labels
+from mistakebound.data.limits import BLOCK_BYTES
+from mistakebound.data.options import Request, Schema
+from mistakebound.data.tables.batch import Batch, RawTable
+from mistakebound.data.tables.delimited import FastTextTable, LineTable
+from mistakebound.data.targets import (
+    SEVERAL_LABELS,
+    Targets,
+    bad_numbers,
+    distinct_cells,
+    fault_of_number,
+    label_sets,
+)
+from mistakebound.data.task_choice import TargetSample, choose_task, proven_separator
+from mistakebound.errors import quoted
+
+
+class SampledTarget(NamedTuple):
+    table: RawTable
+    sample: Callable[[], Batch]
+    column: int | None
+
+
+def with_task(schema: Schema, sampled: Sequence[SampledTarget], request: Request) -> Schema:
+    """The schema with the task that the options name, or that the target of these tables calls for."""
+    options, first = request.options, sampled[0]
+    sampled = [each for each in sampled if each.column is not None]
+    if schema.literal_labels and not options.label_separator:
+        options = replace(options, task=options.task or "classify")
+    if not sampled or options.task in ("classify", "regress") or options.label_separator:
+        task = "multilabel" if options.label_separator else options.task or "classify"
+        return replace(schema, task=task, label_separator=options.label_separator)
+    cells = Labels.joined([_cells(each.sample(), each.column or 0) for each in sampled])
+    if request.schema:
+        return replace(schema, label_separator=proven_separator(cells))
+
+    def whole() -> Labels:
+        return Labels.joined([cells for each in sampled for cells in _all_cells(each)])
+
+    stored = first.table.stored_kinds.get(first.column or 0)
+    target = TargetSample(
+        f"The target {quoted(schema.target)}",
+        cells,
+        whole if all(_can_be_read_again(each.table) for each in sampled) else None,
+        is_categorical=stored == "category",
+        decimal=options.decimal or ("," if first.table.separator == ";" and _has_commas(cells) else None),
+    )
+    task, separator = choose_task(target, options)
+    return replace(schema, task=task, label_separator=separator)
+
+
+def _has_commas(cells: Labels) -> bool:
+    names = list(map(str, cells.names))
+    return any("," in name for name in names) and not any("." in name for name in names)
+
+
+def _can_be_read_again(table: RawTable) -> bool:
+    return not isinstance(table, LineTable) or table.file.repeatable
+
+
+def _all_cells(target: SampledTarget) -> Iterator[Labels]:
+    table, column = target.table, target.column or 0
+    if column >= table.width:  # A folder's name gives it.
+        yield _cells(target.sample(), column)
+    elif (spans := table.spans(BLOCK_BYTES)) is None:
+        yield from (_cells(batch(), column) for batch in table.stream())
+    else:
+        yield from (_cells(table.batch([(start, stop)]), column) for start, stop, _ in spans)
+
+
+def _cells(batch: Batch, index: int) -> Labels:
+    """As text, but for lists, which are tuples."""
+    column = batch.column(index)
+    if isinstance(column.values, np.ndarray) and column.values.dtype == object:
+        values = column.values if column.codes is None else np.append(column.values, None)[column.codes]
+        cells = distinct_cells(values)
+        if any(isinstance(name, tuple | bytes) for name in cells.names):
+            return cells
+    return _written_cells(batch, index)
+
+
+def _written_cells(batch: Batch, index: int) -> Labels:
+    with batch.decoding():
+        codes, written, _ = batch.written([index])
+        return Labels(np.array(written.strings(), object), codes[:, 0])
+
+
+class ReadTargets(NamedTuple):
+    targets: Targets
+    bad: np.ndarray  # Whether each row's cell is bad.
+    cause: Callable[[str], str]  # Given the cell.
+
+
+@dataclass(frozen=True)
+class TargetReader:
+    """If `live`, a row may lack its target."""
+
+    table: RawTable
+    column: int | None
+    schema: Schema
+    notation: Notation
+    live: bool
+
+    def read(self, batch: Batch) -> ReadTargets:
+        if self.schema.task == "regress":
+            numbers = np.full(batch.count, np.nan)
+            if self.column is not None:
+                numbers = batch.numbers([self.column], self.notation)[:, 0]
+            return ReadTargets(numbers, bad_numbers(numbers, self.live), fault_of_number)
+        if self.column is None:
+            cells = Labels(np.array([""], object), np.zeros(batch.count, np.intp))
+        elif self.schema.task == "classify" and self.schema.literal_labels:
+            cells = _written_cells(batch, self.column)
+        else:
+            cells = _cells(batch, self.column)
+        targets: Targets
+        if self.schema.task == "multilabel":
+            separator = FASTTEXT_PREFIX if self._is_fasttext else self.schema.label_separator
+            targets, causes = label_sets(cells, separator, self.live)
+        else:
+            targets, causes = self._classes(cells)
+        bad = np.isin(cells.codes, list(causes)) if causes else np.zeros(batch.count, bool)
+
+        def cause(cell: str) -> str:
+            row = next(row for row in np.flatnonzero(bad) if written()[row].strip() == cell)
+            return causes[cells.codes[row]]
+
+        written = cache(lambda: batch.strings(self.column or 0))
+        return ReadTargets(targets, bad, cause)
+
+    @property
+    def _is_fasttext(self) -> bool:
+        return isinstance(self.table, FastTextTable)
+
+    def _classes(self, cells: Labels) -> tuple[Labels, dict[int, str]]:
+        """Each row's label, and by code why a cell is bad."""
+        names, causes = [], {}
+        clean = str.strip if self.schema.literal_labels or self._is_fasttext else as_label
+        for code, cell in enumerate(cells.names.tolist()):
+            if self._is_fasttext:
+                labels = labels_in(cell, FASTTEXT_PREFIX) or [""]
+                cell = labels[0] if len(labels) == 1 else tuple(labels)
+            if isinstance(cell, tuple | bytes):
+                causes[code] = f"the row has a list of labels, where one is expected. {SEVERAL_LABELS}"
+            names.append(clean(spelled(cell)))
+            if not names[-1] and not self.live:
+                causes[code] = self._missing_label(spelled(cell).strip())
+        merged = Labels.of(np.array(names, object))
+        return Labels(merged.names, merged.codes.take(cells.codes)), causes
+
+    def _missing_label(self, cell: str) -> str:
+        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
+        return f"the label is missing.{fix}"
