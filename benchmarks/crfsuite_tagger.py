@@ -1,7 +1,8 @@
 """python-crfsuite from a CoNLL file to a model, with a tagger's built-in features made in Python.
 
-    python crfsuite_tagger.py FILE MODEL TEMPLATE...
+    python crfsuite_tagger.py FILE TARGET MODEL TEMPLATE...
 
+TARGET is UPOS or XPOS, and matters only to CoNLL-U.
 Once MODEL is saved, it prints the seconds that CRFsuite itself took. It then saves MODEL.lbfgs.
 """
 
@@ -14,16 +15,17 @@ from functools import cache
 
 import pycrfsuite
 
+COLUMNS = {"UPOS": 3, "XPOS": 4}
 LETTERS = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Mn": "", "Mc": "", "Nd": "d"}
 
 
-def read(path):
+def read(path, target):
     """Each sentence's tokens, as tuples, and its tags."""
     with gzip.open(path, "rt", encoding="utf-8") as file:
         for text in filter(str.strip, file.read().split("\n\n")):
             if ".conllu" in str(path):
                 rows = [line.split("\t") for line in text.split("\n")]
-                rows = [(row[1], row[3]) for row in rows if row[0].isdigit()]
+                rows = [(row[1], row[COLUMNS[target]]) for row in rows if row[0].isdigit()]
             else:
                 rows = [tuple(line.split()) for line in text.strip().split("\n")]
             yield [row[:-1] for row in rows], [row[-1] for row in rows]
@@ -54,10 +56,10 @@ def features(sentence, templates):
     return [dict(zip(templates, row, strict=True)) for row in zip(*values, strict=True)]
 
 
-def main(path, model, *templates):
+def main(path, target, model, *templates):
     trainer, seconds = pycrfsuite.Trainer("ap", verbose=False), 0.0
     trainer.set_params({"max_iterations": 10, "epsilon": 0, "feature.possible_transitions": True})
-    for sentence, tags in read(path):
+    for sentence, tags in read(path, target):
         dicts, start = features(sentence, templates), time.perf_counter()
         trainer.append(dicts, tags)
         seconds += time.perf_counter() - start

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -113,7 +114,7 @@ def test_target_picks_the_column_and_later_ones_are_not_read(write, cli):
         ("a.conllu", CONLLU.replace("\tobj", ""), "line 4: expected 10 columns, found 9"),
         ("a.conllu", CONLLU.replace("3.1", "x"), "line 6: 'x' is no ID"),
         ("a.conll", CLEAN + "a N O\n" * 30_000, "line 8: this sentence has more than the limit of 10,000"),
-        ("a.conll", "".join(f"a t{i}\n\n" for i in range(1001)), "limit of 1,000"),
+        ("a.conll", "".join(f"w{i} t{i}\n\n" for i in range(1001)), "limit of 1,000"),
         ("a.conll", "a O\nb O\n", "Training needs two"),
         ("a.conll", "a\nb\n", "a column of words and one of tags"),
         ("a.conllu", "# nothing\n", "a.conllu has no tokens"),
@@ -127,7 +128,7 @@ def test_a_bad_file_is_refused_with_its_place(name, text, message, write, cli, s
 
 
 def test_other_encodings_and_compression(write, cli):
-    Path("a.conll.gz").write_bytes(gzip.compress("a O\nCórdoba B-LOC\n".encode("latin-1")))
+    Path("a.conll.gz").write_bytes(gzip.compress("a O\nCórdoba B-LOC\n\n".encode("latin-1") * 5))
     assert "--encoding" in cli("train", "a.conll.gz", "--model", "m").err
     assert "word[0]=Córdoba" in str(inspect(train("a.conll.gz", encoding="latin-1"), top=50))
 
@@ -162,11 +163,13 @@ def test_the_other_commands_refuse_too(write, cli):
 
 
 @pytest.mark.parametrize("separator", [" ", "\t"])
-def test_conll_by_another_name_is_not_taken_for_a_table_in_silence(separator, news, write, cli):
+def test_conll_by_another_name_gives_a_tagger_or_a_refusal_that_names_the_flag(separator, news, write, cli):
     text = Path(write("a.txt", news(30))).read_text(encoding="utf-8").replace(" ", separator)
-    assert "--format conll" in cli("train", write("a.txt", text), "--model", "table", "--epochs", 1).err
-    assert "tagger, 4 tags" in cli("train", "a.txt", "--model", "m", "--format", "conll").out
+    assert "tagger, 4 tags" in cli("train", write("a.txt", text), "--model", "m").out
     assert "tagger, 4 tags" in cli("train", "a.txt", "--model", "more", "--from", "m").out
+    assert "--task tag" in cli("train", write("b.txt", re.sub("[BI]-", "", text)), "--model", "n").err
+    assert "tagger, 3 tags" in cli("train", "b.txt", "--model", "n", "--task", "tag").out
+    assert "tagger, 3 tags" in cli("train", "b.txt", "--model", "n", "--format", "conll").out
 
 
 @pytest.mark.parametrize("params", [{}, {"n_iter_no_change": 2}])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mistakebound import AROW, PassiveAggressive, Perceptron, Tagger
+from mistakebound.tagging.index import Texts, packed
 
 N_FEATURES = 12
 
@@ -34,8 +35,9 @@ def score(weights, row):
 
 def weights_of(tagger):
     chain = tagger._chain
-    names = [name.lstrip("\t") for name in chain.names.decode().split("\0")[:-1]]
-    table = chain.mean_weights(slice(1, chain.used))
+    spelled = [*(f"f{j}" for j in range(N_FEATURES)), *(f"\ttag[-1]={tag}" for tag in chain.tags)]
+    names = [name.lstrip("\t") for name in spelled]
+    table = chain.mean_weights(chain.index.find(Texts(packed(spelled)).hashes))
     return dict(zip(product(names, chain.tags), table.ravel().tolist(), strict=True))
 
 

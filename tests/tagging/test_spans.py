@@ -4,7 +4,7 @@ from seqeval.metrics import classification_report
 
 from mistakebound import Tagger
 from mistakebound.tagging.sentences import bounds_of, tags_of
-from mistakebound.tagging.spans import Tally
+from mistakebound.tagging.spans import Tally, impossible_links
 
 
 def scores(truth, guess, batch=7):
@@ -27,6 +27,50 @@ def test_span_scores_equal_seqevals_even_on_broken_sequences(roles):
         theirs = expected[name] | {"f1": expected[name]["f1-score"]}
         for measure in ours.keys() & theirs.keys():
             assert ours[measure] == pytest.approx(theirs[measure])
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda role, kind: f"{role.translate(str.maketrans('ES', 'LU'))}-{kind}",
+        lambda role, kind: f"{role.replace('I', 'M')}-{kind}",
+        lambda role, kind: f"{role}_{kind}",
+        lambda role, kind: f"{role.lower()}:{kind}",
+        lambda role, kind: f"{kind}-{role}",
+    ],
+)
+def test_every_spelling_is_scored_and_ruled_as_bioes_is(spell):
+    rng = np.random.default_rng(0)
+    spelled = {f"{role}-{kind}": spell(role, kind) for role in "BIES" for kind in ("PER", "ART")} | {"O": "O"}
+    truth, guess = (rng.choice(list(spelled), (50, 6)).tolist() for _ in range(2))
+
+    def respelled(sentences):
+        return [[spelled[tag] for tag in tags] for tags in sentences]
+
+    assert scores(respelled(truth), respelled(guess))["types"] == scores(truth, guess)["types"]
+    y = respelled([["B-PER", "I-PER", "E-PER"], ["S-PER", "O"]] * 5)
+    tagger = Tagger().fit([["first", "middle", "last"], ["lone", "out"]] * 5, y)
+    assert {tags[0] for tags, _ in tagger.predict_n_best([["middle"]])[0]} == {spelled["S-PER"], "O"}
+
+
+def test_bare_letters_and_a_few_other_tags_still_mark_spans():
+    assert scores([["B", "M", "E", "S"]], [["B", "E", "S", "S"]])["f1"] == 0.4
+    assert scores([["B-X", "I-X", "[PAD]"]], [["B-X", "I-X", "O"]])["f1"] == 1
+
+
+@pytest.mark.parametrize("person", [["B-PER", "I-PER"], ["B-PER", "E-PER"]])
+def test_a_type_that_was_seen_only_as_inside_is_predicted(person):
+    X = [["Ada", "Byron", "won"]] * 9 + [["on", "Monday"]] * 2
+    y = [[*person, "O"]] * 9 + [["O", "I-DAY"]] * 2
+    tagger = Tagger().fit(X, y)
+    assert tagger.predict(X) == y
+    assert [person[1]] not in [tags for tags, _ in tagger.predict_n_best([["Byron"]])[0]]
+
+
+def test_a_tagger_of_format_2_rules_out_only_what_it_did():
+    seen = np.array([[0, 9, 0], [0, 0, 9], [9, 0, 0]])
+    assert impossible_links(["B_X", "I_X"], seen).any()
+    assert not impossible_links(["B_X", "I_X"], seen, format_2=True).any()
 
 
 def test_spans_are_scored_even_if_all_have_one_token():

@@ -22,7 +22,7 @@ def split(sentences):
 def spelled(sentence):
     """Each token's features and their values."""
     features = features_of([sentence])
-    names = features.names(np.arange(len(features.keys))).tobytes().decode().split("\0")
+    names = features.names(np.arange(len(features.keys)))
     values, numbers, starts, _ = features.tokens
     entries = [(names[number], values[at] if values.size else 1) for at, number in enumerate(numbers)]
     return [dict(entries[starts[t] : starts[t + 1]]) for t in range(len(sentence))]
@@ -31,8 +31,34 @@ def spelled(sentence):
 def test_dicts_mean_what_they_mean_to_crfsuite():
     flat = {"word": "Łódź", "title": True, "digit": False, "length": 4, "share": -0.25, "empty": ""}
     nested = {"a": {"b": "x", "c": {"d": 2.0}}, "list": ["p", "q"], "set": {"r"}}
-    for sentence in ([flat, {}], [flat, nested, ["just", "names"]]):
+    in_bytes = {b"word": "Łódź".encode(), "long": "x" * 1000, "small": np.float32(0.5)}
+    for sentence in ([flat, {}], [flat, nested, ["just", b"names"]], [in_bytes], [{"long": "é" * 1000}]):
         assert spelled(sentence) == pycrfsuite.ItemSequence(sentence).items()
+
+
+def test_a_nul_or_half_a_character_in_a_dict_is_replaced():
+    assert spelled([{"a": "x\0y", "b\ud800": 2}]) == [{"a:x\ufffdy": 1, "b?": 2}]
+
+
+def test_it_takes_what_sklearn_crfsuite_takes():
+    X, y = [[{"word": "Łódź"}, {"word": "won"}]], [["B-LOC", "O"]]
+    sequences = [pycrfsuite.ItemSequence(sentence) for sentence in X]
+    tagger = Tagger().fit(X=sequences, y=[[b"B-LOC", b"O"]])
+    assert tagger.predict_n_best(X=X) == Tagger().fit(X, y).predict_n_best(sequences)
+    assert Tagger().fit([["Łódź".encode(), b"won"]], y).score(X=[["Łódź", "won"]], y=y) == 1
+
+
+@pytest.mark.parametrize("token", [str, lambda word: {"word": word}])
+def test_a_word_of_under_five_sentences_counts_but_is_not_spelled(token, tmp_path):
+    words = [["to", "qzxjv", "qzxjv", "qzxjv"]] * 4 + [["to", "common"]] * 5
+    X = [list(map(token, sentence)) for sentence in words]
+    y = [["a", "c", "c", "c"]] * 4 + [["a", "b"]] * 5
+    save(tagger := Tagger().fit(X, y), path := tmp_path / "model")
+    assert load(path).predict(X) == y
+    for shown in (path.read_bytes().decode("latin-1"), str(inspect(tagger, top=500))):
+        assert "common" in shown
+        assert not any(piece in shown for piece in ("qzx", "xjv"))
+    assert "qzxjv" in str(inspect(tagger.partial_fit(X[:1] * 5, y[:1] * 5), top=500))
 
 
 def test_built_in_features_stop_at_the_sentence_and_know_every_alphabet():
@@ -94,13 +120,14 @@ def test_memory_and_the_file_follow_the_features_in_use(tmp_path):
     assert tagger._chain.tables["weights"].nbytes < 5000 > (tmp_path / "model").stat().st_size
 
 
-def test_a_tagger_that_would_grow_past_the_limit_stops_and_still_works(news, monkeypatch):
+def test_a_tagger_that_would_grow_past_the_limit_is_left_as_it_was(news, monkeypatch):
     X, y = split(news(200))
     tagger = Tagger().fit(X[:10], y[:10])
     monkeypatch.setattr(chain, "MAX_WEIGHTS", tagger._chain.tables["weights"].size)
-    with pytest.raises(ValueError, match="4 tags pass the limit"):
-        tagger.partial_fit(X, y)
-    assert tagger.score(X, y) > 0.8
+    before = tagger.classes_, tagger.predict_n_best(X)
+    with pytest.raises(ValueError, match="5 tags pass the limit"):
+        tagger.partial_fit([*X, [("new", "N")]], [*y, ["B-NEW"]])
+    assert (tagger.classes_, tagger.predict_n_best(X)) == before
 
 
 def test_predicting_on_another_thread_does_not_disturb_learning(news):

@@ -1,8 +1,8 @@
 """Which format a file is in."""
 
-import logging
 import re
 from collections.abc import Iterable
+from statistics import mode
 
 from mistakebound.data.files import BOM, Chunk, File
 from mistakebound.data.idx import is_idx
@@ -16,6 +16,7 @@ _FASTTEXT_ROW = re.compile(rb"^__label__[^\s,;]+(,__label__[^\s,;]+)*(,?\s|$)|[^
 _WABBIT_ROW = re.compile(
     rb"([+-]?[\d.]+ [^|,;\t]*)?\|(\w[^\s|]* [^\s|]| ?[^\s|]+:[-\d.]+ [^\s|]| ?[a-zA-Z_][^\s|]*:[-\d.]+$)"
 )
+_WORD = re.compile(rb"(?!__label__)\D+")
 CONLL_FORMATS = ("conll", "conllu")
 _CONLL_NAME = re.compile(r"(?i)\.conllu?(\.(gz|bz2|xz|zst))?$")
 
@@ -42,7 +43,7 @@ def detect_format(file: File, request: Request) -> str:
         return "jsonl"
     lines = [line.strip() for line in text.split(b"\n", 200)[:200] if line.strip()]
     _refuse_other_formats(file, lines)
-    _warn_if_conll(file)
+    _refuse_sentences(file, request)
     if file.is_workbook or file.suffix in (".csv", ".tsv"):
         return "csv"
     if file.suffix in (".libsvm", ".svm", ".svmlight"):
@@ -75,14 +76,25 @@ def _refuse_other_formats(file: File, lines: list[bytes]) -> None:
         )
 
 
-def _warn_if_conll(file: File) -> None:
-    """Short runs of lines of one width, with empty lines between, are more likely sentences than rows."""
+def looks_like_sentences(file: File) -> bool:
+    """Short runs of lines of one width, each with a word near its start, and empty lines between the runs."""
+    if file.is_workbook or file.suffix == ".csv" or is_idx(file.head):
+        return False
     *runs, _ = re.split(rb"\n\s*\n", file.text_head[:30_000])
-    lines = [line for run in runs for line in run.splitlines() if not line.startswith((b"#", b"-DOCSTART-"))]
-    widths = {len(line.split(b"\t" if b"\t" in line.strip() else None)) for line in lines}
-    has_sentences = 2 <= len(runs) < len(lines) < 200 * len(runs) and len(widths) == 1 and widths != {1}
-    if has_sentences or is_conll([file.name], None):
-        logging.getLogger(__name__).warning(
-            "%s looks like CoNLL, but is read as separate rows. To tag sentences, use train --format conll.",
-            file.name,
+    lines = [line for run in runs for line in run.splitlines() if not line.startswith((b"# ", b"-DOCSTART-"))]
+    if not 2 <= len(runs) < len(lines) < 200 * len(runs):
+        return False
+    rows = [line.strip().split(b"\t" if b"\t" in line.strip() else None) for line in lines]
+    width = mode(map(len, rows))
+    tokens = [row for row in rows if len(row) == width and b" " not in row[0] + row[-1]]
+    with_words = sum(any(map(_WORD.fullmatch, row[: min(2, width - 1)])) for row in tokens)
+    return len(tokens) > 0.9 * len(rows) and 2 * with_words > len(rows)
+
+
+def _refuse_sentences(file: File, request: Request) -> None:
+    is_named_otherwise = request.options.task or request.schema
+    if not is_named_otherwise and (is_conll([file.name], None) or looks_like_sentences(file)):
+        raise InputError(
+            f"{file.name} looks like tagged sentences, with a token on each line. To learn a tagger, use "
+            "train --task tag. If each line is an example of its own, give --format csv."
         )

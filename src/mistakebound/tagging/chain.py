@@ -14,12 +14,12 @@ from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.state import MAX_WEIGHTS
 from mistakebound.tagging import viterbi
 from mistakebound.tagging.features import Features
-from mistakebound.tagging.index import Index, Texts, packed
-from mistakebound.tagging.sentences import MAX_TAGS, Column
+from mistakebound.tagging.index import Index, Texts, packed, unpacked
+from mistakebound.tagging.sentences import MAX_TAGS, Column, tagged_runs
 from mistakebound.tagging.spans import bordered, impossible_links
 
 _FILLS = {"weights": 0.0, "lag": 0.0, "sigma": 1.0}
-_COUNTS = ("sentences", "updates", "averaged")
+_SAVED = ("tags", "history", "sentences", "updates", "averaged")
 _WORK_PER_CALL = 2**30  # Ctrl-C waits for a kernel, so one call does about this many additions.
 _NO_LAG = np.zeros((0, 0), np.float32)
 
@@ -28,10 +28,16 @@ class Lesson(NamedTuple):
     """Sentences in a learner's own terms. It holds until that learner takes another."""
 
     features: Features
+    tokens: viterbi.Tokens  # those that have a tag
     codes: np.ndarray
     places: np.ndarray
+    unnamed: np.ndarray  # the features that may be spelled, or -1 once they are
     lattice: viterbi.Lattice
     difference: viterbi.Difference
+
+    @property
+    def n_sentences(self) -> int:
+        return len(self.tokens.bounds) - 1
 
 
 class ChainLearner:
@@ -41,7 +47,9 @@ class ChainLearner:
         self.n_columns = n_columns  # as in `Features`
         self.tags: list = []
         self.seen = np.zeros((1, 1), np.int64)  # how often each tag followed each, the border last
-        self.index, self.names = Index(), bytearray()  # of the features in use, from place 1 on
+        self.index = Index()  # of the features in use, from place 1 on
+        self.names: dict[int, str] = {}  # by place. A rare feature has none, as it may be private.
+        self.format_2_spans = False  # as in `impossible_links`
         self.tables = {name: np.zeros((1, 0), np.float32) for name in tables}
         self.sentences = self.updates = self.averaged = 0
         self.history: dict[str, list] = {"updates": [], "val_accuracy": [], "val_f1": []}
@@ -61,6 +69,9 @@ class ChainLearner:
 
     def admit(self, tags: Column, bounds: np.ndarray) -> None:
         """Make room for any new tags, and note which follow which."""
+        is_tagged, bounds = tagged_runs(tags, bounds)
+        if None in tags.values:
+            tags = tags.chosen(is_tagged)
         if new := set(tags.values) - set(self.tags):
             if len(new) + len(self.tags) > MAX_TAGS:
                 raise InputError(
@@ -73,6 +84,7 @@ class ChainLearner:
                 self._add_tags(sorted(new))
         path = bordered(tags.codes_in(self.tags), bounds, len(self.tags))
         np.add.at(self.seen, (path[:-1], path[1:]), 1)
+        self.format_2_spans = False
 
     def _add_tags(self, new: list) -> None:
         old, self.tags = self.tags, sorted([*self.tags, *new])
@@ -82,25 +94,34 @@ class ChainLearner:
         self._resize(self.used + len(new), codes)
         links = _link_names(new)
         unused = np.flatnonzero(self.index.find(links.hashes) == 0)  # A user's feature may have the name.
-        self._use(links.hashes[unused], links.chosen(unused))
+        self.index.add(links.hashes[unused])
+        self._name(self.index.find(links.hashes), unpacked(links.bytes))
 
     def _resize(self, n_places: int, codes: Any = slice(None)) -> None:
         for name, old in self.tables.items():
             self.tables[name] = new_table(len(self.tags), n_places, np.float32, _FILLS[name], "F").T
             self.tables[name][: len(old[: self.used]), codes] = old[: self.used]
 
-    def _use(self, keys: np.ndarray, names: np.ndarray) -> None:
-        self.index.add(keys)
-        self.names += names.data
+    def _name(self, places: np.ndarray, names: Sequence[str]) -> None:
+        self.names.update(zip(places.tolist(), names, strict=True))
 
     def _link_places(self) -> np.ndarray:
         return self.index.find(_link_names(self.tags).hashes)
 
     def lesson(self, features: Features, tags: Column) -> Lesson:
         """The tags must have been admitted."""
-        tokens, places = features.tokens, self.index.find(features.keys)
+        tokens, places, common = features.tokens, self.index.find(features.keys), features.common()
+        if None in tags.values:
+            is_tagged, bounds = tagged_runs(tags, tokens.bounds)
+            tokens, tags = tokens.chosen(is_tagged, bounds), tags.chosen(is_tagged)
+        unnamed = common[np.array([place not in self.names for place in places[common].tolist()], bool)]
         room = viterbi.new_lattice(tokens, len(self.tags)), viterbi.new_difference(tokens)
-        return Lesson(features, tags.codes_in(self.tags), places, *room)
+        return Lesson(features, tokens, tags.codes_in(self.tags), places, unnamed, *room)
+
+    def has_room_for(self, features: Features, tags: Column) -> bool:
+        """Whether it could not pass the limit on weights, even if all of these were new."""
+        n_places = self.used + len(tags.values) + len(features.keys) + viterbi.most_entries(features.tokens)
+        return (n_places + SPARE) * (len(self.tags) + len(tags.values)) <= MAX_WEIGHTS
 
     def learn(self, params: Parameters, cost: float, lesson: Lesson, order: np.ndarray) -> int:
         """One pass over the sentences in `order`. Returns the updates."""
@@ -114,7 +135,7 @@ class ChainLearner:
         self, params: Parameters, cost: float, lesson: Lesson, order: np.ndarray
     ) -> tuple[int, int]:
         """Learn for a moment, which Ctrl-C must not cut short. Counts the sentences and updates."""
-        features, codes, places, lattice, difference = lesson
+        features, tokens, codes, places, unnamed, lattice, difference = lesson
         if (needed := self.used + len(lattice.places) + SPARE) > len(self.tables["weights"]):
             _check_size(needed, len(self.tags))
             self._resize(min(2 * needed, MAX_WEIGHTS // len(self.tags)))
@@ -125,16 +146,18 @@ class ChainLearner:
             cost,
             viterbi.Chain(self.tables["weights"].T, places, self._link_places()),
             self.used,
-            features.tokens,
+            tokens,
             codes,
-            order[: _sentences_per_call(features.tokens, len(self.tags))],
+            order[: _sentences_per_call(tokens, len(self.tags))],
             Clock(self.updates, self.sentences, self.epochs, self.averaged),
             lattice,
             difference,
         )
         new = np.flatnonzero(places >= self.used)
-        new = new[np.argsort(places[new])]
-        self._use(features.keys[new], features.names(new))
+        self.index.add(features.keys[new[np.argsort(places[new])]])
+        if (in_use := (unnamed >= 0) & (places[unnamed] > 0)).any():
+            self._name(places[unnamed[in_use]], features.names(unnamed[in_use]))
+            unnamed[in_use] = -1
         self.sentences, self.averaged = self.sentences + done, self.averaged + done
         self.updates += updates
         return done, updates
@@ -162,7 +185,7 @@ class ChainLearner:
         places[known] = np.arange(1, len(known) + 1)
         lattice = viterbi.new_lattice(features.tokens, n_tags)
         lattice.links[:n_tags, :n_tags] = self.mean_weights(after)
-        lattice.links[:, : n_tags + 1][impossible_links(self.tags, self.seen)] = -np.inf
+        lattice.links[:, : n_tags + 1][impossible_links(self.tags, self.seen, self.format_2_spans)] = -np.inf
         return viterbi.Chain(table, places, after), lattice
 
     def predict(self, features: Features) -> Column:
@@ -182,32 +205,34 @@ class ChainLearner:
 
     def strongest(self, top: int) -> Iterator[list[tuple[str, float]]]:
         """For each tag, the features that favour it most."""
-        names = self.names.decode().split("\0")
         for weights in self.mean_weights(slice(1, self.used)).T:
             positive = np.flatnonzero(weights > 0)
             best = positive[np.argsort(-weights[positive], kind="stable")[:top]]
-            yield [(names[place].lstrip("\t"), float(weights[place])) for place in best]
+            names = (self.names.get(place, f"hashed #{place}").lstrip("\t") for place in (best + 1).tolist())
+            yield list(zip(names, weights[best].tolist(), strict=True))
 
     def to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Most features have moved the weights of only a few tags. One bit for each weight says which."""
         tables = {name: table[1 : self.used].ravel() for name, table in self.tables.items()}
         moved = np.logical_or.reduce([table != _FILLS[name] for name, table in tables.items()])
-        names = np.frombuffer(bytes(self.names), np.uint8)
+        names = packed([self.names.get(place, "") for place in range(1, self.used)])
         arrays = {"keys": self.index.keys, "names": names, "seen": self.seen, "moved": np.packbits(moved)}
         arrays |= {name: table.compress(moved) for name, table in tables.items()}
-        return {name: getattr(self, name) for name in ("n_columns", "tags", "history", *_COUNTS)}, arrays
+        return {name: getattr(self, name) for name in ("n_columns", "format_2_spans", *_SAVED)}, arrays
 
     @classmethod
     def from_file(cls, saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         learner = cls([name for name in _FILLS if name in arrays], saved["n_columns"])
-        vars(learner).update({name: saved[name] for name in ("tags", "history", *_COUNTS)})
+        for name in _SAVED:
+            setattr(learner, name, saved[name])
+        learner.format_2_spans = saved.get("format_2_spans", True)
         size, n_tags = len(arrays["keys"]), len(learner.tags)
         learner.seen = arrays["seen"].reshape(n_tags + 1, n_tags + 1).copy()
         learner._resize(size + 1, [])
-        learner._use(arrays["keys"].astype(np.uint64), arrays["names"])
-        if not (
-            learner.index.size == learner.names.count(0) == size and learner._link_places().all() and n_tags
-        ):
+        learner.index.add(arrays["keys"].astype(np.uint64))
+        names = unpacked(arrays["names"])
+        learner.names = {place: name for place, name in enumerate(names, 1) if name}
+        if not (learner.index.size == len(names) == size and learner._link_places().all() and n_tags):
             raise ValueError("the features do not fit their names and tags")
         moved = np.flatnonzero(np.unpackbits(arrays["moved"]).view(bool))
         for name, table in learner.tables.items():

@@ -3,21 +3,26 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from mistakebound.data.files import File
-from mistakebound.data.formats import CONLL_FORMATS
+from mistakebound.data.formats import CONLL_FORMATS, is_conll, looks_like_sentences
 from mistakebound.data.inputs import paths_in
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed
 from mistakebound.learners.learner import seed_of
 from mistakebound.progress import Progress
-from mistakebound.tagging.conll import Head, Page, pages
+from mistakebound.tagging import lists
+from mistakebound.tagging.conll import ConllFile
 from mistakebound.tagging.features import built_in_features
+from mistakebound.tagging.layout import Page, TaggedFile
 from mistakebound.tagging.model import TaggerModel, labelled, own_parameters
 
 log = logging.getLogger(__name__)
+FORMATS = (*CONLL_FORMATS, *lists.FORMATS)
 
 
 def refuse_others(given: Mapping[str, Any], supported: Sequence[str], *declared: Any) -> None:
@@ -32,13 +37,36 @@ def refuse_others(given: Mapping[str, Any], supported: Sequence[str], *declared:
             raise InputError(f"A tagger does not support {flag}.")
 
 
-def heads_of(data: Any, reading: Mapping[str, Any], formats: Sequence[str] = CONLL_FORMATS) -> Iterator[Head]:
+def files_of(data: Any, reading: Mapping[str, Any], formats: Sequence[str] = FORMATS) -> Iterator[TaggedFile]:
     if not (paths := paths_in(data)):
-        raise InputError("Name CoNLL files here, or give Tagger.fit the sentences.")
+        raise InputError("Name files of tagged sentences here, or give Tagger.fit the sentences.")
     if (format := reading.get("format")) not in (None, *formats):
         raise InputError(f"For a tagger, --format takes {' or '.join(formats)}, not {format!r}.")
     encoding, prompt = ReadOptions(encoding=reading.get("encoding")).encoding, int(format == "text")
-    return (Head(File(path, encoding, prompt), format) for path in paths)
+    return (_opened(File(path, encoding, prompt), format) for path in paths)
+
+
+def _opened(file: File, format: str | None) -> ConllFile | lists.ListsFile:
+    if format is None and not is_conll([file.name], None):
+        format = lists.format_of(file)
+    return lists.ListsFile(file, format) if format in lists.FORMATS else ConllFile(file, format)
+
+
+def holds_sentences(data: Any, reading: Mapping[str, Any]) -> bool:
+    """Whether input is for a tagger, by the options, its names or its first lines. A pipe is not read."""
+    paths, format, task = paths_in(data), reading.get("format"), reading.get("task")
+    if task or format in CONLL_FORMATS:
+        return task == "tag" or not task
+    if is_conll(paths, format):
+        return True
+    if not (paths and Path(paths[0]).is_file() and format in (None, *lists.FORMATS)):
+        return False
+    file = File(paths[0], ReadOptions(encoding=reading.get("encoding")).encoding)
+    with suppress(InputError):  # The reader of rows names the fault.
+        if format := format or lists.format_of(file):
+            return lists.ListsFile(file, format).is_tagged(reading.get("target"))
+        return looks_like_sentences(file) and ConllFile(file, None).is_tagged()
+    return False
 
 
 def n_columns(tagger: TaggerModel) -> int:
@@ -49,15 +77,15 @@ def n_columns(tagger: TaggerModel) -> int:
 
 def tagged_pages(tagger: TaggerModel, data: Any, reading: Mapping[str, Any]) -> Iterator[Page]:
     """Of files that hold the true tags."""
-    for head in heads_of(data, reading):
-        yield from pages(head.file, head.to_score(tagger._layout, n_columns(tagger), reading.get("target")))
+    for file in files_of(data, reading):
+        yield from file.pages(file.to_score(tagger._layout, n_columns(tagger), reading.get("target")))
 
 
 def predicted_text(tagger: TaggerModel, data: Any, options: Mapping[str, Any]) -> Iterator[bytes]:
     """The input, with the tags filled in."""
     refuse_others(options, ("format", "encoding"), ReadOptions)
-    for head in heads_of(data, options, (*CONLL_FORMATS, "text")):
-        for page in pages(head.file, head.to_tag(tagger._layout, n_columns(tagger), tagger._fitted().tags)):
+    for file in files_of(data, options, (*FORMATS, "text")):
+        for page in file.pages(file.to_tag(tagger._layout, n_columns(tagger), tagger._fitted().tags)):
             yield page.with_tags(tagger._tagged(built_in_features(page.sentences())))
 
 
@@ -68,7 +96,7 @@ def evaluation(
         done = 0
         for page in tagged_pages(tagger, data, reading):
             yield built_in_features(page.sentences()), page.tags()
-            progress("Evaluating", done := done + len(page.text), None)
+            progress("Evaluating", done := done + len(page.content), None)
 
     refuse_others(reading, ("target", "format", "encoding") if y is None else (), ReadOptions)
     result = tagger._scores(batches() if y is None else [labelled(data, y)])

@@ -2,37 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mistakebound.data.files import Chunk, File
 from mistakebound.engine.jit import kernel
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import InputError, listed, quoted, visible
+from mistakebound.tagging.attributes import tags_among, values_by_name, with_tag
 from mistakebound.tagging.index import Index, hashed_spans, spliced
+from mistakebound.tagging.layout import CONLLU, Layout
 from mistakebound.tagging.sentences import MAX_TOKENS, Column, Sentences, bounds_of
+from mistakebound.tagging.spans import mark_spans
 
-CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_WITH_ATTRIBUTES = ("FEATS", "MISC")  # Here _ means that a token has none, and is no missing tag.
 _UP_TO_LAST_GAP = re.compile(rb"(?s).*\n[ \t\r]*\n")
 _ID = re.compile(r"\d+([-.]\d+)?")  # 1-2 is a token of two words, and 8.1 a word that is not there.
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TOO_LONG = f"this sentence has more than the limit of {MAX_TOKENS:,} tokens."
 _TAB, _NEWLINE, _SPACE = b"\t\n "
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Which of a file's columns, counted from 0, a tagger reads and which holds the tags."""
-
-    format: str  # "conll", "conllu", or "text" for a sentence a line
-    width: int
-    inputs: Sequence[int]
-    target: int  # As much as `width` where the tags are yet to be added.
-
-    def roles(self) -> dict[str, str]:
-        names = CONLLU if self.format == "conllu" else map(str, range(1, self.width + 1))
-        roles = {column: f"column{n}" if n > 1 else "word" for n, column in enumerate(self.inputs, 1)}
-        return {name: (roles | {self.target: "tag"}).get(i, "not used") for i, name in enumerate(names)}
 
 
 @kernel
@@ -102,20 +91,50 @@ class Lines:
         return InputError(f"{self.chunk.place(self.starts[self.firsts[line]])}: {problem}")
 
 
-class Page(Lines):
+class ConllPage(Lines):
     """Whole sentences. `tokens` are the lines that hold one."""
 
     def __init__(self, chunk: Chunk, layout: Layout) -> None:
         super().__init__(chunk)
         self.layout = layout
         tokens = np.flatnonzero(~self.gaps & ~self._comments())
-        for line in tokens[self.widths[tokens] != layout.width][:1]:
-            raise self.error(line, f"expected {layout.width} columns, found {self.widths[line]}.")
+        if (self.widths[tokens] != layout.width).any():
+            self._restore_blank_cells(tokens)
         self.tokens = self._words(tokens) if layout.format == "conllu" else tokens
         lengths = np.bincount(np.cumsum(self.gaps)[self.tokens])
         self.bounds = bounds_of(lengths[lengths > 0])
-        for start in self.bounds[:-1][np.diff(self.bounds) > MAX_TOKENS][:1]:
-            raise self.error(self.tokens[start], _TOO_LONG + " Put an empty line after each sentence.")
+        if len(too_long := self.bounds[:-1][np.diff(self.bounds) > MAX_TOKENS]):
+            raise self.error(self.tokens[too_long[0]], _TOO_LONG + " Put an empty line after each sentence.")
+
+    @property
+    def content(self) -> bytes:
+        return self.chunk.text
+
+    def _restore_blank_cells(self, lines: np.ndarray) -> None:
+        """A token that is itself a space leaves its line a cell short. Any other such line is an error."""
+        width, target = self.layout.width, self.layout.target
+        line_starts = np.append(0, np.flatnonzero(self.text == _NEWLINE) + 1)
+        is_indented = self.starts[self.firsts[lines]] > line_starts[lines]
+        is_odd = self.widths[lines] != width
+        spans: list[tuple[int, int]] = []
+        for line in lines[is_odd]:
+            start, first = int(line_starts[line]), self.firsts[line]
+            text = self.chunk.text[start : line_starts[line + 1]]
+            cells = [
+                (self.starts[cell], self.stops[cell]) for cell in range(first, first + self.widths[line])
+            ]
+            if b"\t" in text:
+                blanks = [place for place, cell in enumerate(text.split(b"\t")[:width]) if not cell.strip()]
+            else:
+                blanks = [0] if text.startswith(b" ") and not is_indented[~is_odd].any() else []
+            if len(cells) + len(blanks) != width or target in blanks or self.layout.inputs[0] not in blanks:
+                raise self.error(line, f"expected {width} columns, found {self.widths[line]}.")
+            for place in blanks:
+                cells.insert(place, (start, start))
+            self.firsts[line] = len(self.starts) + len(spans)
+            spans += cells
+        starts, stops = np.transpose(spans)
+        self.starts, self.stops = np.append(self.starts, starts), np.append(self.stops, stops)
 
     def _comments(self) -> np.ndarray:
         """In plain columns, # may be a word, so a comment must precede its sentence and be like no token."""
@@ -138,10 +157,19 @@ class Page(Lines):
         return Sentences([self.column(self.tokens, cell) for cell in self.layout.inputs], self.bounds)
 
     def tags(self) -> Column:
-        return self.column(self.tokens, self.layout.target)
+        cells, layout = self.column(self.tokens, self.layout.target), self.layout
+        if layout.attribute is not None:
+            return tags_among(cells, layout.attribute)
+        return cells.mapped(lambda tag: None if tag == layout.untagged else tag)
 
     def with_tags(self, tags: Column) -> bytes:
-        """The text as it came, but for these tags in their column."""
+        tags = tags.mapped(visible)
+        if (name := self.layout.attribute) is not None:
+            old = self.column(self.tokens, self.layout.target)
+            pairs = Column.of(zip(old.codes.tolist(), tags.codes.tolist(), strict=True))
+            tags = Column(
+                [with_tag(old.values[a], name, tags.values[b]) for a, b in pairs.values], pairs.codes
+            )
         cells = self.firsts[self.tokens] + min(self.layout.target, self.layout.width - 1)
         starts, stops, separator = self.starts[cells], self.stops[cells], ""
         if self.layout.target == self.layout.width:
@@ -153,11 +181,6 @@ class Page(Lines):
         finishes = np.append(np.column_stack([starts, ends[tags.codes + 1]]), len(self.text))
         source = np.append(self.text, np.frombuffer(b"".join(spelled), np.uint8))
         return spliced(source, begins, finishes).tobytes()
-
-
-def pages(file: File, layout: Layout) -> Iterator[Page]:
-    for chunk in map(_a_token_a_line, file.chunks()) if layout.format == "text" else file.chunks(_whole):
-        yield Page(chunk, layout)
 
 
 def _whole(text: bytes) -> int:
@@ -176,7 +199,7 @@ def _a_token_a_line(chunk: Chunk) -> Chunk:
     return Chunk.of(chunk.file, b"".join(sentences), chunk.first_line)
 
 
-class Head(Lines):
+class ConllFile(Lines):
     """What the first lines of a file say of its layout."""
 
     def __init__(self, file: File, format: str | None) -> None:
@@ -191,6 +214,17 @@ class Head(Lines):
         self.format = format or ("conllu" if is_conllu else "conll")
         self.may_be_text = not format and file.suffix not in (".conll", ".conllu") and self.format == "conll"
 
+    def pages(self, layout: Layout) -> Iterator[ConllPage]:
+        file = self.file
+        for chunk in map(_a_token_a_line, file.chunks()) if layout.format == "text" else file.chunks(_whole):
+            yield ConllPage(chunk, layout)
+
+    def is_tagged(self) -> bool:
+        """Whether the columns are plainly tokens and tags: CoNLL-U, span tags, or two of words."""
+        ends = [self.column(self.usual, place).values for place in (0, self.width - 1)]
+        are_words = self.width == 2 and not any(all(map(_NUMBER.fullmatch, values)) for values in ends)
+        return self.format == "conllu" or are_words or any(map(mark_spans, ends))
+
     def to_learn(self, target: Any, drop: Sequence[Any]) -> Layout:
         """Columns after the tags are left out, as they tend to be later steps of the same analysis."""
         if not len(self.usual):
@@ -198,24 +232,65 @@ class Head(Lines):
         if self.format == "conllu":
             if drop:
                 raise InputError("--drop does not apply to CoNLL-U, of which a tagger reads only the words.")
-            return Layout("conllu", len(CONLLU), [1], self._place(target or "UPOS"))
-        place = self._place(self.width if target is None else target)
-        unread = {place, *(self._place(column, "--drop") for column in drop), *[0] * self.numbered}
+            return self._conllu_layout(target or "UPOS")
+        place = self._place_of_tags() if target is None else self._place(target)
+        unread = {place, *(self._place(column, "--drop") for column in drop)}
+        if self.numbered:
+            unread.add(0)
         others = [column for column in range(self.width) if column not in unread]
         if not (inputs := [column for column in others if column < place] or others[:1]):
             raise InputError(f"{self.name} needs a column of words and one of tags.")
         return Layout("conll", self.width, inputs, place)
 
+    def _place_of_tags(self) -> int:
+        """The last column, unless that holds the words."""
+        first, last = (self.column(self.usual, place).values for place in (0, self.width - 1))
+        if self.numbered or mark_spans(last):
+            return self.width - 1
+        if mark_spans(first) and len(first) > 1:
+            return 0
+        if len(last) > 1.5 * len(first) and len(self.usual) >= 5 * len(first) > 5:
+            raise InputError(
+                f"The last column of {self.name} has {len(last):,} different values and the first only "
+                f"{len(first):,}. If the tags come first, give --target 1, and else --target {self.width}."
+            )
+        return self.width - 1
+
+    def _conllu_layout(self, target: Any) -> Layout:
+        """`MISC:name` names an attribute. `MISC` alone stands for the one that marks spans, if any does."""
+        column, _, attribute = str(target).partition(":")
+        layout = Layout("conllu", len(CONLLU), [1], place := self._place(column))
+        if CONLLU[place] not in _WITH_ATTRIBUTES:
+            return replace(layout, target=self._place(target), untagged="_")
+        cells = self.column(self.usual, place).values if self.width == len(CONLLU) else []
+        if attribute:
+            return replace(layout, attribute=attribute)
+        names = sorted(name for name, values in values_by_name(cells).items() if mark_spans(values))
+        if CONLLU[place] == "FEATS" or not names:
+            return layout
+        if len(names) > 1:
+            raise InputError(
+                f"In {self.name}, {listed(names)} all mark spans. "
+                f"Name one, as in --target MISC:{visible(names[-1])}."
+            )
+        return replace(layout, attribute=names[0])
+
     def to_score(self, learnt: Layout | None, n_inputs: int, target: Any) -> Layout:
-        """For a tagger that reads `n_inputs` columns, and `learnt` from a file with that layout."""
         width = len(CONLLU) if self.format == "conllu" else self.width
         if learnt and (learnt.format, learnt.width) == (self.format, width):
-            layout = learnt if target is None else replace(learnt, target=self._place(target))
+            layout = learnt if target is None else self._with_target(learnt, target)
         else:
             layout = self.to_learn(target, ())
         if len(layout.inputs) < n_inputs:
             raise self._lacks(f"{n_inputs} of each token before the tags")
         return replace(layout, inputs=layout.inputs[:n_inputs])
+
+    def _with_target(self, learnt: Layout, target: Any) -> Layout:
+        if self.format == "conllu":
+            is_same = str(target).upper() == CONLLU[learnt.target]
+            return learnt if is_same else self._conllu_layout(target)
+        place = self._place(target)
+        return self.to_learn(target, ()) if place == learnt.inputs[0] else replace(learnt, target=place)
 
     def to_tag(self, learnt: Layout | None, n_inputs: int, tags: Sequence) -> Layout:
         """The file may have a column for the tags, or none, or else be plain text."""

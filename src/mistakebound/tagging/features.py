@@ -2,20 +2,18 @@
 
 import re
 import unicodedata
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, compress, repeat
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from mistakebound.engine.jit import kernel
-from mistakebound.errors import InputError, quoted
-from mistakebound.tagging.index import Index, Texts, mixed, packed
-from mistakebound.tagging.sentences import Column, Sentences, bounds_of, flattened
+from mistakebound.errors import InputError
+from mistakebound.features.privacy import MIN_ROWS_TO_SPELL
+from mistakebound.tagging.dicts import entries_of
+from mistakebound.tagging.index import Index, Texts, mixed, packed, unpacked
+from mistakebound.tagging.sentences import Column, Sentences, as_text, bounds_of, flattened
 from mistakebound.tagging.viterbi import Tokens
 
 # A template joins up to three attributes of the tokens around. Saved models depend on these.
@@ -34,7 +32,6 @@ _REACH = 2
 _BORDER = "<border>"
 _TOKENS_PER_CALL = 2048
 MAX_COLUMNS = 20
-MAX_VALUE = 1e12  # Scores are sums of products of two such, in float32.
 
 
 @dataclass(frozen=True)
@@ -43,11 +40,17 @@ class Features:
 
     tokens: Tokens
     keys: np.ndarray
-    names: Callable[[np.ndarray], np.ndarray]  # of features by number, as `Texts` holds them
+    names: Callable[[np.ndarray], list[str]]  # of features by number
     n_columns: int  # that a token had, or 0 if it brought its own features
 
     def __len__(self) -> int:
         return len(self.tokens.bounds) - 1
+
+    def common(self) -> np.ndarray:
+        """The features that so many sentences hold that a model may spell them."""
+        tokens = self.tokens
+        counts = _count_sentences(tokens.features, tokens.starts[tokens.bounds], len(self.keys))
+        return np.flatnonzero(counts >= MIN_ROWS_TO_SPELL)
 
 
 def features_of(sentences: Iterable) -> Features:
@@ -56,12 +59,12 @@ def features_of(sentences: Iterable) -> Features:
     kinds = set(map(type, tokens))
     if all(issubclass(kind, Mapping | list | set) for kind in kinds):
         return _given_features(tokens, bounds)
-    if all(issubclass(kind, str) for kind in kinds):
-        return built_in_features(Sentences([Column.of(tokens)], bounds))
+    if all(issubclass(kind, str | bytes) for kind in kinds):
+        return built_in_features(Sentences([Column.of(tokens).mapped(as_text)], bounds))
     if all(issubclass(kind, tuple) for kind in kinds):
         if len(widths := set(map(len, tokens))) > 1 or 0 in widths:
             raise InputError(f"The tokens must be tuples of one length, not of {sorted(widths)}.")
-        columns = [Column.of(str(token[column]) for token in tokens) for column in range(widths.pop())]
+        columns = [Column.of(as_text(token[column]) for token in tokens) for column in range(widths.pop())]
         return built_in_features(Sentences(columns, bounds))
     found = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise InputError(f"The tokens must all be words, all tuples or all dicts of features, not {found}.")
@@ -84,7 +87,7 @@ def built_in_features(sentences: Sentences) -> Features:
         some = slice(start, start + _TOKENS_PER_CALL)
         features[some].ravel()[:] = index.add(_keys(texts.hashes, spelled.ravel(), places[some], steps))
 
-    def names(numbers: np.ndarray) -> np.ndarray:
+    def names(numbers: np.ndarray) -> list[str]:
         """Such as `lower[-1]|lower[0]=new|york`."""
         token, template = np.divmod(index.origins[numbers], len(templates))
         pieces = np.column_stack([1 + template, spelled.ravel()[places[token, None] + steps[template]]])
@@ -92,7 +95,7 @@ def built_in_features(sentences: Sentences) -> Features:
         result = texts.chosen(pieces[present := np.arange(4) <= n_parts])
         marks = np.where(np.arange(4) < n_parts, np.frombuffer(b"=|||", np.uint8), 0)
         result[result == 0] = marks[present]
-        return result
+        return unpacked(result)
 
     rows = Tokens(np.zeros(0, np.float32), features.ravel(), np.arange(n_tokens + 1) * len(templates), bounds)
     return Features(rows, index.keys, names, len(sentences.columns))
@@ -156,53 +159,26 @@ def _keys(hashes: np.ndarray, spelled: np.ndarray, places: np.ndarray, steps: np
 
 
 def _given_features(tokens: list, bounds: np.ndarray) -> Features:
-    index, features, values = Index(), [np.zeros(0, np.uint32)], [np.zeros(0, np.float32)]
-    lengths, names = list[int](), bytearray()
+    index, names = Index(), bytearray()
+    features, values, lengths = [np.zeros(0, np.uint32)], [np.zeros(0, np.float32)], [np.zeros(0, np.int64)]
     for start in range(0, len(tokens), _TOKENS_PER_CALL // 4):
-        some = tokens[start : start + _TOKENS_PER_CALL // 4]
-        try:
-            texts, numbers = _named_values(map(dict.items, some))
-        except TypeError:  # Only flat dicts are read without a step of Python for each entry.
-            texts, numbers = _named_values(some := [list(_entries(token)) for token in some])
+        texts, numbers, counts = entries_of(tokens[start : start + _TOKENS_PER_CALL // 4])
         known, seen = index.size, index.seen
         features.append(index.add(texts.hashes))
         names += texts.chosen(index.origins[known:] - seen).data
         values.append(numbers)
-        lengths += map(len, some)
+        lengths.append(counts)
     stored = values[0] if all((numbers == 1).all() for numbers in values) else np.concatenate(values)
-    rows = Tokens(stored, np.concatenate(features), bounds_of(lengths), bounds)
-    return Features(rows, index.keys, Texts(np.frombuffer(names, np.uint8)).chosen, 0)
+    rows = Tokens(stored, np.concatenate(features), bounds_of(np.concatenate(lengths)), bounds)
+    return Features(rows, index.keys, Texts(np.frombuffer(names, np.uint8)).decoded, 0)
 
 
-def _named_values(tokens: Iterable[Iterable[tuple[str, Any]]]) -> tuple[Texts, np.ndarray]:
-    """A key and a text make one name, of value 1. A key and a number are a name and its value."""
-    flat = list(chain.from_iterable(chain.from_iterable(tokens)))
-    is_text = np.ones(len(flat), bool)
-    is_text[1::2] = joins = np.frombuffer(bytes(map(isinstance, flat[1::2], repeat(str))), bool)
-    values = np.ones(len(joins))
-    if not joins.all():
-        values[~joins] = array("d", list(compress(flat, (~is_text).tobytes())))
-        for bad in np.flatnonzero(~(np.abs(values) <= MAX_VALUE))[:1]:
-            raise InputError(f"Feature {quoted(flat[2 * bad])} is {values[bad]}, not within ±{MAX_VALUE:g}.")
-        flat = list(compress(flat, is_text.tobytes()))
-    text = packed(flat)
-    keys = np.arange(len(joins)) + np.cumsum(joins) - joins
-    text[np.flatnonzero(text == 0)[keys[joins]]] = ord(":")
-    return Texts(text), values.astype(np.float32)
-
-
-def _entries(token: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A token's features as python-crfsuite reads them, each with a text or a number."""
-    if not isinstance(token, Mapping):
-        for name in token:
-            if not isinstance(name, str):
-                raise InputError(f"A list of features holds names, not {name!r}. Give numbers in a dict.")
-            yield prefix + name, 1.0
-        return
-    for key, value in token.items():
-        if isinstance(value, Mapping | list | set | tuple):
-            yield from _entries(value, f"{prefix}{key}:")
-        elif isinstance(value, str | Real | np.bool_):
-            yield f"{prefix}{key}", value
-        else:
-            raise InputError(f"Feature {quoted(f'{prefix}{key}')} is {value!r}, not a text or a number.")
+@kernel
+def _count_sentences(features: np.ndarray, starts: np.ndarray, n_features: int) -> np.ndarray:
+    """How many sentences hold each feature. Sentence i has the `features` from `starts[i]` on."""
+    tallies = np.zeros((n_features, 2), np.uint32)  # the count, and one more than the last sentence
+    for sentence in range(1, len(starts)):
+        for feature in features[starts[sentence - 1] : starts[sentence]]:
+            tallies[feature, 0] += tallies[feature, 1] != sentence
+            tallies[feature, 1] = sentence
+    return tallies[:, 0]

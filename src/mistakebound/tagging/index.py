@@ -135,6 +135,10 @@ def packed(texts: Sequence[str]) -> np.ndarray:
     return result
 
 
+def unpacked(texts: np.ndarray) -> list[str]:
+    return texts.tobytes().decode().split("\0")[:-1]
+
+
 class Texts:
     """Some `packed` texts, and their hashes."""
 
@@ -144,3 +148,6 @@ class Texts:
 
     def chosen(self, numbers: np.ndarray) -> np.ndarray:
         return spliced(self.bytes, self.bounds[numbers], self.bounds[numbers + 1])
+
+    def decoded(self, numbers: np.ndarray) -> list[str]:
+        return unpacked(self.chosen(numbers))

@@ -1,5 +1,6 @@
 """`TaggerModel`: a tagger's settings, and what it has learnt. `Tagger` adds what scikit-learn asks for."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields
 from itertools import pairwise
@@ -15,8 +16,8 @@ from mistakebound.learners.parameters import Parameters, as_dict
 from mistakebound.learners.recipes import parameters_of
 from mistakebound.sharing import Shared, reads, writes
 from mistakebound.tagging.chain import ChainLearner
-from mistakebound.tagging.conll import Layout
 from mistakebound.tagging.features import Features, features_of
+from mistakebound.tagging.layout import Layout
 from mistakebound.tagging.sentences import Column, tags_of
 from mistakebound.tagging.spans import Tally
 
@@ -48,9 +49,9 @@ class TaggerModel(Shared):
         self.training: dict[str, Any] = {}  # the run's own JSON, as in `Model`
 
     @writes
-    def fit(self, sentences: Iterable, tags: Iterable) -> Self:
-        """Learn for `max_iter` epochs, from the start. An error changes nothing."""
-        (params, cost), (features, column) = self._settings(), labelled(sentences, tags)
+    def fit(self, X: Iterable, y: Iterable) -> Self:
+        """Learn for `max_iter` epochs, from the start, the tags `y` of the sentences `X`."""
+        (params, cost), (features, column) = self._settings(), labelled(X, y)
         if params.n_iter_no_change:
             raise InputError("n_iter_no_change needs dev sentences, which only mistakebound.train takes.")
         chain, seed = ChainLearner(_tables(params), features.n_columns), seed_of(params)
@@ -63,40 +64,43 @@ class TaggerModel(Shared):
         return self
 
     @writes
-    def partial_fit(self, sentences: Iterable, tags: Iterable) -> Self:
+    def partial_fit(self, X: Iterable, y: Iterable) -> Self:
         """Go on learning with one pass, in the order given. This is not an epoch.
 
-        A new tag is added, and restarts the average, in which it would otherwise take long to count.
+        A new tag is added, and restarts the average, in which it would otherwise take long to count. A
+        call that is refused changes nothing.
         """
-        (params, cost), (features, column) = self._settings(), labelled(sentences, tags)
+        (params, cost), (features, column) = self._settings(), labelled(X, y)
         chain = _suiting(self._going_on(features.n_columns), features)
+        if not chain.has_room_for(features, column):  # Only learning shows whether the limit is passed.
+            chain = copy.deepcopy(chain)
         n_tags = len(chain.tags)
         chain.admit(column, features.tokens.bounds)
         if len(chain.tags) > n_tags:
             chain.restart_average()
-        self._chain, self.training = chain, {}
         chain.learn(params, cost, chain.lesson(features, column), np.arange(len(features)))
+        self._chain, self.training = chain, {}
         return self
 
     @reads
-    def predict(self, sentences: Iterable) -> list[list]:
+    def predict(self, X: Iterable) -> list[list]:
         """The best tags for each sentence."""
-        found = self._tagged(features := features_of(sentences))
+        found = self._tagged(features := features_of(X))
         tags = np.array(found.values, object)[found.codes].tolist()
         return [tags[start:stop] for start, stop in pairwise(features.tokens.bounds.tolist())]
 
     @reads
-    def predict_n_best(self, sentences: Iterable, n: int = 5) -> list[list[tuple[list, float]]]:
+    def predict_n_best(self, X: Iterable, n: int = 5) -> list[list[tuple[list, float]]]:
         """For each sentence, up to `n` sequences of tags with their scores, the best first."""
         if not isinstance(n, Integral) or n < 1:
             raise InputError(f"n must be a whole number, 1 or more, not {n!r}.")
-        features = features_of(sentences)
+        features = features_of(X)
         return list(_suiting(self._fitted(), features).ranked(features, n))
 
     @reads
-    def score(self, sentences: Iterable, tags: Iterable) -> float:
+    def score(self, X: Iterable, y: Iterable) -> float:
         """The share of tokens that get their tag. `mistakebound.evaluate` also scores spans."""
-        return self._scores([labelled(sentences, tags)])["accuracy"]
+        return self._scores([labelled(X, y)])["accuracy"]
 
     @property
     @reads
@@ -115,9 +119,9 @@ class TaggerModel(Shared):
         if self.learner not in COSTS:
             raise InputError(f"A tagger has no learner {self.learner!r}. Choose from {', '.join(COSTS)}.")
         given, own = dict(self.params or {}), own_parameters(parameters_of(self.learner))
-        for name in sorted(given.keys() - own.keys()):
+        if unknown := sorted(given.keys() - own.keys()):
             raise InputError(
-                f"A tagger with {self.learner!r} has no parameter {name!r}. It has {', '.join(own)}."
+                f"A tagger with {self.learner!r} has no parameter {unknown[0]!r}. It has {', '.join(own)}."
             )
         shared = {"max_iter": self.max_iter, "random_state": self.random_state, "shuffle": self.shuffle}
         params = parameters_of(self.learner, given, shared=shared | {"average": self.learner != "perceptron"})
@@ -150,7 +154,7 @@ class TaggerModel(Shared):
         for features, truth in batches:
             tally.add(truth, self._tagged(features), features.tokens.bounds)
         if not tally.tags[0]:
-            raise InputError("There are no tokens in the files.")
+            raise InputError("There are no tokens with a tag in the files.")
         return tally.scores()
 
     def _to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -186,7 +190,8 @@ def labelled(sentences: Iterable, tags: Iterable) -> tuple[Features, Column]:
 
 
 def _tables(params: Parameters) -> list[str]:
-    return ["weights", *["lag"] * bool(vars(params)["average"]), *params._own_tables]
+    averaged = ["lag"] if as_dict(params)["average"] else []
+    return ["weights", *averaged, *params._own_tables]
 
 
 def _suiting(chain: ChainLearner, features: Features) -> ChainLearner:

@@ -1,7 +1,7 @@
 """Sentences as arrays, with a Python object for each distinct word and none for each token."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any, Self
@@ -35,6 +35,15 @@ class Column:
             whole.values, np.concatenate([new[p.codes] for new, p in zip(renumbered, parts, strict=True)])
         )
 
+    def mapped(self, function: Callable[[Any], Any]) -> "Column":
+        found = Column.of(map(function, self.values))
+        return Column(found.values, found.codes[self.codes])
+
+    def chosen(self, items: np.ndarray) -> "Column":
+        """Some of the items, with only their values."""
+        used, codes = np.unique(self.codes[items], return_inverse=True)
+        return Column([self.values[code] for code in used], codes.astype(np.uint32))
+
     def codes_in(self, values: Sequence) -> np.ndarray:
         """Each item's place among other `values`."""
         places = {value: place for place, value in enumerate(values)}
@@ -58,6 +67,19 @@ def bounds_of(lengths: Any) -> np.ndarray:
     return np.append(0, np.cumsum(lengths, dtype=np.int64))
 
 
+def tagged_runs(tags: Column, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which tokens have a tag, and the bounds among those of the sentences, cut at each that has none."""
+    is_tagged = np.array([tag is not None for tag in tags.values], bool)[tags.codes]
+    if is_tagged.all():
+        return is_tagged, bounds
+    return is_tagged, np.unique(bounds_of(is_tagged)[np.append(bounds, np.flatnonzero(~is_tagged))])
+
+
+def as_text(value: Any) -> str:
+    """Bytes are UTF-8, as they are to python-crfsuite."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
 def flattened(sentences: Iterable, what: str) -> tuple[list, np.ndarray]:
     """All the items of some lists, one after another, and the lists' bounds."""
     items: list = []
@@ -69,7 +91,8 @@ def flattened(sentences: Iterable, what: str) -> tuple[list, np.ndarray]:
             )
         if len(sentence) > MAX_TOKENS:
             raise InputError(f"Sentence {number} has {len(sentence):,} {what}. The limit is {MAX_TOKENS:,}.")
-        items.extend(sentence)
+        is_item_sequence = type(sentence).__name__ == "ItemSequence"  # python-crfsuite's
+        items.extend(sentence.items() if is_item_sequence else sentence)
         lengths.append(len(sentence))
     return items, bounds_of(lengths)
 
@@ -79,12 +102,19 @@ def tags_of(tags: Iterable, bounds: np.ndarray) -> Column:
     items, given = flattened(tags, "tags")
     if len(given) != len(bounds):
         raise InputError(f"There are {len(bounds) - 1:,} sentences but {len(given) - 1:,} lists of tags.")
-    for number in np.flatnonzero(given != bounds)[:1] - 1:
+    if (given != bounds).any():
+        number = np.argmax(given != bounds) - 1
         raise InputError(
             f"Sentence {number} has {np.diff(bounds)[number]} tokens but {np.diff(given)[number]} tags."
         )
     for kind in set(map(type, items)):
-        if not issubclass(kind, str | int | np.integer):
+        if not issubclass(kind, str | bytes | int | np.integer):
             raise InputError(f"A tag must be text or a whole number, not {kind.__name__}.")
     column = Column.of(items)
-    return Column([tag.item() if isinstance(tag, np.generic) else tag for tag in column.values], column.codes)
+    return column.mapped(_plain)
+
+
+def _plain(tag: Any) -> Any:
+    if isinstance(tag, bytes):
+        return as_text(tag)
+    return tag.item() if isinstance(tag, np.generic) else tag

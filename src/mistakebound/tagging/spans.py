@@ -2,31 +2,46 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from mistakebound.tagging.sentences import Column
+from mistakebound.tagging.sentences import Column, tagged_runs
 
-_SPAN_TAG = re.compile(r"O|[BIESLU](-.+)?")
-_ROLES = str.maketrans("LU", "ES")  # BILOU is BIOES by other letters.
+_PREFIXED = re.compile(r"(?is)(?P<role>[BIESLUMW])([-_:.](?P<type>.*))?")
+_SUFFIXED = re.compile(r"(?is)(?P<type>.+)[-_:.](?P<role>[BIESLUMW])")
+_FORMAT_2_SPELLING = re.compile(r"O|[BIESLU](-.+)?")
+_ROLES = str.maketrans("LUMW", "ESIS")  # BILOU, BMES and BMEWO are BIOES by other letters.
+OUTSIDE = ("O", "o", "0")
 
 
-def mark_spans(tags: Sequence[Any]) -> bool:
-    """Bare letters without a B or an I, such as the sizes S and L, are ordinary tags."""
-    return all(_SPAN_TAG.fullmatch(str(tag)) for tag in tags) and any(
-        tag[0] in "BI" or tag[1:] for tag in tags
-    )
+def _parts(tag: Any) -> tuple[str, str]:
+    """A tag's role, as a letter of BIOES, and the type of its span. What is no span tag has no role."""
+    if tag in OUTSIDE:
+        return "O", ""
+    if found := _PREFIXED.fullmatch(str(tag)) or _SUFFIXED.fullmatch(str(tag)):
+        return found["role"].upper().translate(_ROLES), found["type"] or ""
+    return "", ""
+
+
+def mark_spans(tags: Iterable[Any]) -> bool:
+    """A few other tags, such as X for padding, do not hide spans. The sizes S, M and L are no spans."""
+    distinct = set(tags) - {None, *OUTSIDE}
+    parts = list(map(_parts, distinct))
+    if any(kind for _, kind in parts):
+        return 2 * sum(bool(role) for role, _ in parts) > len(parts)
+    return all(role for role, _ in parts) and any(str(tag)[0] in "BIbi" for tag in distinct)
 
 
 class Scheme:
     """What each of some span tags does. The sentence's border comes after them, and is like an O."""
 
-    def __init__(self, tags: Sequence[str]) -> None:
-        roles = np.array([tag[0].translate(_ROLES) for tag in [*tags, "O"]])
-        self.types = np.array([tag[2:] or "_" for tag in [*tags, "O"]])
-        self.inside, self.has_ends = roles != "O", bool(np.isin(roles, ["E", "S"]).any())
+    def __init__(self, tags: Sequence[Any]) -> None:
+        roles, types = np.array([_parts(tag) for tag in [*tags, "O"]]).T
+        self.types = np.where(types == "", "_", types)
+        self.is_other, self.has_ends = roles == "", bool(np.isin(roles, ["E", "S"]).any())
+        self.inside = ~self.is_other & (roles != "O")
         self.open, self.later = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
         self.continues = self.open[:, None] & self.later & (self.types[:, None] == self.types)
 
@@ -38,23 +53,36 @@ class Scheme:
         lengths[begins] = ends - begins + 1
         return lengths
 
+    def total_by_type(self, counts: np.ndarray) -> np.ndarray:
+        """For each tag, the sum of the `counts` of all tags of its type."""
+        return (self.types[:, None] == self.types) @ counts
+
 
 def bordered(codes: np.ndarray, bounds: np.ndarray, border: int) -> np.ndarray:
     """All the sentences' tags as one path, with the border before and after each."""
     return np.insert(codes.astype(np.int64), bounds, border)
 
 
-def impossible_links(tags: Sequence[Any], seen: np.ndarray) -> np.ndarray:
+def impossible_links(tags: Sequence[Any], seen: np.ndarray, format_2: bool = False) -> np.ndarray:
     """Where tag k cannot follow tag j, given how often it was `seen` to.
 
-    If most spans break the rules, the tags follow another scheme, such as IOB1, and nothing is ruled out.
+    If most spans break the rules, the tags follow another scheme, such as IOB1, and nothing is ruled out. So
+    too for one type of span, except in a tagger of `format_2`, which also knows fewer spellings.
     """
-    if mark_spans(tags):
-        scheme = Scheme(tags)
-        impossible = ~scheme.continues & (scheme.later | (scheme.open[:, None] & scheme.has_ends))
-        if 2 * seen[impossible].sum() < seen[~scheme.continues & scheme.inside].sum():
-            return impossible
-    return np.zeros(seen.shape, bool)
+    nothing = np.zeros(seen.shape, bool)
+    if not mark_spans(tags) or (format_2 and not all(_FORMAT_2_SPELLING.fullmatch(tag) for tag in tags)):
+        return nothing
+    scheme = Scheme(tags)
+    is_break = ~scheme.continues & ~scheme.is_other & ~scheme.is_other[:, None]
+    unbegun, unended = is_break & scheme.later, is_break & scheme.open[:, None] & scheme.has_ends
+    n_spans = (seen * (~scheme.continues & scheme.inside)).sum(axis=0)
+    if 2 * seen[unbegun | unended].sum() >= n_spans.sum():
+        return nothing
+    if not format_2:
+        half = scheme.total_by_type(n_spans) / 2
+        unbegun &= scheme.total_by_type((seen * unbegun).sum(axis=0)) < half
+        unended &= (scheme.total_by_type((seen * unended).sum(axis=1)) < half)[:, None]
+    return unbegun | unended
 
 
 class Tally:
@@ -66,12 +94,13 @@ class Tally:
         self.spans: tuple[Counter, ...] = Counter(), Counter(), Counter()
 
     def add(self, given: Column, predicted: Column, bounds: np.ndarray) -> None:
-        both = Column.joined([Column(list(map(str, each.values)), each.codes) for each in (given, predicted)])
-        tags, (truth, guess) = both.values, np.split(both.codes, 2)
+        """A token that was `given` no tag does not count."""
         self.sentences += len(bounds) - 1
+        is_tagged, bounds = tagged_runs(given, bounds)
+        both = Column.joined([Column(list(map(str, each.values)), each.codes) for each in (given, predicted)])
+        tags, (truth, guess) = both.values, both.codes.reshape(2, -1)[:, is_tagged]
         _count(self.tags, tags, truth, guess, truth[truth == guess])
-        # What is no span tag counts as O here, and rules out span scores in the end.
-        scheme = Scheme([tag if _SPAN_TAG.fullmatch(tag) else "O" for tag in tags])
+        scheme = Scheme(tags)
         truth, guess = (bordered(codes, bounds, len(tags)) for codes in (truth, guess))
         true, found = scheme.spans(truth), scheme.spans(guess)
         names, types = np.unique(scheme.types, return_inverse=True)

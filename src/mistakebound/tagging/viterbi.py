@@ -2,6 +2,7 @@
 
 own    own[t, k] is the score that token t's features give tag k
 links  links[j, k] is the score of tag k after tag j; the tag after the last is the sentence's border
+into   into[k, j] is links[j, k], for reading in vectors
 best   best[t, k] is the highest score of any tags up to token t that end in k
 path   a tag for each token, then the border
 """
@@ -12,15 +13,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
 
-from mistakebound.engine.jit import helper, intrinsic, lean_kernel
+from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.engine.rows import SparseRow
 from mistakebound.engine.rules import Clock, Weights, step, threshold
 from mistakebound.engine.sparse_products import sparse_dots
-from mistakebound.engine.vectors import SPARE, Vectors, number, opened, prefetch
+from mistakebound.engine.tables import new_table
+from mistakebound.engine.vectors import SPARE, prefetch
 from mistakebound.tagging.index import slot_of
+from mistakebound.tagging.maxima import advance, highest_sum
 
 
 class Tokens(NamedTuple):
@@ -30,6 +31,12 @@ class Tokens(NamedTuple):
     features: np.ndarray
     starts: np.ndarray  # of each token in `features`
     bounds: np.ndarray  # of each sentence in `starts`
+
+    def chosen(self, is_kept: np.ndarray, bounds: np.ndarray) -> "Tokens":
+        lengths = np.diff(self.starts)
+        entries = np.repeat(is_kept, lengths)
+        values = self.values[entries] if self.values.size else self.values
+        return Tokens(values, self.features[entries], np.append(0, np.cumsum(lengths[is_kept])), bounds)
 
 
 class Chain(NamedTuple):
@@ -45,6 +52,7 @@ class Lattice(NamedTuple):
 
     own: np.ndarray
     links: np.ndarray
+    into: np.ndarray
     best: np.ndarray
     path: np.ndarray
     places: np.ndarray
@@ -60,12 +68,13 @@ class Difference(NamedTuple):
 
 
 def new_lattice(tokens: Tokens, n_tags: int) -> Lattice:
-    length, entries = np.diff(tokens.bounds).max(initial=0), _most_entries(tokens)
+    length, entries = np.diff(tokens.bounds).max(initial=0), most_entries(tokens)
     width = (n_tags // SPARE + 1) * SPARE
     return Lattice(
         np.zeros((length, width), np.float32),
-        np.zeros((n_tags + 1, width)),
-        np.zeros((length, width)),
+        new_table(n_tags + 1, width - SPARE, np.float64),
+        new_table(n_tags + 1, width - SPARE, np.float64),
+        new_table(length, width - SPARE, np.float64),
         np.zeros(length + 1, np.int32),
         np.zeros(entries, np.uint32),
         np.ones(entries, np.float32),
@@ -73,36 +82,14 @@ def new_lattice(tokens: Tokens, n_tags: int) -> Lattice:
 
 
 def new_difference(tokens: Tokens) -> Difference:
-    size = 2 * _most_entries(tokens)
+    size = 2 * most_entries(tokens)
     return Difference(
         np.empty(size, np.float32), np.empty(size, np.uint64), np.empty(4 * size + 1, np.uint32)
     )
 
 
-def _most_entries(tokens: Tokens) -> int:
+def most_entries(tokens: Tokens) -> int:
     return np.diff(tokens.starts[tokens.bounds] + 2 * tokens.bounds).max(initial=0)
-
-
-@intrinsic
-def _advance(typing: Any, before: Any, links: Any, own: Any, best: Any) -> Any:
-    """`best[k] = own[k] + max(before[j] + links[j, k] for each j)`, for a vector of tags k at a time."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = Vectors(context, builder, types.float64)
-        before, links, own, best = opened(context, builder, signature, arguments)
-        width = builder.extract_value(links.shape, 1)
-        with cgutils.for_range_slice(builder, number(0), before.nitems, number(vectors.lanes)) as (k, _):
-            most = cgutils.alloca_once_value(builder, vectors.type(-math.inf))
-            with cgutils.for_range(builder, before.nitems) as j:
-                link = vectors.load(links.data, builder.add(builder.mul(j.index, width), k))
-                new = builder.fadd(vectors.repeat(vectors.item(before.data, j.index)), link)
-                old = builder.load(most)
-                builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), most)
-            total = builder.fadd(builder.load(most), vectors.convert(vectors.load(own.data, k)))
-            vectors.store(total, best.data, k)
-        return context.get_dummy_value()
-
-    return types.none(before, links, own, best), generate
 
 
 @lean_kernel
@@ -114,7 +101,7 @@ def _score_tokens(chain: Chain, tokens: Tokens, sentence: int, lattice: Lattice)
     for entry in range(len(features)):
         lattice.places[entry] = chain.places[features[entry]]
     for entry in range(len(features)):  # Waiting for rare features' weights would take most of the time.
-        for k in (0, 15, 31 if n_tags > 16 else 15):
+        for k in range(0, min(n_tags, 64) + 15, 16):
             prefetch(chain.table, np.intp(lattice.places[entry]) * n_tags + k)
     values = tokens.values[first:] if tokens.values.size else lattice.ones
     for t in range(len(starts) - 1):
@@ -130,25 +117,25 @@ def _search(lattice: Lattice, length: int) -> None:
     for k in range(border):
         best[0, k] = links[border, k] + own[0, k]
     for t in range(1, length):
-        _advance(best[t - 1, :border], links, own[t], best[t])
+        advance(best[t - 1, :border], links, own[t], best[t])
 
 
 @helper
-def _best_before(lattice: Lattice, t: int, following: int, barred: int) -> tuple[int, float]:
-    """The best tag for token t, other than `barred`, given the tag that follows. And its score so far."""
+def _best_before(lattice: Lattice, t: int, following: int, barred: int) -> int:
+    """The best tag for token t, other than `barred`, given the tag that follows."""
     tag, most = 0, -np.inf
     for j in range(len(lattice.links) - 1):
         score = -np.inf if j == barred else lattice.best[t, j] + lattice.links[j, following]
         if score > most:
             tag, most = j, score
-    return tag, most
+    return tag
 
 
 @lean_kernel
 def _trace_back(lattice: Lattice, stop: int) -> None:
     """Fill in the path before `stop` with the best tags that lead to the one there."""
     for t in range(stop - 1, -1, -1):
-        lattice.path[t] = _best_before(lattice, t, lattice.path[t + 1], -1)[0]
+        lattice.path[t] = _best_before(lattice, t, lattice.path[t + 1], -1)
 
 
 @lean_kernel
@@ -191,21 +178,26 @@ def ranked_paths(lattice: Lattice, length: int, n: int) -> Iterator[tuple[np.nda
 @lean_kernel
 def _find_rival(chain: Chain, lattice: Lattice, truth: np.ndarray, cost: float) -> tuple[float, int, int]:
     """The gap to the best wrong path, whose wrong tags each gain `cost`. And its last wrong token and tag."""
-    own, links, border = lattice.own, lattice.links, len(chain.table)
-    for j in range(border):
-        for k in range(border):
-            links[j, k] = chain.table[k, chain.after[j]]
+    own, links, best, border = lattice.own, lattice.links, lattice.best, len(chain.table)
     for t, tag in enumerate(truth):
         own[t, tag] -= cost
     _search(lattice, len(truth))
-    gap, last, wrong, score = np.inf, 0, 0, 0.0
+    gap, last, score = np.inf, 0, 0.0
     for t, tag in enumerate(truth):
         following = truth[t + 1] if t + 1 < len(truth) else border
         score += own[t, tag] + links[tag, following]
-        other, most = _best_before(lattice, t, following, tag)
+        kept, best[t, tag] = best[t, tag], -np.inf
+        most = highest_sum(best[t, :border], lattice.into[following])
+        best[t, tag] = kept
         if score - most < gap:
-            gap, last, wrong = score - most, t, other
-    return gap, last, wrong
+            gap, last = score - most, t
+    following = truth[last + 1] if last + 1 < len(truth) else border
+    return gap, last, _best_before(lattice, last, following, truth[last])
+
+
+@helper
+def _copy_link(chain: Chain, lattice: Lattice, j: int, k: int) -> None:
+    lattice.links[j, k] = lattice.into[k, j] = chain.table[k, chain.after[j]]
 
 
 @lean_kernel
@@ -270,6 +262,9 @@ def learn(
     `weights` are the chain's table as one long row. The pass ends early where that might run out of places.
     """
     updates = 0
+    for j in range(len(chain.table)):
+        for k in range(len(chain.table)):
+            _copy_link(chain, lattice, j, k)
     for i, sentence in enumerate(order):
         if used + len(lattice.places) + SPARE > chain.table.shape[1]:
             return i, updates
@@ -287,5 +282,8 @@ def learn(
             x = SparseRow(room.values[:size], room.columns[:size], False)
             now = Clock(start.update + updates, start.example + i, start.epoch, start.averaged + i)
             step(rule, weights, x, ((0, 1.0),), gap, 1.0, now)
+            for t in range(1, len(truth)):
+                _copy_link(chain, lattice, truth[t - 1], truth[t])
+                _copy_link(chain, lattice, rival[t - 1], rival[t])
             updates += 1
     return len(order), updates

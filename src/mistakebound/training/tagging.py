@@ -23,8 +23,8 @@ from mistakebound.options import given
 from mistakebound.progress import Progress
 from mistakebound.tagging import commands
 from mistakebound.tagging.chain import Lesson
-from mistakebound.tagging.conll import Page, pages
 from mistakebound.tagging.features import Features, built_in_features
+from mistakebound.tagging.layout import Page
 from mistakebound.tagging.model import TaggerModel
 from mistakebound.tagging.sentences import Column, Sentences
 from mistakebound.training.checkpoints import started
@@ -36,7 +36,7 @@ from mistakebound.training.start import own_copy
 log = logging.getLogger(__name__)
 BLOCK_TOKENS = 300_000  # at most, unless one page of text holds more
 _SUPPORTED = (
-    *("learner", "params", "epochs", "seed", "shuffle", "target", "drop", "format", "encoding"),
+    *("learner", "params", "epochs", "seed", "shuffle", "target", "drop", "format", "encoding", "task"),
     *("model", "dev", "from_", "keep_average", "resume", "checkpoint_every"),
 )
 
@@ -105,14 +105,14 @@ def _with_corpora(
     if options.get("dev") is None:
         return tagger, corpus, None
     dev = Corpus(commands.tagged_pages(tagger, options["dev"], options), spool, None)
-    commands.check_tags(tagger, sorted(dev.tags))
+    commands.check_tags(tagger, sorted(map(str, dev.tags)))
     return tagger, corpus, dev
 
 
 def _training_pages(tagger: TaggerModel, data: Any, options: dict[str, Any]) -> Iterator[Page]:
     """The tagger remembers the first file's layout, so that `predict` fills in the column last learnt."""
     target, drop = options.get("target"), ReadOptions(drop=options.get("drop", ())).drop
-    for number, head in enumerate(commands.heads_of(data, options)):
+    for number, head in enumerate(commands.files_of(data, options)):
         learnt = head.to_learn(target, drop) if drop or not tagger._chain else tagger._layout
         tagger._chain = tagger._going_on(len(learnt.inputs) if learnt else 0)
         layout = head.to_score(learnt, commands.n_columns(tagger), target)
@@ -120,7 +120,7 @@ def _training_pages(tagger: TaggerModel, data: Any, options: dict[str, Any]) -> 
             tagger._layout = layout
             roles = (f"{name}: {role}" for name, role in layout.roles().items() if role != "not used")
             log.info("Reading the columns %s.", ", ".join(roles))
-        yield from pages(head.file, layout)
+        yield from head.pages(layout)
 
 
 class Corpus:
@@ -132,18 +132,18 @@ class Corpus:
         self.sentences, self.tokens, self.tags, digest = 0, 0, set[str](), hashlib.sha256()
         waiting: list[tuple[Sentences, Column]] = []
         for page in source:
-            digest.update(f"{page.layout.target} {list(page.layout.inputs)}".encode() + page.chunk.text)
-            if len(page.tokens) + sum(len(tags.codes) for _, tags in waiting) > BLOCK_TOKENS:
+            digest.update(f"{page.layout.target} {list(page.layout.inputs)}".encode() + page.content)
+            if page.bounds[-1] + sum(len(tags.codes) for _, tags in waiting) > BLOCK_TOKENS:
                 self._store(waiting)
-            if len(page.tokens):
+            if page.bounds[-1]:
                 waiting.append((page.sentences(), tags := page.tags()))
-                self.tags.update(tags.values)
+                self.tags.update(tag for tag in tags.values if tag is not None)
                 if pupil:
                     pupil._fitted().admit(tags, page.bounds)
             self.sentences += len(page.bounds) - 1
-            self.tokens += len(page.tokens)
-        if not self.tokens:
-            raise InputError("There are no tokens in the files.")
+            self.tokens += int(page.bounds[-1])
+        if not self.tags:
+            raise InputError("There are no tokens with a tag in the files. Check --target.")
         self._store(waiting)
         self.fingerprint = digest.hexdigest()
 
@@ -234,7 +234,7 @@ class TaggerRun:
         chain, now = self._chain, self.position
         lesson = self._lesson or chain.lesson(*self.corpus[number])
         self._lesson = lesson if len(self.corpus) == 1 else None
-        order = self._order(len(lesson.features), number)
+        order = self._order(lesson.n_sentences, number)
         while now.row < len(order):
             with interrupts_deferred():
                 done, updates = chain.learn_some(self._params, self._cost, lesson, order[now.row :])
