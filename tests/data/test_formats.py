@@ -207,19 +207,18 @@ def test_the_order_of_day_and_month_is_proved_or_asked_for(write):
     schema = open_source(proving, ReadOptions(kinds=kinds)).schema
     for rows in (doubtful, [{"d": "01/02/2024"}]):
         assert read(rows, schema=schema, labelled=False)[0] == {"d": [first_of_february]}
-    assert open_source(proving, auto=True).schema.kinds == kinds
-    assert open_source(doubtful, auto=True).schema.kinds == {"d": "category"}
+    assert open_source(proving).schema.kinds == kinds
+    with pytest.raises(InputError, match="--day-first or --month-first"):
+        read(doubtful)
 
 
-def test_unix_milliseconds_get_advice_that_works(write):
+def test_unix_milliseconds_are_dates(write):
     frame, kinds = (
         pd.DataFrame({"d": pd.to_datetime(["1999-12-31", "2024-08-25"]), "y": [0, 1]}),
         {"d": "date"},
     )
     path = write('{"d":946598400000,"y":0}\n{"d":1724544000000,"y":1}\n')
-    with pytest.raises(InputError, match=r'(?s)line 1: .*milliseconds.*"iso".*--kind d=number') as refusal:
-        read(path, kinds=kinds)
-    assert "--skip-bad" not in str(refusal.value)
+    assert read(path)[0] == read(path, kinds=kinds)[0] == {"d": [946598400, 1724544000]}
     assert read(path, kinds={"d": "number"})[0] == {"d": [946598400000, 1724544000000]}
     frame.to_json(path, orient="records", lines=True, date_format="iso")
     assert read(path, kinds=kinds)[0] == {"d": [946598400, 1724544000]}
@@ -227,11 +226,9 @@ def test_unix_milliseconds_get_advice_that_works(write):
         read(write("d,y\n202408251305,a\n"), kinds=kinds)
 
 
-def test_dates_are_categories_with_a_warning_unless_asked_for(write, caplog):
+def test_the_weekday_of_a_date_is_learnt_unasked(write):
     path = write("d,y\n" + "".join(f"{day} Aug 2024,{day % 7 < 2}\n" for day in range(1, 29)))
-    assert open_source(path).schema.kinds == {"d": "category"}
-    assert "--kind d=date" in caplog.text
-    model = train(path, kinds={"d": "date"}, epochs=30)
+    model = train(path, learner="averaged", epochs=30)
     assert model.predict({"d": ["2024-09-04", "2024-09-07"]}).tolist() == ["True", "False"]
 
 

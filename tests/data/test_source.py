@@ -21,13 +21,15 @@ ROWS = list(range(1, 601))
 SORTED_LABELS = [row // 201 for row in ROWS]
 TEXTS = {
     "libsvm": "".join(f"{row // 201} 1:{row}\n" for row in ROWS),
-    "csv": "x,note,y\n" + "".join(f'{row},"a,""\n{row},b,9\n",{row // 201}\n' for row in ROWS),
+    "csv": "amount,note,y\n" + "".join(f'{row},"a,""\n{row},b,9\n",{row // 201}\n' for row in ROWS),
 }
 
 
 def numbers(block):
     rows = block.rows
-    column = rows.columns["x"] if isinstance(rows, Table) else sparse.csr_matrix(rows)[:, 1].toarray().ravel()
+    column = (
+        rows.numbers[:, 0] if isinstance(rows, Table) else sparse.csr_matrix(rows)[:, 1].toarray().ravel()
+    )
     assert [int(label) for label in np.asarray(block.labels)] == (column // 201).tolist()
     return column.tolist()
 
@@ -36,7 +38,7 @@ def numbers(block):
 def seekable(request, write, tiny_blocks):
     if request.param in TEXTS:
         return open_source(write("\ufeff" + TEXTS[request.param].rstrip()))
-    frame, X = pd.DataFrame({"x": ROWS, "y": SORTED_LABELS}), np.column_stack([ROWS, ROWS])
+    frame, X = pd.DataFrame({"amount": ROWS, "y": SORTED_LABELS}), np.column_stack([ROWS, ROWS])
     data = {
         "parquet": write(frame.to_parquet(row_group_size=70), "it's [1]*.parquet"),
         "frame": frame,

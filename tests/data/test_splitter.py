@@ -99,7 +99,7 @@ def test_fuzzed_dates_mean_what_the_definition_says():
     for _ in range(3000):
         time = datetime.min + timedelta(rng.uniform(0, 3_650_000))
         cell = time.isoformat(rng.choice("T "))[: rng.choice([10, 16, 19, 21, 26])] + rng.choice(
-            ["", "", "Z"]
+            ["", "", "Z", "+02:00", "-09:30"]
         )
         at = rng.randrange(2 * len(cell))
         cells.append(cell[:at] + rng.choice("0123456789-:") + cell[at + 1 :] if at < len(cell) else cell)
@@ -114,6 +114,7 @@ def test_fuzzed_words_are_cleaned_and_hashed_as_the_definition_says():
         *'  \t"?aNn-.0\0é\u0301’…，好\u00a0\u2028😀\ufe0fᄀ\u1161٣\u0e33',
         "NA",
         "True",
+        *"İΆ",
         "3.0",
         "x" * 40,
     ]
@@ -123,8 +124,10 @@ def test_fuzzed_words_are_cleaned_and_hashed_as_the_definition_says():
         assert Written.of(cells).cleaned(as_text).strings() == list(map(as_text, cells))
         codes, distinct, _ = Written.of(cells).distinct()
         assert distinct.strings() == list(dict.fromkeys(cells))
-        hashes = distinct.cleaned(as_category).hashes(np.full(len(distinct), column_seed("c"), np.uint64))
-        assert hashes[codes[:, 0]].tolist() == [category_hash("c", as_category(cell)) for cell in cells]
+        clean, seeds = distinct.cleaned(as_category), np.full(len(distinct), column_seed("c"), np.uint64)
+        for exact, keys in ((True, clean), (False, clean.caseless())):
+            expected = [category_hash("c", as_category(cell), exact) for cell in cells]
+            assert keys.hashes(seeds)[codes[:, 0]].tolist() == expected
 
 
 @pytest.mark.parametrize("cell", [b"\xe0\x83\xa9", b"\xc3", b"\xa9", b"\xed\xa0\x80", b"\xf8\x80\x83\xa9"])

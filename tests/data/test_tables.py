@@ -87,12 +87,6 @@ def test_a_bad_cell_does_not_turn_numbers_into_categories(write, cell):
     assert read(path, kinds={"x": "category"})[0] == [[*map(str, range(20)), cell]]
 
 
-@pytest.mark.parametrize("cells", [[1, 2, "many"], [f"{n} kg" for n in range(30)]])
-def test_partly_numeric_categories_draw_a_warning(write, caplog, cells):
-    assert open_source(write(column(cells))).schema.kinds == {"x": "category"}
-    assert "Column 'x' holds numbers" in caplog.text
-
-
 def test_thousands_are_read_only_where_the_decimal_mark_is_known(write):
     assert read(write(column(["1,234", "2.5", "1,000,000.5"], ";")))[0] == [[1234, 2.5, 1_000_000.5]]
     assert read(write(column(["1.234", "2,5", "1.000.000,5"], ";")))[0] == [[1234, 2.5, 1_000_000.5]]
@@ -130,12 +124,6 @@ def test_points_among_semicolons_may_group_thousands(write):
 def test_a_first_sentence_without_a_label_is_not_a_header(write):
     with pytest.raises(InputError, match="line 1: the label is missing"):
         read(write("This one came with no label\t\nI like it very much indeed\t1\nPoor\t0\n"))
-
-
-def test_lookalike_categories_and_a_total_row_draw_warnings(write, caplog):
-    read(write(column([*["male"] * 9, "Male", "Total"])))
-    assert "'male' and 'Male' look alike" in caplog.text
-    assert "ends with a row called 'Total'" in caplog.text
 
 
 def test_na_can_be_a_class(write):
@@ -219,7 +207,7 @@ def test_input_that_does_not_fit_is_refused(write, schema, text, cause):
 def test_a_model_of_arrays_reads_a_table_of_numbers(write):
     schema = open_source((np.eye(2), [0, 1])).schema
     assert read(write("a,b,y\n1,2,0\n3,4,1\n"), schema=schema) == ([[1, 3], [2, 4]], ["0", "1"])
-    for text in ("1,2\n3,4\n", "1,2,0\n3,4,1\n"):
+    for text in ("1,2\n3,4\n", "label,a,b\n0,1,2\n1,3,4\n"):
         assert read(write(text), schema=schema, labelled=False) == ([[1, 3], [2, 4]], None)
 
 
@@ -239,7 +227,7 @@ def test_frames_keep_their_types():
             "y": [10, 2, 10],
         }
     )
-    columns = [[1, None, 3], ["5", "6", ""], ["true", "false", "true"], ["a", "", ""]]
+    columns = [[1, None, 3], ["5", "6", ""], ["true", "false", "true"], ["a", "", "NA"]]
     assert read(frame) == (columns, [10, 2, 10])
     assert read((frame.drop(columns="y"), ["p", "q", "p"])) == (columns, ["p", "q", "p"])
     with pytest.raises(InputError, match=r"row 1 \(from 0\): the label is missing"):
@@ -285,26 +273,28 @@ def test_points_beside_whole_numbers_in_tsv_may_group_thousands(write):
 
 
 @pytest.mark.parametrize(
-    ("training", "rows", "warned"),
+    ("training", "rows", "first_column"),
     [
-        (CLEAN, "body mass,town\n1,Oslo\n,\n2,Oslo\n", True),
-        (CLEAN, "body mass,town\n1,Oslo\n\nbody mass,town\n2,Oslo\n,\n", False),
-        ("x,y\n1,a\n2,b\n", "x\n1\n\n2\n", True),
+        (CLEAN, "body mass,town\n1,Oslo\n,\n2,Oslo\n", [1, None, 2]),
+        (CLEAN, '\nbody mass,town\n"",""\n1,Oslo\n\nbody mass,town\n2,Oslo\n,\n', [None, 1, 2, None]),
+        ("x,y\n1,a\n2,b\n", "x\r\n1\r\n\r\n2", [1, None, 2]),
+        ("x,y\none two three four,a\n", "\nso good\n \nso bad\n\n", ["", "so good", "", "so bad", ""]),
+        ("__label__a so good\n", "__label__a good\n\n__label__b bad\n", ["good", "", "bad"]),
     ],
 )
-def test_an_empty_row_that_shifts_later_predictions_draws_a_warning(write, caplog, training, rows, warned):
-    schema = open_source(write(training, "train.csv")).schema
-    assert read(write(rows), schema=schema, labelled=False)[0][0] == [1, 2]
-    assert ("line 3: every cell is empty" in caplog.text) == bool(caplog.text) == warned
+def test_an_empty_row_to_predict_is_a_row_of_gaps(write, stdin, training, rows, first_column):
+    schema = open_source(write(training, "train")).schema
+    for data in (write(rows), stdin(rows)):
+        assert read(data, schema=schema, labelled=False)[0][0] == first_column
 
 
-def test_a_model_of_arrays_says_which_spare_column_it_leaves_out(write, caplog):
+def test_a_model_of_arrays_refuses_a_spare_column_until_it_is_named(write):
     schema = open_source((np.eye(2), [0, 1])).schema
-    rows = write("y,a,b\n0,1,2\n")
-    assert read(rows, schema=schema, labelled=False, drop="y")[0] == [[1], [2]]
-    assert not caplog.text
-    assert read(write("key,a,b,y\n7,1,2,0\n"), schema=schema, labelled=False, id="key")[0] == [[1], [2]]
-    assert "the last, 'y', is left out" in caplog.text
+    rows = write("key,a,b\n0,1,2\n")
+    with pytest.raises(InputError, match=r"one column more than the model takes.*--drop COLUMN"):
+        read(rows, schema=schema, labelled=False)
+    for option in ("drop", "id"):
+        assert read(rows, schema=schema, labelled=False, **{option: "key"})[0] == [[1], [2]]
 
 
 def test_money_and_percentages_are_the_numbers_that_the_spreadsheet_holds(write, caplog):
@@ -312,16 +302,8 @@ def test_money_and_percentages_are_the_numbers_that_the_spreadsheet_holds(write,
     assert read(write(column(["1.212,46\u00a0€", "1.300 €"], ";")))[0] == [[1212.46, 1300]]
     assert read(write(column(["12.3%", "-7 %", "0.5"])))[0] == [[0.123, -0.07, 0.5]]
     assert not caplog.text
-    read(write(column(["$1", "£1"])))
-    assert "mixes '$', '£'" in caplog.text
     with pytest.raises(InputError, match="--decimal"):
         read(write(column(['"$1,300"'])))
-
-
-@pytest.mark.parametrize("date", ["2024-08-{}", "{}.08.2024", "8/{}/24", "2024-08-{}T10:00:00"])
-def test_dates_draw_a_warning(write, caplog, date):
-    read(write(column(map(date.format, range(1, 30)))))
-    assert ["holds dates" in message for message in caplog.messages] == [True]
 
 
 def test_one_column_does_not_stand_for_two_of_like_names(write):

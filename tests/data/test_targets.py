@@ -114,7 +114,7 @@ def test_a_number_is_told_and_read_in_every_format(write, form, caplog):
     assert read(data, Schema.from_json(schema.to_json()))[1] == y
 
 
-@pytest.mark.parametrize(("cell", "cause"), [("", "missing"), ("inf", "infinite"), ("n.a.", "not a plain")])
+@pytest.mark.parametrize(("cell", "cause"), [("", "missing"), ("inf", "infinite"), ("lots", "not a plain")])
 def test_a_bad_number_gets_its_place_and_cause(write, cell, cause):
     cells = [*map(str, np.arange(30) / 7), cell, "$1,200.50"]
     path = write(csv_of(cells), "rows.csv")

@@ -104,20 +104,19 @@ def test_types_are_spelled_alike_in_every_container_and_zone(tmp_path, any_zone)
     )
     frame["instant"] = frame["zoned"]
     frame.to_parquet(tmp_path / "t")
-    kinds = {"single": "category", "key": "category", "instant": "date"}
+    kinds = dict.fromkeys(["zoned", "fraction", "single", "key"], "category")
     firsts = ["2024-01-02 03:04:05.500000+01:00", "2024-01-02 03:04:05.500000", "0.1", str(2**53 + 1), "7"]
     expected = [*([cell, ""] for cell in firsts), [90, None], [1.234, None], [1704161045.5, None]]
     for data in (frame, tmp_path / "t", pa.table(frame), pl.from_pandas(frame)):
         assert list(columns_of(data, kinds=kinds, target="y").values()) == expected
 
 
-def test_parquet_leaves_out_an_index_joins_structs_and_refuses_lists(tmp_path):
+def test_parquet_leaves_out_an_index_and_joins_structs(tmp_path):
     frame = pd.DataFrame(
         {"file_row_number": [5, 6], "u": [{"age": 3}, None], "tags": [["a"], []], "y": [0, 1]}
     )
     frame.set_axis(pd.Index(["k1", "k2"], name="key")).to_parquet(path := tmp_path / "t.parquet")
-    with pytest.raises(InputError, match=r"Column 'tags' of .* holds lists"):
-        open_source(path)
+    assert columns_of(path)["tags"] == ["a", ""]
     assert columns_of(path, drop="tags") == {"file_row_number": [5, 6], "u.age": [3, None]}
     assert open_source(path, ReadOptions(drop="tags", id="key")).read_all().ids.tolist() == ["k1", "k2"]
 

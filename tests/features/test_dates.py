@@ -18,7 +18,7 @@ def trends(encoding, days):
     return [row.get("date is later", 0) for row in features(encoding, table(date=np.array(days) * DAY))]
 
 
-@given(st.integers(-62_135_596_800, 253_402_300_799))
+@given(st.integers(-62_135_596_800, -1) | st.integers(DAY, 253_402_300_799))
 def test_weekday_month_and_hour_are_the_calendars(seconds):
     time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
     encoding = learn_encoding(table(age=[1], date=[60]))
@@ -31,8 +31,13 @@ def test_weekday_month_and_hour_are_the_calendars(seconds):
     ]
 
 
+def test_a_time_on_the_first_day_of_1970_is_a_time_of_day():
+    rows = table(date=[7200])
+    assert features(learn_encoding(rows), rows) == [{"date at 02:00-02:59": 1}]
+
+
 def test_days_have_no_hour_and_a_gap_has_only_its_own_feature():
-    rows = table(date=[0, np.nan], date_none=[np.nan, np.nan])
+    rows = table(date=[7 * DAY, np.nan], date_none=[np.nan, np.nan])
     encoding = learn_encoding(rows)
     assert features(encoding, rows) == [
         {"date on a Thursday": 1, "date in January": 1, "date_none is missing": 1},

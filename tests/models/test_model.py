@@ -107,10 +107,10 @@ def test_a_bare_estimator_says_when_it_must_guess_where_a_file_counts_from(tmp_p
 
 def test_a_respelled_category_draws_one_warning(caplog):
     model = model_of(loans())
-    for job in ("plumber", "VET", "VET"):
+    for job in ("plumber", "vet.", "vet."):
         model.predict({"age": 30, "job": job, "income": 1})
     assert len(caplog.records) == 1
-    assert "'VET' where training had 'vet'" in caplog.text
+    assert "'vet.' where training had 'vet'" in caplog.text
 
 
 def test_a_column_of_mostly_new_categories_draws_a_warning(caplog):

@@ -198,12 +198,12 @@ def test_training_outlasts_the_reader_of_its_notices(process, write_blobs):
     assert child.stdout.read().startswith("Saved m")
 
 
-def test_an_id_among_the_features_and_a_label_of_noise_are_pointed_out(ok):
+def test_an_id_is_left_out_and_a_label_of_noise_is_pointed_out(ok):
     noise = np.random.default_rng(0).integers(2, size=400)
     rows = [f"{i},{i % 2},{i % 2},{'ab'[i % 2]},{label}" for i, label in enumerate(noise)]
     Path("d.csv").write_text("\n".join(["Customer ID,shop_id,x,kind,noise", *rows]))
     said = ok("train d.csv --model m").err
-    assert (said.count("looks like an ID"), "Is 'noise' the label?" in said) == (1, True)
+    assert (said.count("not used: an ID"), "Is 'noise' the label?" in said) == (1, True)
     for options in ("--target noise", "--drop noise"):
         assert "Warning" not in ok("train d.csv --model m --id 1", options).err
 

@@ -2,11 +2,13 @@
 
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mistakebound.data.form import PLAIN, Form, Guess
 from mistakebound.data.limits import MAX_HASH_BITS
 from mistakebound.errors import InputError
 from mistakebound.options import Flag, option, pairs
@@ -29,7 +31,12 @@ class ReadOptions:
     """The user's choices. What is None is found from the input."""
 
     target: str | None = option(
-        None, Flag("--target", "COLUMN", "A table's label column. By default, the last.")
+        None,
+        Flag(
+            "--target",
+            "COLUMN",
+            "A table's label column. By default, one so named, or the last.",
+        ),
     )
     task: str | None = option(
         None, Flag("--task", "TASK", f"{', '.join(TASKS)}. By default, told from the target.")
@@ -141,21 +148,62 @@ class Schema:
     decimal: str | None = None
     day_first: bool | None = None
     literal_labels: bool = False  # Whether `NA` and `?` are classes, not gaps.
+    forms: dict[str, Form] = field(default_factory=dict)  # Of the columns that are not written plainly.
+    left_out: dict[str, str] = field(default_factory=dict)  # What each is, if the reader left it out unasked.
+    # Whether `Male` and `male` are two categories and `#DIV/0!` is one, as in files of formats 1 and 2.
+    exact_categories: bool = False
+
+    def form(self, column: str) -> Form:
+        return self.forms.get(column, PLAIN)
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """The kind of each column that features are read from. A vector is one, while `kinds` has many."""
+        owners = self._owners
+        return {owners.get(name, name): kind for name, kind in self.kinds.items()} if owners else self.kinds
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        """For each number of a vector, its column."""
+        vectors = {name: form for name, form in self.forms.items() if form.length}
+        return {feature: name for name, form in vectors.items() for feature in form.features(name)}
+
+    def with_column(self, name: str, guess: Guess) -> "Schema":
+        """With one more feature column, or with another reading of one."""
+        new = guess.kinds(name)
+        gone = set(self.form(name).features(name)) - new.keys()
+        forms = self.forms | {name: guess.form}
+        return replace(
+            self,
+            columns=self.columns if name in self.columns else (*self.columns, name),
+            kinds={feature: kind for feature, kind in self.kinds.items() if feature not in gone} | new,
+            forms={column: form for column, form in forms.items() if form != PLAIN},
+        )
 
     def roles(self, features: dict[str, str]) -> dict[str, str]:
         """What becomes of each of a table's columns, given the words for its `features`."""
-        roles = {self.target: "label", self.weight: "weight"} | features
-        return {name: roles.get(name, "not used") for name in self.columns} | features
+        used: dict[str, str] = {}
+        for feature, words in features.items():
+            name = self._owners.get(feature, feature)
+            kind, comma, rest = words.partition(",")
+            used.setdefault(name, self.form(name).describe(kind) + comma + rest)
+        reasons = {name: f"not used: {what}" for name, what in self.left_out.items()}
+        roles = reasons | {self.target: "label", self.weight: "weight"}
+        return {name: roles.get(name, "not used") for name in self.columns} | used
 
     def to_json(self) -> dict[str, Any]:
         # Pairs keep the features' order even if a writer sorts keys.
         lists = {name: list(value) for name, value in vars(self).items() if isinstance(value, tuple)}
-        return asdict(self) | lists | {"kinds": [list(pair) for pair in self.kinds.items()]}
+        forms = {name: form.to_json() for name, form in self.forms.items()}
+        return asdict(self) | lists | {"kinds": [list(pair) for pair in self.kinds.items()], "forms": forms}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
         tuples = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
-        return cls(**{**saved, **tuples, "kinds": dict(saved["kinds"])})
+        forms = {name: Form(**form) for name, form in saved.get("forms", {}).items()}
+        return cls(
+            **{"exact_categories": True, **saved, **tuples, "kinds": dict(saved["kinds"]), "forms": forms}
+        )
 
 
 @dataclass(frozen=True)
@@ -166,5 +214,4 @@ class Request:
     schema: Schema | None
     labelled: bool
     live: bool = False
-    auto: bool = False
     as_dicts: bool = False

@@ -6,13 +6,14 @@ It means what the same dict means in a batch: both ask cells.py. What is new her
 import math
 import struct
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from operator import getitem, itemgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import call, getitem, itemgetter
 from typing import Any
 
 import numpy as np
 
-from mistakebound.data.cells import Notation, as_category, as_text, spelled
+from mistakebound.data.cells import Notation, spelled
+from mistakebound.data.lists import LIST_TYPES, items_of
 from mistakebound.data.options import Schema
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.data.tables.columns import unreadable
@@ -24,7 +25,7 @@ _ENTRY_BYTES = 250  # What remembering a cell takes, beside its text.
 
 
 class _Meanings(dict[str, bytes]):
-    """One column's cells, each as the eight bytes that a table holds for it."""
+    """One column's cells, each as the bytes that a table holds for it."""
 
     def __init__(self, memory: "_Memory", meaning: Callable[[Any], bytes], of_text: bool) -> None:
         # With no cycle, a full memory is freed at once, and not whenever the collector next runs.
@@ -36,8 +37,14 @@ class _Meanings(dict[str, bytes]):
         meaning = self._meaning(cell)
         if isinstance(cell, str):  # As keys, True and 1 would be one cell.
             self[cell] = meaning
-            self._memory.size += _ENTRY_BYTES + len(cell)
+            self._memory.size += _ENTRY_BYTES + len(cell) + len(meaning)
         return meaning
+
+
+class _Items(list[Any]):
+    """A list that can be looked up among the remembered cells, where it is never found."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
 
 
 class _Memory:
@@ -45,30 +52,38 @@ class _Memory:
 
     def __init__(self, schema: Schema) -> None:
         self.size, self.spellings = 0, dict[int, str]()
-        self._notation = Notation(schema.decimal, schema.day_first, own_marks=True)
-        self.numbers = [self._numbers(name, schema.kinds[name]) for name in names_in(schema.kinds, "number")]
-        self.categories = [self._categories(name) for name in names_in(schema.kinds, "category")]
+        self.numbers = [self._numbers(name, schema) for name in names_in(schema.inputs, "number")]
+        self.categories = [self._categories(name, schema) for name in names_in(schema.inputs, "category")]
 
-    def _numbers(self, name: str, kind: str) -> _Meanings:
-        read = self._notation.date if kind == "date" else self._notation.number
+    def _numbers(self, name: str, schema: Schema) -> _Meanings:
+        kind, notation = schema.inputs[name], Notation.of(schema, name)
+        read = notation.date if kind == "date" else notation.number
 
-        def meaning(cell: Any) -> bytes:
+        def refusal(cell: Any) -> InputError:
+            fix = (
+                f"This model's kinds are settled. Mend the value, or start a new model with "
+                f"--kind {name}=category (in Python, kinds={{{name!r}: 'category'}})."
+            )
+            return InputError(unreadable(name, kind, notation.form, spelled(cell).strip(), fix))
+
+        def number(cell: Any) -> bytes:
             if math.isinf(value := read(cell)):
-                fix = (
-                    f"This model's kinds are settled. Mend the value, or start a new model with "
-                    f"--kind {name}=category (in Python, kinds={{{name!r}: 'category'}})."
-                )
-                raise InputError(unreadable(name, kind, spelled(cell).strip(), fix))
+                raise refusal(cell)
             return struct.pack("d", value)
 
-        return _Meanings(self, meaning, of_text=False)
+        def vector(cell: Any) -> bytes:
+            if np.isinf(values := notation.vector(cell)).any():
+                raise refusal(cell)
+            return values.tobytes()
 
-    def _categories(self, name: str) -> _Meanings:
-        spellings = self.spellings
+        return _Meanings(self, vector if notation.form.length else number, of_text=False)
+
+    def _categories(self, name: str, schema: Schema) -> _Meanings:
+        spellings, notation = self.spellings, Notation.of(schema, name)
 
         def meaning(cell: str) -> bytes:
-            spelling = as_category(cell.encode(errors="replace").decode())
-            spellings[key := category_hash(name, spelling)] = spelling
+            spelling = notation.category(cell.encode(errors="replace").decode())
+            spellings.setdefault(key := category_hash(name, spelling, schema.exact_categories), spelling)
             return struct.pack("Q", key)
 
         return _Meanings(self, meaning, of_text=True)
@@ -83,23 +98,24 @@ class RowReader:
 
     def __init__(self, schema: Schema, needs_a_column: bool = True) -> None:
         self._needs_a_column = needs_a_column
-        self._schema, self._kinds, self._keys = (
-            schema,
-            schema.kinds,
-            Keys(schema.columns or list(schema.kinds)),
-        )
+        self._schema, self._kinds = schema, schema.inputs
+        self._keys = Keys(schema.columns or list(self._kinds))
         numbers, categories, texts = (
-            names_in(schema.kinds, array) for array in ("number", "category", "text")
+            names_in(self._kinds, array) for array in ("number", "category", "text")
         )
         self._numbers, self._categories = _getter(numbers), _getter(categories)
         self._texts = _getter(texts) if texts else None
-        self._pack = struct.Struct(f"{len(numbers)}d").pack
-        self._number_bytes, self._category_bytes = bytearray(8 * len(numbers)), bytearray(8 * len(categories))
-        self._has_dates = "date" in schema.kinds.values()
+        self._text_readers = [Notation.of(schema, name).text for name in texts]
+        vectors = {name for name in numbers if schema.form(name).length}
+        self._lists = vectors | {name for name in texts if schema.form(name).is_bag}
+        width = len(names_in(schema.kinds, "number"))
+        self._pack = struct.Struct(f"{width}d").pack
+        self._number_bytes, self._category_bytes = bytearray(8 * width), bytearray(8 * len(categories))
+        self._may_be_plain = "date" not in self._kinds.values() and not vectors
         self._memory = _Memory(schema)
         self.table = Table(
-            self._kinds,
-            np.ndarray((1, len(numbers)), np.float64, self._number_bytes),
+            schema.kinds,
+            np.ndarray((1, width), np.float64, self._number_bytes),
             np.ndarray((1, len(categories)), np.uint64, self._category_bytes),
             np.empty((1, 0, 2), np.int64),
             np.empty(0, np.uint8),
@@ -126,9 +142,12 @@ class RowReader:
         if self._needs_a_column and self._kinds.keys().isdisjoint(row):
             found = f"has the keys {listed(row, 20)}" if row else "is empty"
             raise InputError(f"The row {found}, so {lacks_all(self._schema)}")
-        return {
-            name: spelled(cell) if (cell := row.get(name)).__hash__ is None else cell for name in self._kinds
-        }
+        return {name: self._hashable(name, row.get(name)) for name in self._kinds}
+
+    def _hashable(self, name: str, cell: Any) -> Any:
+        if name in self._lists and isinstance(cell, LIST_TYPES):
+            return _Items(items_of(cell) or ())
+        return spelled(cell) if cell.__hash__ is None else cell
 
     def _read(self, row: dict[str, Any]) -> Table:
         memory, table = self._memory, self.table
@@ -137,20 +156,20 @@ class RowReader:
             table.spellings = memory.spellings
         cells = self._numbers(row)
         try:
-            plain = not self._has_dates and math.isfinite(sum(cells, 0.0))
+            plain = self._may_be_plain and math.isfinite(sum(cells, 0.0))
         except (TypeError, OverflowError):
             plain = False
         self._number_bytes[:] = self._pack(*cells) if plain else b"".join(map(getitem, memory.numbers, cells))
         self._category_bytes[:] = b"".join(map(getitem, memory.categories, self._categories(row)))
         if self._texts:
-            table.spans, table.text = _written(self._texts(row))
+            table.spans, table.text = _written(map(call, self._text_readers, self._texts(row)))
         return table
 
 
-def _written(cells: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _written(cells: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     text, bounds = bytearray(), []
     for cell in cells:
         bounds.append(len(text))
-        text += as_text(spelled(cell)).encode(errors="replace")
+        text += cell.encode(errors="replace")
         bounds.append(len(text))
     return np.array(bounds, np.int64).reshape(1, -1, 2), np.frombuffer(text, np.uint8)

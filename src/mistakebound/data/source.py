@@ -34,11 +34,11 @@ def open_source(
 
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
     nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
-    a missing target is "", NaN or marked `missing`. If `auto`, columns of dates are given that kind. With
-    `as_dicts`, a table's rows are one column of dicts of raw cells, and no kind is guessed.
+    a missing target is "", NaN or marked `missing`. With `as_dicts`, a table's rows are one column of dicts
+    of raw cells, and no kind is guessed.
     """
     options = _with_task_of(schema, options or ReadOptions())
-    inputs = open_inputs(data, Request(options, schema, labelled, live, auto, as_dicts))
+    inputs = open_inputs(data, Request(options, schema, labelled, live, as_dicts))
     if schema is None:
         positive = tuple(map(plain, options.positive))
         return Source(inputs, replace(inputs.schema, positive=positive), options.skip_bad, training=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mistakebound.data.case import caseless
 from mistakebound.data.written import FNV_PRIME, Written
 
 FNV_START = 0xCBF29CE484222325
@@ -25,9 +26,12 @@ def column_seed(column: str) -> int:
     return _fnv(FNV_START, column + "\0")
 
 
-def category_hash(column: str, spelling: str) -> int:
-    """FNV-1a over the code points of the column's name, U+0000 and the spelling. Saved models rely on it."""
-    return _fnv(column_seed(column), spelling)
+def category_hash(column: str, spelling: str, exact: bool = False) -> int:
+    """FNV-1a over the code points of the column's name, U+0000 and the spelling. Saved models rely on it.
+
+    Letter case counts only if `exact`, as it does for a model whose schema has `exact_categories`.
+    """
+    return _fnv(column_seed(column), spelling if exact else caseless(spelling))
 
 
 def names_in(kinds: Mapping[str, str], array: str) -> list[str]:
@@ -37,7 +41,7 @@ def names_in(kinds: Mapping[str, str], array: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Spellings:
-    """Categories by their hashes. One becomes a Python object only when it is asked for."""
+    """Categories by their hashes, each as it was first spelled. It becomes a Python object when asked for."""
 
     hashes: np.ndarray
     cells: Written
@@ -58,7 +62,7 @@ class Spellings:
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.argsort(self.hashes)
+        return np.argsort(self.hashes, kind="stable")
 
     def spell(self, hashes: np.ndarray) -> list[str]:
         return self.cells[self._order[np.searchsorted(self.hashes, hashes, sorter=self._order)]].strings()
@@ -85,8 +89,8 @@ class Table:
             return np.array([cells(name) for name in names], dtype).reshape(len(names), rows).T.copy()
 
         def hashes(name: str) -> list[int]:
-            known = {cell: category_hash(name, cell) for cell in set(columns[name])}
-            spellings.update(zip(known.values(), known, strict=True))
+            known = {cell: category_hash(name, cell) for cell in dict.fromkeys(columns[name])}
+            spellings.update((key, cell) for cell, key in reversed(known.items()))
             return [known[cell] for cell in columns[name]]
 
         spellings: dict[int, str] = {}
@@ -121,6 +125,18 @@ class Table:
             np.ascontiguousarray(array[rows]) for array in (self.numbers, self.categories, self.spans)
         )
         return Table(self.kinds, numbers, categories, spans, self.text, self.spellings)
+
+    def with_columns(self, kinds: dict[str, str]) -> "Table":
+        """Some of its columns, in the order of `kinds`."""
+        numbers, categories, spans = (
+            cells.take(np.array([self._places[name] for name in names_in(kinds, array)], np.intp), axis=1)
+            for array, cells in (
+                ("number", self.numbers),
+                ("category", self.categories),
+                ("text", self.spans),
+            )
+        )
+        return Table(kinds, numbers, categories, spans, self.text, self.spellings)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -6,12 +6,21 @@ Kernels settle the plain cells. Each different unusual cell goes once to the def
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mistakebound.data.cells import BAD, UNSURE, Notation
-from mistakebound.data.decimals import MINUS, NINE, POINT, ZERO, read_decimal, read_digits, read_short_decimal
+from mistakebound.data.case import caseless
+from mistakebound.data.decimals import (
+    MINUS,
+    NINE,
+    PLUS,
+    POINT,
+    ZERO,
+    read_decimal,
+    read_digits,
+    read_short_decimal,
+)
 from mistakebound.data.simd import (
     ONE,
     PADDING,
@@ -28,8 +37,12 @@ from mistakebound.data.simd import (
 from mistakebound.engine.jit import helper, lean_kernel
 from mistakebound.errors import InputError
 
+if TYPE_CHECKING:  # An import would have every kernel compiled again after an edit to cells.py.
+    from mistakebound.data.cells import Notation
+
+BAD = np.inf  # As in cells.py.
 FNV_PRIME = 0x100000001B3
-SPACE, QUOTE, COLON, LETTER_T, LETTER_Z = b' ":TZ'
+SPACE, QUOTE, HASH, COLON, LETTER_T, LETTER_Z = b' "#:TZ'
 
 _BLANK = np.array([chr(byte).isspace() and byte < 128 for byte in range(256)])
 _MAY_RESPELL = np.array([chr(byte) in "?#<\\nNtTfF" for byte in range(256)])  # As a gap, true or false.
@@ -106,13 +119,16 @@ class Written:
         rows, owners = firsts[:count].T
         return codes, self[rows, chosen[owners]], owners
 
-    def numbers(self, columns: Sequence[int], notation: Notation, dates: bool) -> np.ndarray:
+    def numbers(self, columns: Sequence[int], notation: "Notation", dates: bool) -> np.ndarray:
         chosen, values = np.array(columns, np.uint64), np.empty((len(self), len(columns)))
-        if dates:
-            unusual = _read_dates(self.text, self.spans, chosen, values)
+        if not dates:
+            unusual = _read_numbers(self.text, self.spans, chosen, notation.mark, values)
+        elif notation.form.ticks:
+            _read_numbers(self.text, self.spans, chosen, POINT, values)
+            values = notation.unix_times(values)
+            unusual = np.count_nonzero(values == BAD)
         else:
-            mark = 0xFF if notation.decimal == UNSURE else ord(notation.decimal or ".")
-            unusual = _read_numbers(self.text, self.spans, chosen, mark, values)
+            unusual = _read_dates(self.text, self.spans, chosen, values)
         if unusual:
             rows, places = np.divmod(np.flatnonzero(values == BAD), len(chosen))
             codes, cells, _ = self[rows, chosen[places]].distinct()
@@ -124,13 +140,25 @@ class Written:
         """One column after `as_text` or `as_category`, in a text of its own."""
         cells, unusual = Written(self.text, self.spans.copy()), np.empty(len(self), np.bool_)
         if _trim_plain(cells.text, cells.spans, _inert, unusual):
-            originals = cells[unusual].strings()
-            _learn_characters("".join(originals))
-            cells.spans[unusual] = 0
-            both = Written.joined([cells.packed(), Written.of(list(map(clean, originals)))])
-            both.spans[: len(self)][unusual] = both.spans[len(self) :]
-            return both[: len(self)]
+            _learn_characters("".join(cells[unusual].strings()))
+            return cells.changed(unusual, clean)
         return cells.packed()
+
+    def changed(self, chosen: np.ndarray, change: Callable[[str], str]) -> "Written":
+        """One column with the `chosen` cells changed, in a text of its own."""
+        others = Written(self.text, np.where(chosen[:, None, None], np.uint32(0), self.spans))
+        both = Written.joined([others.packed(), Written.of(list(map(change, self[chosen].strings())))])
+        both.spans[: len(self)][chosen] = both.spans[len(self) :]
+        return both[: len(self)]
+
+    def caseless(self) -> "Written":
+        """One clean column after `caseless`."""
+        text = bytearray(self.text).lower()
+        cells = Written(np.frombuffer(text, np.uint8), self.spans)
+        if text.isascii():
+            return cells
+        starts, stops = np.flatnonzero(cells.text > 127).searchsorted(self.spans[:, 0]).T
+        return cells.changed(starts < stops, caseless)
 
     def hashes(self, seeds: np.ndarray) -> np.ndarray:
         """FNV-1a over the code points of each clean cell of one column, from its seed."""
@@ -207,7 +235,7 @@ def _two_digits(text: np.ndarray, at: Any) -> int:
 
 @helper
 def _iso_date(text: np.ndarray, at: Any, stop: Any) -> float:
-    """YYYY-MM-DD, perhaps with HH:MM:SS, a fraction and Z, or else BAD."""
+    """YYYY-MM-DD, perhaps with HH:MM, seconds, a fraction and a zone, or else BAD."""
     year = 100 * _two_digits(text, at) + _two_digits(text, at + U(2))
     month, day = _two_digits(text, at + U(5)), _two_digits(text, at + U(8))
     if text[at + U(4)] != MINUS or text[at + U(7)] != MINUS or not (0 < year < 10_000 and 0 < month <= 12):
@@ -221,16 +249,23 @@ def _iso_date(text: np.ndarray, at: Any, stop: Any) -> float:
     at += U(10)
     if at < stop and (text[at] == SPACE or text[at] == LETTER_T):
         hour, minute = _two_digits(text, at + U(1)), _two_digits(text, at + U(4))
-        second = _two_digits(text, at + U(7))
-        if text[at + U(3)] != COLON or text[at + U(6)] != COLON or hour > 23 or minute > 59 or second > 59:
+        has_seconds = at + U(6) < stop and text[at + U(6)] == COLON
+        second = _two_digits(text, at + U(7)) if has_seconds else 0
+        if text[at + U(3)] != COLON or hour > 23 or minute > 59 or second > 59:
             return BAD
-        seconds, at = seconds + 3600 * hour + 60 * minute + second, at + U(9)
-        if at + ONE < stop and text[at] == POINT and ZERO <= text[at + ONE] <= NINE:
+        seconds, at = seconds + 3600 * hour + 60 * minute + second, at + U(9 if has_seconds else 6)
+        if has_seconds and at + ONE < stop and text[at] == POINT and ZERO <= text[at + ONE] <= NINE:
             after = read_digits(text, at + ONE, U(0))[1]
             for digit in range(1, 7):
                 micros = 10 * micros + (signed(text[at + U(digit)]) - ZERO if at + U(digit) < after else 0)
             at = after
         at += U(at < stop and text[at] == LETTER_Z)
+        if at + U(6) == stop and (text[at] == PLUS or text[at] == MINUS) and text[at + U(3)] == COLON:
+            hours, minutes = _two_digits(text, at + ONE), _two_digits(text, at + U(4))
+            if hours > 23 or minutes > 59 or not 1 < year < 9999:
+                return BAD
+            ahead = 3600 * hours + 60 * minutes
+            seconds, at = seconds - ahead if text[at] == PLUS else seconds + ahead, stop
     return (1_000_000 * seconds + micros) / 1e6 if at == stop else BAD
 
 
@@ -316,6 +351,7 @@ def _trim_plain(text: np.ndarray, spans: np.ndarray, inert: np.ndarray, unusual:
         length = signed(stop - start)
         odd = length > 0 and (
             (length <= 5 and _MAY_RESPELL[text[start]])
+            or (length <= 7 and text[start] == HASH)  # A spreadsheet's error.
             or (text[start] == QUOTE and start > U(spans[cell, 0, 0]))
             or (length > 2 and text[stop - U(2)] == POINT and text[stop - ONE] == ZERO)
             or (length >= 19 and text[start + U(4)] == MINUS and text[start + U(13)] == COLON)

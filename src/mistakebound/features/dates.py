@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class Dates(FeatureBlock):
     earliest: np.ndarray
     latest: np.ndarray
     has_hours: np.ndarray  # whether any time in the sample was not a midnight
+    # Whether a time on the first day of 1970 is a time of day, with no weekday or month.
+    has_times_of_day: bool = True
 
     tag = "dates"
 
@@ -51,6 +53,10 @@ class Dates(FeatureBlock):
         spreads, has_hours = np.maximum((late - early) / 2, DAY), np.array([(t % DAY).any() for t in times])
         block = cls(sample.rows.kinds, columns, first, centres, spreads, centres, centres, has_hours)
         return block.extended(sample.rows, first)
+
+    @classmethod
+    def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
+        return super().restored(kinds, {"has_times_of_day": False} | saved)
 
     @property
     def stop(self) -> int:
@@ -75,14 +81,19 @@ class Dates(FeatureBlock):
         return f"{self.columns[column]} {NAMES[own]}" if self.first <= feature < self.stop else None
 
     def describe(self) -> dict[str, str]:
-        hours = zip(self.columns, self.has_hours.tolist(), strict=True)
-        return {name: f"weekday, month{', hour' * has_hours} and trend" for name, has_hours in hours}
+        phrases = {}
+        for k, name in enumerate(self.columns):
+            if self.has_times_of_day and self.earliest[k] >= 0 and 0 < self.latest[k] <= DAY:
+                phrases[name] = "hour and trend"
+            else:
+                phrases[name] = f"weekday, month{', hour' if self.has_hours[k] else ''} and trend"
+        return phrases
 
     def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
         terms, months = [], graph.cast(graph.apply("Identity", _month_by_day()), np.int64)
         by_column = np.split(weights[self.first : self.stop], len(self.columns))
         for name, own, recipe in zip(self.columns, by_column, self._recipes, strict=True):
-            _, centre, spread, earliest, latest, has_hours = recipe
+            _, centre, spread, earliest, latest, has_hours, _ = recipe
             missing = graph.apply("IsNaN", name)
             time = graph.apply("Where", missing, centre, name)
             trend = graph.apply("Sub", graph.apply("Min", graph.apply("Max", time, earliest), latest), centre)
@@ -104,9 +115,11 @@ class Dates(FeatureBlock):
                 ),
                 (graph.apply("Mod", hour, 24), has_hours * own[HOURS:], 0 * own[0]),
             ]
-            for place, rows, if_missing in parts:
+            for k, (place, rows, if_missing) in enumerate(parts):
+                if self.has_times_of_day and k < 2:
+                    place = graph.apply("Where", graph.apply("Equal", day, 0), len(rows) + 1, place)
                 place = graph.apply("Where", missing, len(rows), place)
-                terms.append(graph.apply("Gather", np.vstack([rows, if_missing]), place))
+                terms.append(graph.apply("Gather", np.vstack([rows, if_missing, 0 * own[0]]), place))
         return terms
 
     def _reaching(self, earliest: np.ndarray, latest: np.ndarray) -> Self:
@@ -125,7 +138,7 @@ class Dates(FeatureBlock):
     @cached_property
     def _recipes(self) -> np.ndarray:
         parts = self._places, self.centres, self.spreads, self.earliest, self.latest, self.has_hours
-        return np.stack(parts, axis=1)
+        return np.stack([*parts, np.full(len(self.columns), self.has_times_of_day)], axis=1)
 
 
 @cache
@@ -147,7 +160,7 @@ def _write(
     for i in range(len(numbers)):
         at = ends[i]
         for j in range(len(recipes)):
-            place, centre, spread, earliest, latest, has_hours = recipes[j]
+            place, centre, spread, earliest, latest, has_hours, has_times_of_day = recipes[j]
             time, own = numbers[i, int(place)], first + WIDTH * j
             if not abs(time) < 1e18:
                 values[at], columns[at] = 1, own + MISSING
@@ -157,8 +170,10 @@ def _write(
             day = hour // 24
             values[at], columns[at] = (min(max(time, earliest), latest) - centre) / spread, own + TREND
             at += values[at] != 0
-            values[at], columns[at] = 1, own + WEEKDAYS + (day + THURSDAY) % 7
-            values[at + 1], columns[at + 1] = 1, own + MONTHS + months[day % CYCLE]
-            values[at + 2], columns[at + 2] = 1, own + HOURS + hour % 24
-            at += 3 if has_hours else 2
+            if day or not has_times_of_day:
+                values[at], columns[at] = 1, own + WEEKDAYS + (day + THURSDAY) % 7
+                values[at + 1], columns[at + 1] = 1, own + MONTHS + months[day % CYCLE]
+                at += 2
+            values[at], columns[at] = 1, own + HOURS + hour % 24
+            at += has_hours != 0
         ends[i] = at

@@ -112,7 +112,7 @@ class Encoding(Writer):
         if rows.__class__ is not Table or not self.kinds or rows.kinds is self.kinds:
             return rows
         same = rows.kinds == self.kinds and list(rows.kinds) == list(self.kinds)
-        return rows if same else Table.of(rows.columns, self.kinds)
+        return rows if same else rows.with_columns(self.kinds)
 
     def _with_each(self, changed: Callable[[int, int], FeatureBlock]) -> "Encoding":
         result = self

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from mistakebound.data.cells import GAPS, as_category
+from mistakebound.data.case import caseless
+from mistakebound.data.cells import GAPS, SHEET_ERRORS, Notation, as_category
+from mistakebound.data.form import Form
 from mistakebound.data.labels import respelling
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, lean_kernel
@@ -31,6 +33,7 @@ class Indicators(FeatureBlock):
     # A hash table of the categories: each slot has a hash and its feature plus 1, or is empty.
     slots: np.ndarray = field(repr=False)
     end: int = field(repr=False)
+    exact_categories: bool  # as in the schema. If not, `known` has the first spelling of each.
 
     tag = "indicators"
     fills_rows = True
@@ -40,13 +43,16 @@ class Indicators(FeatureBlock):
         kinds = sample.rows.kinds
         chosen = {*sample.columns("number"), *sample.columns("category")}.difference(sample.many_valued)
         columns = [name for name in kinds if name in chosen]
-        empty = cls.restored(kinds, {"columns": columns, "first": first, "known": {}})
+        empty = cls.restored(
+            kinds, {"columns": columns, "first": first, "known": {}, "exact_categories": False}
+        )
         return empty.extended(sample.rows, first) if columns else None
 
     @classmethod
     def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
         columns, first = saved["columns"], saved["first"]
-        empty = cls(kinds, columns, first, {name: {} for name in columns}, np.zeros((1, 2), np.uint64), first)
+        slots, exact = np.zeros((1, 2), np.uint64), saved.get("exact_categories", True)
+        empty = cls(kinds, columns, first, {name: {} for name in columns}, slots, first, exact)
         return empty._with(saved["known"])
 
     @property
@@ -100,18 +106,24 @@ class Indicators(FeatureBlock):
         for name, known in self.known.items():
             if known:
                 rows = np.pad(weights[list(known.values())], [(1, 0), (0, 0)])
-                terms.append(graph.apply("Gather", rows, _position(graph, name, self.kinds[name], known)))
+                terms.append(graph.apply("Gather", rows, self._position(graph, name)))
         return terms
+
+    def _position(self, graph: "Graph", column: str) -> str:
+        """Each cell's position among the column's known values, from 1, or 0 if it is not there."""
+        if self.kinds[column] == "number":
+            return graph.cast(graph.apply("IsNaN", column), np.int64)
+        # The gap comes first, so that a category `NA` takes that cell from it.
+        values = sorted(enumerate(self.known[column], 1), key=lambda pair: bool(pair[1]))
+        exact = self.exact_categories
+        return graph.look_up(column, {cell: at for at, value in values for cell in spellings(value, exact)})
 
     def _grown(self, met: dict[str, Iterable[str]], free: int) -> Self:
         """With a feature for each new value, by column and then alphabetically."""
         added = {}
         for name in filter(met.__contains__, self.columns):
             known = self.known[name]
-            new, room = (
-                sorted(value for value in met[name] if value not in known),
-                MAX_CATEGORIES - len(known),
-            )
+            new, room = self._new_values(known, met[name]), MAX_CATEGORIES - len(known)
             if 0 < room <= len(new):
                 log.warning(
                     "Column %r has reached %d categories; later ones count for nothing. Read it as text to"
@@ -123,13 +135,18 @@ class Indicators(FeatureBlock):
             free += len(added[name])
         return self._with(added) if any(added.values()) else self
 
+    def _new_values(self, known: Iterable[str], met: Iterable[str]) -> list[str]:
+        key = str if self.exact_categories else caseless
+        taken = set(map(key, known))
+        return sorted((value for value in met if key(value) not in taken), key=key)
+
     def _with(self, added: dict[str, dict[str, int]]) -> Self:
         features = Counter(feature for values in added.values() for feature in values.values())
         if features and (min(features) < self.end or max(features.values()) > 1):
             raise ValueError("two indicators share a feature")
         known = self.known | {name: self.known[name] | values for name, values in added.items()}
         new = [
-            (category_hash(name, value), feature + 1)
+            (category_hash(name, value, self.exact_categories), feature + 1)
             for name, values in added.items()
             if self.kinds[name] == "category"
             for value, feature in values.items()
@@ -174,22 +191,17 @@ class Indicators(FeatureBlock):
         return {j: (name, value) for name, known in self.known.items() for value, j in known.items()}
 
 
-def _position(graph: "Graph", column: str, kind: str, values: Iterable[str]) -> str:
-    """Each cell's position among `values`, from 1, or 0 if it is not there."""
-    if kind == "number":
-        return graph.cast(graph.apply("IsNaN", column), np.int64)
-    return graph.look_up(
-        column, {cell: at for at, value in enumerate(values, 1) for cell in spellings(value)}
-    )
-
-
-def spellings(category: str) -> list[str]:
+def spellings(category: str, exact: bool) -> list[str]:
     """The usual cells that the table reader takes for `category`, such as `NA` for a gap."""
     bases = [category, f"{category}.0"] if category else [*GAPS, "NaN"]
-    cells = {
-        space + case(base) for base in bases for case in (str, str.upper, str.title) for space in ("", " ")
-    }
-    return sorted(cell for cell in cells if as_category(cell) == category)
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    cells = {space + case(base) for base in bases for case in cases for space in ("", " ")}
+    if exact:
+        return sorted(cell for cell in cells if as_category(cell) == category)
+    if not category:
+        return sorted(cells | SHEET_ERRORS)
+    read = Notation(form=Form(keeps_na=True)).category
+    return sorted(cell for cell in cells if caseless(read(cell)) == caseless(category))
 
 
 @helper

@@ -42,6 +42,7 @@ class Tiles(FeatureBlock):
     categories: list[list[str]]  # for each category column, by position, which is in the order of hashes
     cuts: np.ndarray  # rows of tiling, column, slope and shift. The tilings with most cuts come first.
     limit: int  # on one tiling's features. If it has more tiles, they are hashed.
+    exact_categories: bool = False  # as in the schema
 
     tag = "tiles"
     draws_on_labels = True
@@ -89,6 +90,10 @@ class Tiles(FeatureBlock):
         rows = _as_table(X, chosen, {f"feature {j}": "number" for j in chosen})
         tiles = cls.learn(sample(rows), X.shape[1])
         return tiles and replace(tiles, kinds={})
+
+    @classmethod
+    def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
+        return super().restored(kinds, {"exact_categories": True} | saved)
 
     def cells_of(self, X: Matrix) -> Table:
         """What it reads of a matrix."""
@@ -232,7 +237,9 @@ class Tiles(FeatureBlock):
             :, level.argsort(kind="stable")
         ]
         named = zip(self.columns[len(self.knots) :], self.categories, strict=True)
-        hashes = [category_hash(name, value) for name, known in named for value in known]
+        hashes = [
+            category_hash(name, value, self.exact_categories) for name, known in named for value in known
+        ]
         bounds = np.cumsum([0] * (len(self.knots) + 1) + list(map(len, self.categories)))
         return (
             np.stack([self._places, bounds[:-1], bounds[1:]], axis=1),

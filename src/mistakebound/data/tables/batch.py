@@ -9,10 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mistakebound.data.cells import Notation, spelled
+from mistakebound.data.cells import BAD, Notation, spelled
 from mistakebound.data.files import Chunk
 from mistakebound.data.limits import SAMPLE_BYTES
+from mistakebound.data.lists import LIST_TYPES
 from mistakebound.data.reader import Ranges, Spans, spread_ranges
+from mistakebound.data.simd import PADDING
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
@@ -44,15 +46,36 @@ class Column:
     def numbers(self, notation: Notation, dates: bool) -> np.ndarray:
         values = self.values
         if isinstance(values, Written):
-            numbers = values.numbers([0], Notation() if self.kind == "number" else notation, dates)[:, 0]
+            numbers = values.numbers(
+                [0], Notation(form=notation.form) if self.kind == "number" else notation, dates
+            )[:, 0]
         elif dates and values.dtype.kind == "M":
             micros = values.astype("M8[us]")
             numbers = np.where(np.isnat(micros), np.nan, micros.view(np.int64) / 1e6)
         elif not dates and values.dtype.kind in "biufm":
-            numbers = values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
+            numbers = (
+                values / np.timedelta64(1, "s") / notation.unit_seconds if self.is_of_durations else values
+            )
+        elif values.dtype.kind in "iuf":
+            numbers = _dates_of(values, notation)
         else:
             numbers = _numbers_of(list(values), notation, dates)
         return numbers if self.codes is None else np.append(numbers, np.nan)[self.codes]
+
+    def cells(self) -> list[Any]:
+        """Each row's value, as a Python object."""
+        values = self.values.strings() if isinstance(self.values, Written) else list(self.values)
+        return values if self.codes is None else [values[code] if code >= 0 else None for code in self.codes]
+
+    @property
+    def is_of_durations(self) -> bool:
+        return isinstance(self.values, np.ndarray) and self.values.dtype.kind == "m"
+
+    def holds(self, types: tuple[type, ...]) -> bool:
+        """Whether any value is a Python object of those types."""
+        if isinstance(self.values, Written) or self.values.dtype != object:
+            return False
+        return any(issubclass(found, types) for found in set(map(type, self.values)))
 
     def written(self, merge: bool) -> tuple[np.ndarray, Written]:
         """A code for each row, and the text of each code. With `merge`, equal cells share their code."""
@@ -78,6 +101,14 @@ class Column:
         return [cell if type(cell) is str else spelled(cell) for cell in cells]
 
 
+def _dates_of(numbers: np.ndarray, notation: Notation) -> np.ndarray:
+    """Unix time, or days such as 20240825."""
+    seconds = notation.unix_times(numbers) if notation.form.ticks else np.full(len(numbers), BAD)
+    distinct, codes = np.unique(numbers[others := seconds == BAD], return_inverse=True)
+    seconds[others] = np.array(list(map(notation.date, distinct.tolist())), float)[codes]
+    return seconds
+
+
 def _numbers_of(cells: list[Any], notation: Notation, dates: bool) -> np.ndarray:
     """Python values, in bulk if they are all text or all plain numbers."""
     types = set(map(type, cells)) - {type(None)}
@@ -101,8 +132,34 @@ class Batch:
     chunk: Chunk | None = None
     # For each other row, the number of well-formed rows before it, and its fault.
     malformed: Sequence[tuple[int, Fault]] = field(default_factory=list)
-    empty_row: Callable[[], str] | None = None  # The place of a row of empty cells that comes before others.
+    # For each row of the grid that had only empty cells and was left out, the number of rows before it.
+    empty_rows: Sequence[int] = ()
     records: Sequence[Mapping[str, Any]] | None = None  # The rows as they came, if each has its own keys.
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """Some of the rows, in their order."""
+        return replace(
+            self,
+            count=len(rows),
+            place=lambda row: self.place(rows[row]),
+            grid=None if self.grid is None else Written(self.grid.text, self.grid.spans[rows]),
+            typed=lambda index: self.typed(index)[rows],
+            records=None if self.records is None else [self.records[row] for row in rows.tolist()],
+        )
+
+    def with_empty_rows(self) -> "Batch":
+        """Where each row gets an answer, they count as rows of gaps."""
+        if self.grid is None or not len(self.empty_rows):
+            return self
+        spans = np.insert(self.grid.spans, self.empty_rows, len(self.grid.text) - PADDING, axis=0)
+        rows = np.insert(np.arange(self.count), self.empty_rows, -1)
+        return replace(
+            self,
+            count=len(rows),
+            place=lambda row: self.place(rows[row]) if rows[row] >= 0 else "An empty row",
+            grid=Written(self.grid.text, spans),
+            empty_rows=(),
+        )
 
     def column(self, index: int) -> Column:
         if self.grid is not None and self._in_grid([index]):
@@ -135,6 +192,11 @@ class Batch:
     def strings(self, index: int) -> np.ndarray:
         codes, cells = self.column(index).written(merge=False)
         return np.array(cells.strings(), object)[codes]
+
+    def cells(self, index: int) -> list[Any]:
+        """As `strings`, but lists and arrays stay whole."""
+        column = self.column(index)
+        return column.cells() if column.holds(LIST_TYPES) else self.strings(index).tolist()
 
     def counts(self, columns: Sequence[int], shapes: bool = False) -> list[Counter[str]]:
         """How often each text occurs in each column. As `shapes`, numbers are few: all digits but 0 are 1."""

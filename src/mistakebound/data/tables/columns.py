@@ -1,40 +1,24 @@
 """What each column is for: the label, the weight, the ID, or a feature of some kind."""
 
 import logging
-import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mistakebound.data.cells import (
-    CURRENCIES,
-    GROUPED,
-    NUMBER_GAPS,
-    Notation,
-    bare,
-    date_orders,
-    is_gap,
-    looks_like_number,
-)
-from mistakebound.data.labels import lookalikes
+from mistakebound.data.cells import bare, looks_like_number, split_unit
+from mistakebound.data.form import Form
 from mistakebound.data.limits import MAX_COLUMNS
 from mistakebound.data.options import ReadOptions, Request, Schema
-from mistakebound.data.reader import spread
 from mistakebound.data.tables.batch import RawTable
+from mistakebound.data.times import date_orders
 from mistakebound.errors import InputError, listed, quoted
 
 logger = logging.getLogger(__name__)
 
-_WITH_UNIT = re.compile(r"[<>~]?\s?[+-]?\d[\d.,]*\s?[^\W\d]{0,6}")
-# About a word, in scripts without spaces: Chinese and kanji; then kana, Thai, Lao, Tibetan, Burmese, Khmer.
-_UNSPACED_WORD = re.compile("[\u3400-\u9fff]{2}|[\u3040-\u30ff\u0e00-\u109f\u1780-\u17ff\u3400-\u9fff]{4}")
-_DAY_AND_MONTH = re.compile(r"([A-Za-z]+,? )?\d\d?[-/]\d")
-# In milliseconds or a finer unit, but not a day and time such as 202408251305.
-_FINE_UNIX_TIME = re.compile(r"-?(?!(19|20)\d\d[01]\d[0-3]\d\d{4}(\d\d)?$)\d{11,19}(\.0)?")
-_CELLS_JUDGED = 500  # Of a column's different cells, where each takes some work.
+_LABEL_NAMES = ("label", "labels", "target", "class")
+_PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_.*")
 
 
 @dataclass(frozen=True)
@@ -115,22 +99,16 @@ def training_roles(table: RawTable, request: Request, spare: set[int], width: in
         raise InputError(f"{quoted(names[target])} cannot be both the label and the weight.")
     chosen = {find.named(name, "--kind"): kind for name, kind in options.kinds.items()}
     unused = {find.named(name, "--drop") for name in options.drop} | {target, weight, identifier}
-    unused |= (spare | table.row_names) - set(chosen)
-    if table.header and not table.header[0].strip() and 0 not in unused | set(chosen):
-        logger.info("%s: the first column has no name, so it is left out as row numbers.", table.name)
-        unused.add(0)
-    unused |= {index for index, name in enumerate(names) if name.startswith("__index_level_")}  # From pandas.
+    numbering = {index for index, name in enumerate(names) if _PANDAS_INDEX.fullmatch(name)}
+    if table.header and not table.header[0].strip():
+        numbering.add(0)
+    numbering = (numbering | table.row_names) - unused - chosen.keys()
+    unused |= numbering | (spare - chosen.keys())
     features = [index for index in range(len(names)) if index not in unused]
     own = [index for index in features if index < table.width]
-    if target is None and request.labelled and len(features) > 1 and own:
-        features.remove(target := own[-1])
-        logger.info("The label is the last column, %s. Name another with --target.", quoted(names[target]))
-    elif target is None and width and len(features) == width + 1:
-        logger.warning(
-            "%s has one column more than the model takes, so the last, %s, is left out as the label. "
-            "Name another with --drop.",
-            *(table.name, quoted(names[features.pop()])),
-        )
+    has_one_spare = bool(width) and len(features) == width + 1
+    if target is None and own and len(features) > 1 and (request.labelled or has_one_spare):
+        features.remove(target := _label(table, names, own, request.labelled))
     if not features or (request.labelled and target is None):
         hint = " Separate cells with commas, semicolons, tabs, bars or spaces." if table.width == 1 else ""
         raise InputError(f"{table.name} needs a label column and at least one other.{hint}")
@@ -139,7 +117,8 @@ def training_roles(table: RawTable, request: Request, spare: set[int], width: in
         columns=tuple(
             names[index] for index in sorted({*range(table.width), *features, target or 0, weight or 0})
         ),
-        kinds={names[index]: chosen.get(index, "") for index in features},
+        kinds={names[index]: chosen.get(index, "number" if width else "") for index in features},
+        left_out={names[index]: "row numbers" for index in sorted(numbering)},
         target=None if target is None else names[target],
         weight=None if weight is None else names[weight],
         hash_bits=options.hash_bits,
@@ -149,15 +128,34 @@ def training_roles(table: RawTable, request: Request, spare: set[int], width: in
     )
 
 
+def _label(table: RawTable, names: list[str], own: list[int], is_needed: bool) -> int:
+    """Where no option names it. Unless it `is_needed`, it is a column that a model of arrays cannot take."""
+    named = [index for index in own if folded(names[index]) in _LABEL_NAMES]
+    if len(named) == 1 or own[-1] in named:
+        if is_needed:
+            logger.info("The label is the column %s. Name another with --target.", quoted(names[named[-1]]))
+        return named[-1]
+    if not is_needed:
+        raise InputError(
+            f"{table.name} has one column more than the model takes, and a model of arrays knows no names. "
+            f"Leave one of {listed(names, 20)} out with --drop COLUMN, or name an ID with --id."
+        )
+    if named:
+        candidates = listed(names[index] for index in named)
+        raise InputError(f"{table.name} has the columns {candidates}. Name the label with --target.")
+    logger.info("The label is the last column, %s. Name another with --target.", quoted(names[own[-1]]))
+    return own[-1]
+
+
 def locate(table: RawTable, schema: Schema, options: ReadOptions, request: Request) -> Layout:
     """Where a table has the columns of `schema`: by name, in any order, or else by position."""
     names = column_names(table)
-    by_name = table.header is not None and (schema.header or set(schema.kinds) <= set(names))
+    by_name = table.header is not None and (schema.header or set(schema.inputs) <= set(names))
     find = Finder(names if by_name else _names_by_position(table, schema), table.name)
-    features = {name: index for name in schema.kinds if (index := find.get(name)) is not None}
+    features = {name: index for name in schema.inputs if (index := find.get(name)) is not None}
     owners = {index: name for name, index in features.items()}
     owners |= {index: name for index, name in enumerate(names) if by_name and name in features}
-    if lacking := [name for name in schema.kinds if owners.get(features.get(name, -1)) != name]:
+    if lacking := [name for name in schema.inputs if owners.get(features.get(name, -1)) != name]:
         raise InputError(
             f"{table.name} lacks the training column{'s' * (len(lacking) > 1)} {listed(lacking)}. "
             f"It has {listed(names, 20)}."
@@ -176,7 +174,7 @@ def locate(table: RawTable, schema: Schema, options: ReadOptions, request: Reque
 
 def _names_by_position(table: RawTable, schema: Schema) -> Sequence[str]:
     unlabelled = [name for name in schema.columns if name != schema.target]
-    for names in (schema.columns, unlabelled, list(schema.kinds)):
+    for names in (schema.columns, unlabelled, list(schema.inputs)):
         if len(own := [name for name in names if name not in table.partitions]) == table.width:
             return [*own, *table.partitions]
     raise InputError(
@@ -195,92 +193,15 @@ def warn_of_extra_columns(table: RawTable, schema: Schema) -> None:
         )
 
 
-def _filled(cells: Mapping[str, int]) -> dict[str, int]:
-    return {cell: count for cell, count in cells.items() if len(cell) > 4 or cell.lower() not in NUMBER_GAPS}
-
-
-def holds_numbers(cells: Mapping[str, int]) -> bool:
-    """A column that is nearly all numbers is a number column, and its other cells are then bad rows."""
-    filled = _filled(cells)
-    return sum(count for cell, count in filled.items() if looks_like_number(cell)) >= 0.9 * sum(
-        filled.values()
-    )
-
-
-def decide_kind(
-    name: str, cells: Mapping[str, int], find_dates: bool = False, day_first: bool | None = None
-) -> str:
-    """From how often each stripped cell occurs. Dates are categories, unless `find_dates`."""
-    filled = _filled(cells)
-    if holds_numbers(filled):
-        if len(signs := set(CURRENCIES).intersection("".join(filled))) > 1:
-            logger.warning(
-                "Column %s mixes %s, which are read as one unit.", quoted(name), listed(sorted(signs))
-            )
-        return "number"
-    total, others = sum(filled.values()), [cell for cell in filled if not looks_like_number(cell)]
-    numbers, judged = total - sum(filled[cell] for cell in others), spread(others, _CELLS_JUDGED)
-    dates = [cell for cell in judged if date_orders(cell)]
-    if sum(filled[cell] for cell in dates) * (total - numbers) >= 0.9 * total * sum(
-        map(filled.__getitem__, judged)
-    ):
-        notation = Notation(day_first=proven_order(others) if day_first is None else day_first)
-        if find_dates and not numbers and all(math.isfinite(notation.date(cell)) for cell in others):
-            return "date"
-        logger.warning(
-            "Column %s holds dates, and each is read as a category of its own. "
-            "Read them as times with --kind %s=date, or leave them out with --drop.",
-            *(quoted(name), name),
-        )
-        return "category"
-    with_units = sum(filled[cell] for cell in others if _WITH_UNIT.fullmatch(cell))
-    if numbers >= 0.25 * total or (numbers + with_units >= 0.9 * total and len(filled) > 20):
-        logger.warning(
-            "Column %s holds numbers, but also cells such as %s, so it is read as categories. "
-            "Mend those cells, or choose with --kind.",
-            *map(quoted, (name, others[0])),
-        )
-        return "category"
-    words = sum(_count_words(cell) * count for cell, count in cells.items() if not is_gap(cell)) / total
-    mostly_distinct = len(filled) > total / 2
-    if words >= 4 or (words >= 1.5 and mostly_distinct):
-        return "text"
-    if not mostly_distinct and (pair := lookalikes(filled)):
-        logger.warning("In column %s, %s look alike, but are two categories.", quoted(name), pair)
-    return "category"
-
-
-def _count_words(cell: str) -> int:
-    return max(len(cell.split()), 0 if cell.isascii() else len(_UNSPACED_WORD.findall(cell)))
-
-
-def proven_order(dates: Iterable[str]) -> bool | None:
-    """Whether some dates prove that the day comes first, as 25/08/2024 does, or that the month does."""
-    slashed = [cell for cell in dates if _DAY_AND_MONTH.match(cell)]
-    proofs = {
-        orders.pop() for cell in spread(slashed, _CELLS_JUDGED) if len(orders := date_orders(cell)) == 1
-    }
-    return proofs.pop() if len(proofs) == 1 else None
-
-
-def points_may_group(separator: str | None, columns: Iterable[Counter[str]]) -> bool:
-    """Places that write 1.234 for 1234 separate with semicolons. Among tabs, the sign is 229 beside 1.787."""
-    if separator != "\t":
-        return separator == ";"
-    grouped, numbers = re.compile(GROUPED[","]).fullmatch, (list(map(bare, cells)) for cells in columns)
-    return any(any(map(str.isdecimal, cells)) and any(map(grouped, cells)) for cells in numbers)
-
-
-def unreadable(name: str, kind: str, cell: str, fix: str = "") -> str:
+def unreadable(name: str, kind: str, form: Form, cell: str, fix: str = "") -> str:
     """Why a cell of a number or date column makes a bad row."""
     fix = fix or f"Mend the cell, or train with --kind {name}=category or --drop {name}."
-    if kind == "date" and _FINE_UNIX_TIME.fullmatch(cell):
-        return (
-            f"{quoted(cell)} in the date column {quoted(name)} looks like Unix time in milliseconds "
-            "or a finer unit.\n"
-            'Write the dates as text, as pandas does with to_json(date_format="iso"), or in Unix seconds. '
-            f"Or train with --kind {name}=number."
-        )
+    if form.length:
+        return f"{quoted(cell)} in the column {quoted(name)} is not a list of {form.length:,} finite numbers."
+    number, unit = split_unit(cell)
+    if form.unit and unit not in ("", form.unit):
+        return f"{quoted(cell)} in the number column {quoted(name)} is not in {quoted(form.unit)}. {fix}"
+    cell = number if form.unit else cell
     if kind == "date":
         fix = "Say which comes first with --day-first or --month-first." if date_orders(cell) else fix
         return f"{quoted(cell)} in the date column {quoted(name)} is not clearly a date. {fix}"

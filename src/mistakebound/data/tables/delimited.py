@@ -67,12 +67,13 @@ class FastTextTable(LineTable):
 
     def __init__(self, file: File, schema: Schema | None) -> None:
         super().__init__(file)
-        fits = schema and len(schema.kinds) == 1 and schema.target
-        self.header = (*schema.kinds, str(schema.target)) if schema and fits else ("text", "label")
+        fits = schema and len(schema.inputs) == 1 and schema.target
+        self.header = (*schema.inputs, str(schema.target)) if schema and fits else ("text", "label")
         self.width, self.stored_kinds = 2, {0: "text"}
 
     def parse(self, chunk: Chunk) -> Batch:
-        lines = Dialect("\n", False, 1).split(chunk.codes, chunk.stops)[1].spans[:, 0].astype(np.int64)
+        records, cells = Dialect("\n", False, 1).split(chunk.codes, chunk.stops)
+        lines = cells.spans[:, 0].astype(np.int64)
         found = [match.span() for match in _LABELS.finditer(chunk.codes.data)]
         labels = np.array(found, np.int64).reshape(-1, 2)
         before = chunk.codes[labels[:, 0] - 1]  # Before the first byte comes the padding at the end.
@@ -91,7 +92,14 @@ class FastTextTable(LineTable):
             if chunk.text[start:stop].strip():
                 raise InputError(f"{chunk.place(start)} has a label in mid-text. Put it first or last.")
         grid = Written(chunk.codes, spans.astype(np.uint32))
-        return Batch(len(lines), chunk.size, lambda row: chunk.place(lines[row, 0]), grid, chunk=chunk)
+        return Batch(
+            len(lines),
+            chunk.size,
+            lambda row: chunk.place(lines[row, 0]),
+            grid,
+            chunk=chunk,
+            empty_rows=_empty_rows(records, 1),
+        )
 
 
 class DelimitedTable(LineTable):
@@ -163,8 +171,6 @@ class DelimitedTable(LineTable):
             return Batch(len(grid), chunk.size, place, grid, chunk=chunk)
         good = np.flatnonzero(is_good := _is_good(records, self.width))
         bad = np.flatnonzero(~is_good & (records.states < EMPTY))
-        is_blank = (records.states == EMPTY) & (records.widths == self.width)
-        blank = np.flatnonzero(is_blank[: good.max(initial=0)])
         before, faults = np.searchsorted(good, bad).tolist(), (partial(fault, row) for row in bad.tolist())
         return Batch(
             len(grid),
@@ -173,7 +179,7 @@ class DelimitedTable(LineTable):
             grid,
             chunk=chunk,
             malformed=list(zip(before, faults, strict=True)),
-            empty_row=partial(place, blank[0]) if len(blank) else None,
+            empty_rows=_empty_rows(records, self.width),
         )
 
     def _whole_rows(self, text: bytes) -> int:
@@ -239,6 +245,12 @@ def _is_good(records: Records, width: int) -> np.ndarray:
     return (records.widths == width) & (records.states <= QUOTED)
 
 
+def _empty_rows(records: Records, width: int) -> list[int]:
+    """For each row of empty cells, the number of good rows before it."""
+    is_empty = (records.states == EMPTY) & (records.widths == width)
+    return np.cumsum(_is_good(records, width))[is_empty].tolist()
+
+
 def _sniff_dialect(file: File, forced: str | None, schema: Schema | None) -> Dialect:
     """The separator that gives the most rows one width."""
     head, is_csv = file.text_head, file.suffix == ".csv" or bool(schema and schema.separator == ",")
@@ -248,14 +260,14 @@ def _sniff_dialect(file: File, forced: str | None, schema: Schema | None) -> Dia
     separators = {"tsv": "\t", "csv": SEPARATORS[1:]}.get(forced or "", SEPARATORS)
     fits = [_fit(head, separator, is_csv) for separator in separators if separator.encode() in head]
     share, best = max(fits or [(0.0, whole_lines())], key=lambda fit: fit[0])
-    one_text = schema and list(schema.kinds.values()) in (["text"], ["category"], ["date"])
+    one_text = schema and list(schema.inputs.values()) in (["text"], ["category"], ["date"])
     if one_text and file.suffix not in (".csv", ".tsv"):
         # For a model of text alone, plain lines are rows, whatever punctuation they hold.
         prose = best.separator != "\t" and not re.search(re.escape(best.separator).encode() + rb"\S", head)
         if prose or (share < 0.9 and best.separator != "\t"):
             share = 0
     was_spaced = schema and schema.separator == " "
-    if was_spaced or (share < 0.4 and not forced and not (schema and len(schema.kinds) == 1)):
+    if was_spaced or (share < 0.4 and not forced and not (schema and len(schema.inputs) == 1)):
         spaced_share, spaced = _fit(head, " ", is_csv)
         if spaced_share > share and spaced_share >= (0.4 if was_spaced else 0.75):
             return spaced
@@ -331,8 +343,8 @@ def _has_names(row: list[str], options: ReadOptions, schema: Schema | None) -> b
 def _is_header(row: list[str], below: Rows, schema: Schema | None) -> bool:
     if len(row) > 2 and row[:-1] == [str(i) for i in range(len(row) - 1)]:  # pandas' default names.
         return not any(other[:-1] == row[:-1] for other in below)
-    if schema and schema.header and schema.kinds and set(schema.kinds) <= set(row):  # Years, perhaps.
-        return not any(set(schema.kinds) <= set(other) for other in below)
+    if schema and schema.header and schema.inputs and set(schema.inputs) <= set(row):  # Years, perhaps.
+        return not any(set(schema.inputs) <= set(other) for other in below)
     columns = list(zip(row, zip(*below, strict=True), strict=False))
     over_numbers = [cell for cell, column in columns if _mostly_numbers(column) and cell]
     words = sum(map(_is_word, over_numbers))

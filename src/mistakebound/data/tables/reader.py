@@ -2,12 +2,10 @@
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -15,30 +13,23 @@ import numpy as np
 
 from mistakebound.data.arrays import with_targets
 from mistakebound.data.block import Block
-from mistakebound.data.cells import UNSURE, Notation, as_category, as_text, proven_decimal
+from mistakebound.data.cells import UNSURE, Notation
 from mistakebound.data.files import File
 from mistakebound.data.labels import Labels
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.reader import Job, Ranges, Spans, bad_row, spread
-from mistakebound.data.table import Spellings, Table, column_seed, names_in
+from mistakebound.data.table import Table
 from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
-from mistakebound.data.tables.columns import (
-    Layout,
-    decide_kind,
-    holds_numbers,
-    locate,
-    points_may_group,
-    proven_order,
-    training_roles,
-    unreadable,
-    warn_of_extra_columns,
-)
+from mistakebound.data.tables.columns import Layout, locate, training_roles, unreadable, warn_of_extra_columns
 from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable
+from mistakebound.data.tables.features import FeatureReader
 from mistakebound.data.tables.records import JsonTable, MemoryTable
+from mistakebound.data.tables.sample import Sample, with_kinds, with_partitions
 from mistakebound.data.tables.target import SampledTarget, TargetReader, with_task
+from mistakebound.data.tables.totals import Cells, last_totals, rows_of
 from mistakebound.data.targets import Targets
 from mistakebound.data.written import Written
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import quoted
 
 logger = logging.getLogger(__name__)
 _FILES_SAMPLED = 8
@@ -67,7 +58,8 @@ def open_tables(formats: dict[File, str], request: Request) -> tuple[list["Table
         table.partitions = _partitions(file, but=table.header or ())
         tables.append(table)
     width = math.prod(request.schema.shape) if request.schema and request.schema.shape else 0
-    return _readers(tables, replace(request, schema=schema), width)
+    samples = [Sample(table, may_have_totals=request.labelled) for table in tables]
+    return _readers(samples, replace(request, schema=schema), width)
 
 
 def _partitions(file: File, but: Sequence[str]) -> dict[str, str]:
@@ -80,7 +72,8 @@ def _partitions(file: File, but: Sequence[str]) -> dict[str, str]:
 def read_frame(data: Any, y: Targets | None, weights: Any, request: Request) -> tuple[Block, Schema]:
     """A table in memory. Its labels are `y` or else one of its columns, and keep their type."""
     table = MemoryTable(data, request.schema)
-    (reader,), schema = _readers([table], replace(request, labelled=request.labelled and y is None))
+    sample = Sample(table, may_have_totals=request.labelled and request.schema is None)
+    (reader,), schema = _readers([sample], replace(request, labelled=request.labelled and y is None))
     block, kept = reader.cast(table.whole())
     target = reader.layout.target
     has_classes = target is not None and schema.task == "classify"
@@ -100,138 +93,49 @@ def _typed_labels(column: Column) -> Labels | None:
     return Labels.of(values) if values.dtype.kind in "biuf" else None
 
 
-def _readers(
-    tables: Sequence[RawTable], request: Request, width: int = 0
-) -> tuple[list["TableReader"], Schema]:
-    options, schema, first = request.options, request.schema, tables[0]
-    samples = [_Sample(table) for table in tables]
+def _readers(samples: list[Sample], request: Request, width: int = 0) -> tuple[list["TableReader"], Schema]:
+    """It empties `samples`. `width` is the number of features that a model of arrays takes, or else 0."""
+    options, schema, tables = request.options, request.schema, [sample.table for sample in samples]
     if schema is None:
-        schema = training_roles(first, request, _spare_columns(samples[0], tables), width)
+        schema = training_roles(tables[0], request, samples[0].spare_columns(tables), width)
         options = replace(options, target=None, weight=None)
-        samples[0].warn_of_total()
         for table in tables[1:]:
             warn_of_extra_columns(table, schema)
     layouts = [locate(table, schema, options, request) for table in tables]
     targets = [SampledTarget(s.table, s.batch, each.target) for s, each in zip(samples, layouts, strict=True)]
     schema = with_task(schema, spread(targets, _FILES_SAMPLED), request)
     del targets  # Each sample is freed as soon as it has served.
-    if request.schema is None and not request.as_dicts:
-        sampled = spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED)
-        schema = replace(schema, kinds=_kinds(schema.kinds, sampled, request))
+    if request.schema is None and not request.as_dicts and not width:
+        schema = with_kinds(schema, spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED))
 
     readers: list[TableReader] = []
     for table, layout in zip(tables, layouts, strict=True):
-        notation = _notation(samples.pop(0), layout, schema, request)
+        sample = samples.pop(0)
+        if request.schema and isinstance(table, MemoryTable):
+            notation = _notation_in_memory(schema, request)
+        else:
+            notation = sample.notation(layout, schema, request)
         if not readers and request.schema is None:
             decimal = None if notation.decimal == UNSURE else notation.decimal
             schema = replace(schema, decimal=decimal, day_first=notation.day_first)
-        readers.append(TableReader(table, layout, schema, notation, request))
+        _announce_totals(table, sample.totals)
+        readers.append(TableReader(table, layout, schema, notation, request, sample.totals))
     return readers, schema
 
 
-def _with_partitions(table: RawTable, batch: Batch) -> Batch:
-    def typed(index: int) -> Column:
-        if index < table.width:
-            return batch.typed(index)
-        value = list(table.partitions.values())[index - table.width]
-        return Column(Written.of([value]), np.zeros(batch.count, np.int64))
-
-    return replace(batch, typed=typed) if table.partitions else batch
-
-
-@dataclass(frozen=True)
-class _Sample:
-    table: RawTable
-
-    @cached_property
-    def _batch(self) -> Batch:
-        return _with_partitions(self.table, self.table.sample())
-
-    def batch(self) -> Batch:
-        return self._batch
-
-    def counts(self, columns: Sequence[int | None], shapes: bool = False) -> list[Counter[str]]:
-        """How often each cell occurs. A column whose type says what it is counts as empty."""
-        written = [index for index in columns if index is not None and index not in self.table.stored_kinds]
-        counts = dict(zip(written, self._batch.counts(written, shapes), strict=True)) if written else {}
-        return [counts.get(index, Counter()) for index in columns]  # type: ignore[arg-type]
-
-    def warn_of_total(self) -> None:
-        """A spreadsheet's last row may be a sum, which would pass for an example."""
-        if 0 in self.table.stored_kinds or not self._batch.count:
-            return
-        with suppress(UnicodeDecodeError):  # That matters only if the column is used.
-            *others, last = (cell.strip() for cell in self._batch.strings(0))
-            if last.lower().rstrip(":") in ("total", "totals", "grand total", "sum") and last not in others:
-                message = "%s ends with a row called %s, which is read as an example."
-                logger.warning(message, self.table.name, quoted(last))
-
-
-def _spare_columns(sample: _Sample, tables: Sequence[RawTable]) -> set[int]:
-    """Those left by a separator at the end of each line, and partitions that are the same for every file."""
-    table = sample.table
-    nameless = [index for index in range(table.width) if not table.header or not table.header[index].strip()]
-    empty = {
-        index
-        for index, cells in zip(nameless, sample.counts(nameless, shapes=True), strict=True)
-        if set(cells) == {""}
-    }
-    values = ({other.partitions.get(key) for other in tables} for key in table.partitions)
-    return empty | {index for index, seen in enumerate(values, table.width) if len(seen) == 1 or None in seen}
-
-
-def _kinds(
-    kinds: dict[str, str], sampled: Sequence[tuple[_Sample, Layout]], request: Request
-) -> dict[str, str]:
-    """With those decided that are ""."""
-
-    def counts(names: Sequence[str], shapes: bool) -> Iterator[tuple[str, Counter[str]]]:
-        files = [
-            sample.counts([layout.features[name] for name in names], shapes) for sample, layout in sampled
-        ]
-        for name, (cells, *others) in zip(names, zip(*files, strict=True), strict=True):
-            for more in others:
-                cells.update(more)
-            yield name, cells
-
-    kinds = dict(kinds)
-    for name in [name for name, kind in kinds.items() if not kind]:
-        stored = {sample.table.stored_kinds.get(layout.features[name], "") for sample, layout in sampled}
-        if "list" in stored:
-            raise InputError(
-                f"Column {quoted(name)} of {sampled[0][0].table.name} holds lists. "
-                f"Leave it out with --drop {name}, or read their words with --kind {name}=text."
-            )
-        kinds[name] = stored.pop() if len(stored) == 1 else ""
-    for shapes in (True, False):  # Shapes are few, and enough to tell a column of numbers.
-        for name, cells in counts([name for name, kind in kinds.items() if not kind], shapes):
-            if not shapes or holds_numbers(cells):
-                kinds[name] = decide_kind(name, cells, request.auto, request.options.day_first)
-    return kinds
-
-
-def _notation(sample: _Sample, layout: Layout, schema: Schema, request: Request) -> Notation:
-    """A file is read by what its own cells prove. Rows in memory mean the same alone as in any batch."""
-    options, separator = request.options, sample.table.separator
-    decimal, day_first = options.decimal, options.day_first
-    if request.schema and isinstance(sample.table, MemoryTable):
-        return Notation(
-            decimal or schema.decimal, schema.day_first if day_first is None else day_first, not decimal
-        )
-    numbers, dates = (
-        [layout.features[name] for name, its in schema.kinds.items() if its == kind]
-        for kind in ("number", "date")
+def _notation_in_memory(schema: Schema, request: Request) -> Notation:
+    """Such rows mean the same alone as in any batch."""
+    decimal, day_first = request.options.decimal, request.options.day_first
+    return Notation(
+        decimal or schema.decimal, schema.day_first if day_first is None else day_first, not decimal
     )
-    if not decimal:
-        target = layout.target if schema.task == "regress" else None
-        shapes = sample.counts([layout.weight, target, *numbers], shapes=True)
-        decimal = proven_decimal(set(chain(*shapes))) or (
-            schema.decimal if separator == schema.separator else None
+
+
+def _announce_totals(table: RawTable, totals: list[Cells]) -> None:
+    for cells in totals:
+        logger.info(
+            "%s: the row %s sums up the others, so it is left out.", table.name, quoted(",".join(cells))
         )
-        decimal = decimal or (UNSURE if points_may_group(separator, shapes) else None)
-    if day_first is None:
-        day_first = proven_order(chain(*sample.counts(dates)))
-    return Notation(decimal, schema.day_first if day_first is None else day_first)
 
 
 class _BadCells(NamedTuple):
@@ -253,6 +157,7 @@ class TableReader:
     schema: Schema
     notation: Notation
     request: Request
+    totals: list[Cells]  # The rows that sum up the others, as far as the sample has shown them.
 
     @property
     def run_bytes(self) -> int:
@@ -262,57 +167,50 @@ class TableReader:
         return self.table.spans(size)
 
     def read(self, ranges: Ranges) -> Block:
-        return self._block(partial(self.table.batch, ranges))
+        return self.cast(self._completed(self.table.batch(ranges)))[0]
 
     def stream(self) -> Iterator[Job]:
-        return (partial(self._block, batch) for batch in self.table.stream())
+        return (partial(self._streamed, batch) for batch in self.table.stream())
 
-    def _block(self, batch: Callable[[], Batch]) -> Block:
-        return self.cast(_with_partitions(self.table, batch()))[0]
+    def _streamed(self, read: Callable[[], Batch]) -> Block:
+        """The sample was of the start, so any batch may be the one that ends with the totals."""
+        batch = self._completed(read())
+        may_have_totals = self.request.labelled and not self.totals
+        if may_have_totals and (totals := last_totals(batch, self.table.width, by_sums=False)):
+            _announce_totals(self.table, totals)
+            batch = batch.take(np.arange(batch.count - len(totals)))
+        return self.cast(batch)[0]
+
+    def _completed(self, batch: Batch) -> Batch:
+        is_answered = self.request.live or not self.request.labelled
+        return with_partitions(self.table, batch.with_empty_rows() if is_answered else batch)
 
     def cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         """The good rows, and which of the batch's rows they are."""
+        if not self.totals:
+            return self._cast(batch)
+        with batch.decoding():
+            kept = ~rows_of(self.totals, batch)
+        block, good = self._cast(batch.take(np.flatnonzero(kept)))
+        kept[kept] = good
+        return block, kept
+
+    def _cast(self, batch: Batch) -> tuple[Block, np.ndarray]:
         with batch.decoding():
             layout = self.layout
             labels, bad_labels = self._targets(batch)
-            rows = self._dicts(batch) if self.request.as_dicts else self._features(batch)
+            rows = self._dicts(batch) if self.request.as_dicts else self._features.read(batch)
             ids = None if layout.id is None else batch.strings(layout.id)
             weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
             faults = [fault for fault in (*bad_labels, *self._bad_cells(rows, weights)) if fault.rows.any()]
             bad = np.logical_or.reduce([np.zeros(batch.count, bool), *(fault.rows for fault in faults)])
             skipped = self._count_bad(batch, bad, faults)
-        if batch.empty_row and layout.target is None:
-            logger.warning(
-                "%s: every cell is empty, and such rows get no prediction. Write NA to keep them.",
-                batch.empty_row(),
-            )
         block = Block(rows, labels, weights, ids, skipped=skipped, size=batch.size)
         return block.take(~bad) if faults else block, ~bad
 
     @cached_property
-    def _columns(self) -> dict[str, list[int]]:
-        """The positions of the features that go into each of a table's arrays."""
-        names = {array: names_in(self.schema.kinds, array) for array in ("number", "category", "text")}
-        return {array: [self.layout.features[name] for name in names[array]] for array in names}
-
-    @cached_property
-    def _seeds(self) -> np.ndarray:
-        return np.array([column_seed(name) for name in names_in(self.schema.kinds, "category")], np.uint64)
-
-    def _features(self, batch: Batch) -> Table:
-        categories, spellings = np.empty((batch.count, 0), np.uint64), dict[int, str]()
-        spans, text = np.empty((batch.count, 0, 2), np.int64), np.empty(0, np.uint8)
-        table = Table(self.schema.kinds, self._numbers(batch), categories, spans, text, spellings)
-        if columns := self._columns["category"]:
-            codes, cells, owners = batch.written(columns)
-            cells = cells.cleaned(as_category)
-            table.spellings = Spellings(hashes := cells.hashes(self._seeds[owners]), cells)
-            table.categories = hashes.take(codes)
-        if columns := self._columns["text"]:
-            codes, cells, _ = batch.written(columns, merge=False)
-            cells = cells.cleaned(as_text)
-            table.text, table.spans = cells.text, cells.spans[:, 0].astype(np.int64).take(codes, axis=0)
-        return table
+    def _features(self) -> FeatureReader:
+        return FeatureReader(self.schema, self.layout.features, self.notation)
 
     def _dicts(self, batch: Batch) -> np.ndarray:
         layout, header = self.layout, self.table.header or ()
@@ -321,20 +219,9 @@ class TableReader:
             others.update(self.request.options.drop)
             rows = ({key: row[key] for key in row if key not in others} for row in batch.records)
         else:
-            columns = (batch.strings(index).tolist() for index in layout.features.values())
+            columns = (batch.cells(index) for index in layout.features.values())
             rows = (dict(zip(layout.features, row, strict=True)) for row in zip(*columns, strict=True))
         return np.fromiter(rows, object, batch.count)[:, None]
-
-    def _numbers(self, batch: Batch) -> np.ndarray:
-        columns, kinds = self._columns["number"], self.schema.kinds
-        if "date" not in kinds.values():
-            return batch.numbers(columns, self.notation)
-        is_date = np.array([kinds[name] == "date" for name in names_in(kinds, "number")])
-        numbers = np.empty((batch.count, len(columns)))
-        for dates in (False, True):
-            chosen = is_date == dates
-            numbers[:, chosen] = batch.numbers(np.array(columns)[chosen].tolist(), self.notation, dates)
-        return numbers
 
     def _targets(self, batch: Batch) -> tuple[Targets | None, list[_BadCells]]:
         if not self.request.labelled:
@@ -346,8 +233,9 @@ class TableReader:
     def _bad_cells(self, rows: Table | np.ndarray, weights: np.ndarray | None) -> Iterator[_BadCells]:
         layout = self.layout
         if isinstance(rows, Table) and (unread := np.isinf(rows.numbers)).any():
-            for name, bad in zip(names_in(rows.kinds, "number"), unread.T, strict=True):
-                yield _BadCells(layout.features[name], bad, partial(unreadable, name, rows.kinds[name]))
+            for name, places in self._features.number_places.items():
+                cause = partial(unreadable, name, self.schema.inputs[name], self.schema.form(name))
+                yield _BadCells(layout.features[name], unread[:, places].any(axis=1), cause)
         if weights is not None:
             yield _BadCells(layout.weight, ~(np.isfinite(weights) & (weights >= 0)), _bad_weight)
 

@@ -62,13 +62,13 @@ class Keys:
 
 
 def lacks_all(schema: Schema) -> str:
-    return f"it has none of the training columns {listed(schema.kinds, 20)}."
+    return f"it has none of the training columns {listed(schema.inputs, 20)}."
 
 
 def _keys_of(records: Sequence[Record], schema: Schema | None) -> tuple[str, ...]:
     """The first record's last key stays last, as it is the label unless another is named."""
     last = [*records[0]][-1:] if records else []
-    keys = dict.fromkeys(chain(schema.kinds if schema else (), *records))
+    keys = dict.fromkeys(chain(schema.inputs if schema else (), *records))
     return (*(key for key in keys if key not in last), *last)
 
 
@@ -107,6 +107,8 @@ class MemoryTable(RawTable):
     def __init__(self, data: Any, schema: Schema | None) -> None:
         self.name = "the table"
         self.header, columns = self._named_columns(data, schema)
+        if self.header:
+            self.header, columns = _with_dicts_flattened(self.header, columns, schema)
         self.width = len(columns)
         check_width(self.name, self.width)
         self.columns = [_column(column) for column in columns]
@@ -115,7 +117,7 @@ class MemoryTable(RawTable):
         self.stored_kinds = {index: column.kind for index, column in enumerate(self.columns) if column.kind}
 
     def _named_columns(self, data: Any, schema: Schema | None) -> tuple[tuple[str, ...] | None, list[Any]]:
-        if isinstance(data, Mapping) and not any(map(_is_column, data.values())):
+        if isinstance(data, Mapping) and _is_one_row(data, schema):
             data = [data]
         if isinstance(data, list) and data and isinstance(data[0], Mapping):
             data = _by_column(data, schema)
@@ -165,20 +167,50 @@ def _is_column(cells: Any) -> bool:
     return isinstance(cells, Iterable) and not isinstance(cells, str | dict)
 
 
+def _is_one_row(data: Record, schema: Schema | None) -> bool:
+    """Not a dict of columns. A row's vector or bag is a list too, but holds no lists."""
+    forms = schema.forms if schema else {}
+    lists = {name for name, form in forms.items() if form.length or form.is_bag}
+    return not any(
+        _is_column(cells) and (name not in lists or any(item is None or _is_column(item) for item in cells))
+        for name, cells in data.items()
+    )
+
+
+def _with_dicts_flattened(
+    names: Sequence[str], columns: list[Any], schema: Schema | None
+) -> tuple[tuple[str, ...], list[Any]]:
+    """A column of dicts gives way to one for each key, as in a list of rows."""
+    inputs = schema.inputs if schema else {}
+    named: list[tuple[str, Any]] = []
+    for name, cells in zip(names, columns, strict=True):
+        may_nest = isinstance(cells, list | tuple) or str(getattr(cells, "dtype", "")) == "object"
+        known = (
+            [key for key in inputs if key.startswith(f"{name}.")] if may_nest and name not in inputs else []
+        )
+        if not may_nest or name in inputs or not (dict in map(type, cells) or set(known).difference(names)):
+            named.append((name, cells))
+            continue
+        records = [flat({name: cell}, inputs) if type(cell) is dict else {} for cell in cells]
+        keys = (key for key in dict.fromkeys(chain(*records, known)) if key not in names)
+        named += [(key, [record.get(key) for record in records]) for key in keys]
+    return tuple(name for name, _ in named), [cells for _, cells in named]
+
+
 def _by_column(records: Sequence[Record], schema: Schema | None) -> dict[str, list[Any]]:
     if strays := [row for row, record in enumerate(records) if not isinstance(record, Mapping)]:
         raise InputError(f"{_place(strays[0])}: it is not a dict, as the first row is.")
     records = Keys(schema.columns if schema else ()).renamed(
-        [flat(record, schema.kinds if schema else ()) for record in records]
+        [flat(record, schema.inputs if schema else ()) for record in records]
     )
-    if schema and not schema.header and schema.kinds.keys().isdisjoint(records[0]):
+    if schema and not schema.header and schema.inputs.keys().isdisjoint(records[0]):
         schema = None  # Training had no names, so the keys count by position.
     for row, record in enumerate(records if schema else ()):
-        if schema and schema.kinds.keys().isdisjoint(record):
+        if schema and schema.inputs.keys().isdisjoint(record):
             raise InputError(f"{_place(row)}: {lacks_all(schema)} It has {listed(record, 20)}.")
     if schema and len(records) >= _TELLING_ROWS:
         keys = set().union(*records)
-        if absent := [name for name in schema.kinds if name not in keys]:
+        if absent := [name for name in schema.inputs if name not in keys]:
             _warn_once_of_absent(listed(absent))
     return {name: [record.get(name) for record in records] for name in _keys_of(records, schema)}
 
@@ -193,7 +225,7 @@ class JsonTable(LineTable):
 
     def __init__(self, file: File, schema: Schema | None) -> None:
         super().__init__(file)
-        self._schema = schema if schema and schema.kinds else None
+        self._schema = schema if schema and schema.inputs else None
         self._keys = Keys(schema.columns if schema else ())
         records = self._records(self.sample_chunk())[0]
         self.header = _keys_of(records, self._schema)
@@ -232,7 +264,7 @@ class JsonTable(LineTable):
         return self._keys.renamed(records), starts, faults
 
     def _lacks_all(self, record: Record, schema: Schema) -> bool:
-        columns = schema.kinds.keys()
+        columns = schema.inputs.keys()
         return columns.isdisjoint(record) and columns.isdisjoint(map(self._keys.name, record))
 
     def parse(self, chunk: Chunk) -> Batch:
