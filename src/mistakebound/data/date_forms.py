@@ -95,6 +95,8 @@ def _last_year(name: str, years: set[int]) -> int:
 
 def _in_digits(name: str, cells: list[str], is_named: bool) -> Form | None:
     """Days such as 20240825, and Unix time. Without a telling name, it takes more to show either."""
+    if max(map(len, cells)) < len("20240825"):
+        return None
     is_likely = is_named or suggests(name, "time") or suggests(name, "birth")
     if not is_likely and (suggests(name, "id") or suggests(name, "amount")):
         return None

@@ -20,6 +20,7 @@ from mistakebound.errors import InputError, quoted
 
 Counts = Mapping[str, int]  # How often each stripped cell occurs.
 TELLING_ROWS = 20  # Fewer values may all differ by chance.
+_TEXT_WORDS, _PROSE_LENGTH = 4, 45  # of a cell, on average
 _LISTS_JUDGED, _PATHS_JUDGED = 100, 2000
 
 # About a word, in scripts without spaces: Chinese and kanji; then kana, Thai, Lao, Tibetan, Burmese, Khmer.
@@ -71,11 +72,13 @@ def guess(name: str, cells: Counts, kind: str = "", *, so_far: bool = False) -> 
         return Guess(kind or ("category" if has_placeholders else "number"))
     if kind != "date" and (listing := _list(name, filled, kind)):
         return listing
+    if not kind and _is_prose(filled):
+        return Guess("text")
     if kind != "number" and (form := date_form(name, filled, is_named=bool(kind))):
         return Guess("date", form)
     if form := number_form(name, filled, is_named=bool(kind)):
         return Guess("number", form)
-    return Guess("text") if _is_text(filled, so_far) else _category(cells, filled, so_far)
+    return Guess("text") if _is_text(filled, sum(cells.values()), so_far) else _category(cells, filled, so_far)
 
 
 def _are_codes(filled: Counts) -> bool:
@@ -127,15 +130,25 @@ def _list(name: str, filled: Counts, kind: str) -> Guess | None:
     )
 
 
-def _is_text(filled: Counts, so_far: bool) -> bool:
-    total = sum(filled.values())
-    words = sum(_count_words(cell) * count for cell, count in filled.items()) / total
-    if words >= 4:
+def _is_prose(filled: Counts) -> bool:
+    """Long cells of several words, which spares looking for numbers and dates in each."""
+    characters = sum(len(cell) * count for cell, count in filled.items())
+    return characters >= _PROSE_LENGTH * sum(filled.values()) and _mean_words(filled) >= _TEXT_WORDS
+
+
+def _is_text(filled: Counts, rows: int, so_far: bool) -> bool:
+    total, words = sum(filled.values()), _mean_words(filled)
+    if words >= _TEXT_WORDS:
         return True
     if total < TELLING_ROWS and all(map(_PATH.fullmatch, filled)):
         return so_far
-    mostly_distinct = len(filled) > total / 2 and (total >= TELLING_ROWS or not so_far)
+    are_enough = len(filled) >= TELLING_ROWS or (not so_far and 2 * total >= rows)
+    mostly_distinct = are_enough and 2 * len(filled) > total
     return mostly_distinct and (words >= 1.5 or _share_parts(spread(list(filled), _PATHS_JUDGED)))
+
+
+def _mean_words(filled: Counts) -> float:
+    return sum(_count_words(cell) * count for cell, count in filled.items()) / sum(filled.values())
 
 
 def _count_words(cell: str) -> int:

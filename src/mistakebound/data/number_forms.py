@@ -33,13 +33,16 @@ class _Survey:
     def of(cls, filled: Mapping[str, int]) -> "_Survey":
         survey = cls()
         for cell, count in filled.items():
+            if is_word(cell):
+                survey.words[cell] = count
+                continue
             number, unit = split_unit(unbounded := without_bound(cell))
             if looks_like_number(number):
                 survey.numbers[cell] = count
                 survey.units[unit] += count
                 survey.bounds += count if unbounded != cell else 0
             else:
-                (survey.words if is_word(cell) else survey.others)[cell] = count
+                survey.others[cell] = count
         return survey
 
     @property
@@ -80,7 +83,9 @@ def number_form(name: str, filled: Mapping[str, int], is_named: bool) -> Form | 
     if not (survey.is_varied and are_few(survey.words, total)) or survey.others.total() > most_others * total:
         return None
     if units and not (unit := _one_unit(survey, units)):
-        if len(units) <= 4 and survey.looks_measured and len(survey.numbers) > FEW:
+        # Values that recur, as `90 min` and `2 seasons` do, serve as categories.
+        are_many = len(survey.numbers) > (FEW if survey.has_fractions else max(FEW, total / 5))
+        if len(units) <= 4 and survey.looks_measured and are_many:
             raise _mixed(name, units)
         return None
     return Form(has_words=has_words or bool(survey.bounds), unit=unit if units else "")

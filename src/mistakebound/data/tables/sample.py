@@ -151,21 +151,17 @@ class _Columns:
         self._objects = {name for name in untyped if any(each.holds(_OBJECTS) for each in self._typed(name))}
         # Shapes are few, and enough to tell a column of plain numbers.
         self._shapes = self._counts([name for name in untyped if name not in self._objects], shapes=True)
-        self._cells = self._counts(
-            [name for name, shapes in self._shapes.items() if self._needs_cells(name, shapes)], shapes=False
-        )
+        guesses = {
+            name: guess(name, shapes, named[name])
+            for name, shapes in self._shapes.items()
+            if named[name] in ("", "number") and shapes_suffice(shapes)
+        }
+        self._plain = {name: found for name, found in guesses.items() if found.kind == "number"}
+        self._cells = self._counts([name for name in self._shapes if name not in self._plain], shapes=False)
 
     def _stored_kind(self, name: str) -> str:
         kinds = {sample.table.stored_kinds.get(layout.features[name], "") for sample, layout in self._sampled}
         return kinds.pop() if len(kinds) == 1 else ""
-
-    def _needs_cells(self, name: str, shapes: Counter[str]) -> bool:
-        kind = self._named[name]
-        return (
-            kind == "date"
-            or not shapes_suffice(shapes)
-            or (not kind and guess(name, shapes).kind != "number")
-        )
 
     def _typed(self, name: str) -> Iterator[Column]:
         for sample, layout in self._sampled:
@@ -192,7 +188,7 @@ class _Columns:
         if name in self._objects:
             return self._of_objects(name)
         if name in self._shapes:
-            return guess(name, self._cells.get(name, self._shapes[name]), named)
+            return self._plain.get(name) or guess(name, self._cells[name], named)
         if stored == "number" and named != "category":
             return self._of_typed_numbers(name)
         self._cells |= self._counts([name], shapes=False)
