@@ -62,7 +62,11 @@ READINGS = {
     "money": ([f"USD {cell}" for cell in MEASURED], "number in usd", 70.125),
     "few numbers and a word": (["many", "1", "2"] * 9, "category", "many"),
     "seats": ([f"{n // 6 % 15 + 1}{'ABCDEF'[n % 6]}" for n in range(200)], "category", "1A"),
-    "two units": ([f"{n % 12 + 1} {('min', 'seasons')[n % 5 == 4]}" for n in range(200)], "category", "1 min"),
+    "two units": (
+        [f"{n % 12 + 1} {('min', 'seasons')[n % 5 == 4]}" for n in range(200)],
+        "category",
+        "1 min",
+    ),
     "postcodes": (["02134", "10001", "94110"] * 9, "category", "02134"),
     "Dutch postcodes": (["1091", "3044EW", "5611AB"] * 9, "category", "1091"),
     "ISO": ([f"{day:%Y-%m-%d}" for day in DAYS], "date", unix(2024, 1, 13)),

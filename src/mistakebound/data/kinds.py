@@ -78,7 +78,9 @@ def guess(name: str, cells: Counts, kind: str = "", *, so_far: bool = False) -> 
         return Guess("date", form)
     if form := number_form(name, filled, is_named=bool(kind)):
         return Guess("number", form)
-    return Guess("text") if _is_text(filled, sum(cells.values()), so_far) else _category(cells, filled, so_far)
+    return (
+        Guess("text") if _is_text(filled, sum(cells.values()), so_far) else _category(cells, filled, so_far)
+    )
 
 
 def _are_codes(filled: Counts) -> bool:
