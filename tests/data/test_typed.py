@@ -34,6 +34,19 @@ CELLS = {
     "day": ("category", lambda rng: datetime(2024, 1, 1) + timedelta(hours=12 * rng.randrange(4))),
     "time": ("date", lambda rng: datetime(2024, 1, 1) + timedelta(seconds=rng.uniform(-1e9, 1e9))),
 }
+# The reader must tell these by itself.
+GUESSED = {
+    "mass": ("number in kg", lambda rng: f"{rng.uniform(40, 120):.1f} kg"),
+    "dose": ("number with words as gaps", lambda rng: rng.choice(["refused", *[str(rng.random())] * 3])),
+    "wait": ("number in s", lambda rng: timedelta(seconds=rng.uniform(-1e5, 3e5))),
+    "clock": ("time of day", lambda rng: (datetime.min + timedelta(seconds=rng.uniform(0, 86_399))).time()),
+    "seen": ("date", lambda rng: datetime(2024, 1, 1) + timedelta(minutes=rng.randrange(10**6))),
+    "stamp": ("date in Unix milliseconds", lambda rng: rng.randrange(16 * 10**11, 17 * 10**11)),
+    "zip": ("category", lambda rng: rng.choice(["02134", "00501", "10001"])),
+    "region": ("category", lambda rng: rng.choice(["NA", "EU", "eu", "İzmir", "IZMIR"])),
+    "embedding": ("vector of 3 numbers", lambda rng: [rng.gauss(0, 1) for _ in range(3)]),
+    "tags": ("list of categories", lambda rng: rng.sample(WORDS, rng.randrange(4))),
+}
 
 
 def columns_of(data, schema=None, **options):
@@ -45,8 +58,10 @@ def columns_of(data, schema=None, **options):
 def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
     rng = random.Random(seed)
     names = rng.sample(list(CELLS), rng.randint(5, len(CELLS)))
+    guessed = rng.sample(list(GUESSED), 7)
+    draws = {name: (CELLS | GUESSED)[name][1] for name in [*names, *guessed]}
     rows = [
-        {name: CELLS[name][1](rng) if rng.random() < 0.85 or name == names[0] else None for name in names}
+        {name: draw(rng) if rng.random() < 0.85 or name == names[0] else None for name, draw in draws.items()}
         | {"y": rng.choice("pqr")}
         for _ in range(60)
     ]
@@ -62,11 +77,13 @@ def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
 
     options = {"kinds": {name: CELLS[name][0] for name in names}, "target": "y", "epochs": 2}
     model = train(files[0], **options)
+    roles = model.schema.roles(model.schema.kinds)
+    assert [roles[name] for name in guessed] == [GUESSED[name][0] for name in guessed]
     expected = model.decision_function(files[0])
     assert len(np.unique(expected, axis=0)) > 30
     for data in [*files, *tables, arrow.to_pydict(), pl.from_arrow(arrow).lazy()]:
         np.testing.assert_array_equal(model.decision_function(data), expected)
-    for data in [files[2], frame, arrow, rows]:
+    for data in [*files[1:], frame, arrow, rows]:
         np.testing.assert_array_equal(train(data, **options).decision_function(files[0]), expected)
     for table in tables:
         for at in rng.sample(range(len(rows)), 5):
