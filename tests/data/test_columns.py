@@ -58,6 +58,9 @@ READINGS = {
     "failed formula": (["#DIV/0!", *MEASURED], "number", None),
     "unit": ([f"{cell} kg" for cell in MEASURED], "number in kg", 70.125),
     "unit on some": (["5KG", "6 kg", "7 kg", *MEASURED], "number in kg", 5),
+    "long unit": ([f"{n} sq ft" for n in range(200, 230)], "number in sq ft", 200),
+    "money with a unit": ([f"${n}k" for n in range(20, 50)], "number in $k", 20),
+    "versions": ([f"{n % 3 + 1}.{n % 5 + 1}.{10 + n % 4}" for n in range(150)], "category", "1.1.10"),
     "plural": (["1 year", *(f"{n} years" for n in range(2, 30))], "number in year", 1),
     "money": ([f"USD {cell}" for cell in MEASURED], "number in usd", 70.125),
     "few numbers and a word": (["many", "1", "2"] * 9, "category", "many"),
@@ -225,6 +228,7 @@ IDS = {
     "with gaps": ("ticket", 1000 + draw().integers(1, 8, N).cumsum()),
     "with wide gaps": ("ref", 1000 + draw().integers(1, 2000, N).cumsum()),
     "with empty cells": ("n", np.where(np.arange(N) % 20 == 3, np.nan, np.arange(N))),
+    "in copied rows": ("n", np.tile(np.arange(N // 2), 2)),
     "by tens": ("line", 10 * np.arange(N)),
     "downwards": ("n", np.arange(N)[::-1]),
     "shuffled": ("n", draw().permutation(N)),
@@ -245,6 +249,7 @@ NO_IDS = {
     "sorted dates": ("m", pd.date_range("2024-01-01", periods=N), "date"),
     "sorted Unix time": ("m", 1_700_000_000 + 3600 * np.arange(N), "date"),
     "URLs": ("m", [f"https://example.org/{('news', 'shop')[n % 2]}/{n}" for n in range(N)], "text"),
+    "URLs with codes": ("m", [f"https://example.org/c/{n % 2}/{1000 + n}" for n in range(N)], "text"),
     "paths": ("m", [f"C:\\data\\{('cats', 'dogs')[n % 2]}\\img{n}.png" for n in range(N)], "text"),
 }
 
@@ -353,7 +358,13 @@ def test_a_model_learns_a_vector_and_refuses_one_of_another_length():
                 ask({"e": cell})
 
 
-def test_lists_that_are_neither_vectors_nor_bags_are_refused():
+def test_pairs_in_csv_are_vectors(write):
+    assert values(write(as_csv(**beside_others([(59.9, 10.7), (48.1, 11.6)]))), column="c[1]") == [10.7, 11.6]
+
+
+def test_lists_that_are_neither_vectors_nor_bags_are_refused(write):
+    with pytest.raises(InputError, match=r"'c' holds arrays that NumPy has cut short"):
+        open_source(write(as_csv(**beside_others(list(draw().normal(size=(2, 1536)))))))
     with pytest.raises(InputError, match=r"'c' holds lists of 1 to 2 numbers.*--drop c"):
         open_source(beside_others([[0.5], [1.5, 2]]))
     with pytest.raises(InputError, match=r"'c' of the table holds lists of lists or of objects.*--drop c"):

@@ -44,7 +44,8 @@ _NUMBER_LIKE = re.compile(
 _SIGN = re.compile(rf"^[{CURRENCIES}]\s?|(?<=^[+−-])[{CURRENCIES}]|(?<=\d)\s?[%{CURRENCIES}]$")
 _CURRENCY = re.compile(f"[{CURRENCIES}]")
 _DIGITS = r"[+−-]?[\d.,\u00a0\u202f]*\d"
-_UNIT_LAST = re.compile(rf"(?P<number>{_DIGITS})\s?(?P<unit>(?:[^\W\d_]|°)(?:[^\W\d_]|[/°]){{0,11}}[23]?)\.?")
+_UNIT = r"(?:/(?!\d)|°|[^\W\d_]){1,12}(?: [a-z]{1,4})?[23]?"
+_UNIT_LAST = re.compile(rf"(?P<sign>[{CURRENCIES}]?)(?P<number>{_DIGITS})\s?(?P<unit>{_UNIT})\.?")
 _UNIT_FIRST = re.compile(
     rf"(?P<unit>[A-Z]{{1,2}}\$|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD)\s?(?P<number>{_DIGITS})"
 )
@@ -131,7 +132,7 @@ def split_unit(cell: str) -> tuple[str, str]:
     if looks_like_number(cell):
         return cell, sign[0] if (sign := _CURRENCY.search(cell)) else ""
     if len(cell) < 80 and (found := _UNIT_LAST.fullmatch(cell) or _UNIT_FIRST.fullmatch(cell)):
-        return found["number"], times.singular(caseless(found["unit"]))
+        return found["number"], found.groupdict().get("sign", "") + times.singular(caseless(found["unit"]))
     return cell, ""
 
 

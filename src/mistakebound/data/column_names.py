@@ -10,7 +10,7 @@ _HINTS = {
     "birth": r"birth|\b(dob|born)\b",
     "future": r"expir|maturity|deadline|\b(due|until)\b",
     "amount": r"\b(age|year|price|cost|amount|income|salary|revenue|sales|balance|value|total|population"
-    r"|size|bytes|area|weight|height|length|distance|mileage|duration|score|temperature)\b",
+    r"|size|bytes|area|weight|height|length|distance|mileage|duration|score|rank|temperature)\b",
 }
 
 

@@ -17,6 +17,7 @@ from mistakebound.data.reader import spread
 _CELLS_JUDGED = 500  # Of a column's different cells, as each takes some work.
 _DAY_AND_MONTH = re.compile(r"([A-Za-z]+,? )?\d\d?[-/]\d")
 _DIGITS_OF_A_DAY = re.compile(r"(19|20)\d{6}")
+_VERSION = re.compile(r"([1-9]|1[0-2])\.([1-9]|1[0-2])\.\d\d")  # Dates would have later days too.
 _YEARS_AHEAD = 20  # A year of two digits that would be further off is of the last century.
 _YEAR = 365.25 * times.DAY
 
@@ -78,6 +79,8 @@ def _times_of_day(cells: Mapping[str, int], is_named: bool) -> Form | None:
 def _dates(name: str, cells: Mapping[str, int], is_named: bool) -> Form | None:
     dates = [cell for cell in cells if times.date_orders(cell)]
     if not (is_named or _nearly_all(dates, cells)):
+        return None
+    if not is_named and all(map(_VERSION.fullmatch, dates)):
         return None
     years = {year for cell in dates if (year := times.short_year(cell)) is not None}
     last_year = _last_year(name, years) if years else PLAIN.last_year

@@ -11,6 +11,7 @@ from mistakebound.data.kinds import TELLING_ROWS, guess, tally
 
 _DISTINCT = 0.98  # A few rows may have been entered twice.
 _FILLED = 0.8  # In an emptier column, it may matter which rows have a value.
+_MOST_COPIES = 5  # of every row
 _MANY_ROWS = 5000  # So many may be a sample, in which a common category seldom comes twice.
 
 
@@ -35,7 +36,10 @@ def numbers_are_ids(name: str, cells: np.ndarray) -> bool:
     numbers = cells[np.isfinite(cells)].astype(np.float64)
     if len(numbers) < max(TELLING_ROWS, _FILLED * len(cells)) or (numbers != np.rint(numbers)).any():
         return False
-    distinct = np.unique(numbers)
+    distinct, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
+    is_copied = np.ptp(counts) == 0 and counts[0] <= _MOST_COPIES
+    if is_copied and len(distinct) >= (TELLING_ROWS if suggests(name, "id") else 100):
+        numbers = numbers[np.sort(firsts)]
     if len(distinct) < _DISTINCT * len(numbers):
         return False
     if suggests(name, "id"):

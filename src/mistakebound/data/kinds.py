@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.cells import NUMBER_GAPS, has_no_value, is_gap, looks_like_number, spelled
+from mistakebound.data.column_names import suggests
 from mistakebound.data.date_forms import date_form, is_in_doubt
 from mistakebound.data.form import Form, Guess
 from mistakebound.data.limits import MAX_COLUMNS
-from mistakebound.data.lists import LIST_TYPES, items_of
+from mistakebound.data.lists import LIST_TYPES, is_bracketed, items_of
 from mistakebound.data.number_forms import NEARLY_ALL, number_form
 from mistakebound.data.reader import spread
 from mistakebound.errors import InputError, quoted
@@ -27,6 +28,7 @@ _LISTS_JUDGED, _PATHS_JUDGED = 100, 2000
 _UNSPACED_WORD = re.compile("[\u3400-\u9fff]{2}|[\u3040-\u30ff\u0e00-\u109f\u1780-\u17ff\u3400-\u9fff]{4}")
 _ZERO_PADDED = re.compile(r"0\d+")
 _LONG_NUMBER = re.compile(r"-?\d{8}")  # It may be a day such as 20240825, or Unix time.
+_ABRIDGED = re.compile(r"\[\s*([-+.e\d]+\s+){3}\.\.\.\s")
 _PART = re.compile(r"[^\W_]+")
 _PATH = re.compile(r"\w+://\S+|\S*([/\\][^\W\d]\S*){2}")
 
@@ -65,7 +67,7 @@ def guess(name: str, cells: Counts, kind: str = "", *, so_far: bool = False) -> 
     filled = {cell: count for cell, count in cells.items() if not has_no_value(cell)}
     if kind == "text":
         return Guess(kind)
-    if kind == "category" or (not kind and _are_codes(filled)):
+    if kind == "category" or (not kind and _are_codes(filled) and not suggests(name, "amount")):
         return _category(cells, filled, so_far)
     if not filled:
         has_placeholders = any(cell.isalpha() and cell.lower() not in {*NUMBER_GAPS, "nat"} for cell in cells)
@@ -105,9 +107,14 @@ def _category(cells: Counts, filled: Counts, so_far: bool) -> Guess:
 
 def _list(name: str, filled: Counts, kind: str) -> Guess | None:
     """Lists of numbers that have one length are vectors. Other lists are bags of categories."""
-    bracketed = [cell for cell in filled if cell.startswith("[") and cell.endswith("]")]
+    bracketed = [cell for cell in filled if is_bracketed(cell)]
     if 2 * sum(map(filled.__getitem__, bracketed)) < sum(filled.values()):
         return None
+    if _ABRIDGED.match(bracketed[0]):
+        raise InputError(
+            f"Column {quoted(name)} holds arrays that NumPy has cut short with '...'. "
+            "Save the table as Parquet, or turn each array into a list first."
+        )
     judged = [items_of(cell) for cell in spread(bracketed, _LISTS_JUDGED)]
     if judged.count(None) > (1 - NEARLY_ALL) * len(judged):
         return None
@@ -162,5 +169,6 @@ def _share_parts(cells: list[str]) -> bool:
     parts = [set(_PART.findall(cell.lower())) for cell in cells]
     counts = Counter(part for own in parts if len(own) > 1 for part in own)
     telling = {part for part, count in counts.items() if 4 <= count <= 0.95 * len(cells)}
-    telling = {part for part in telling if len(part) > 1 and part.isalpha()}
+    if not all(map(_PATH.fullmatch, spread(cells, TELLING_ROWS))):  # A UUID's parts recur by chance.
+        telling = {part for part in telling if len(part) > 1 and part.isalpha()}
     return len(cells) >= TELLING_ROWS and sum(not telling.isdisjoint(own) for own in parts) >= len(cells) / 20

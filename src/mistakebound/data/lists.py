@@ -26,9 +26,15 @@ def items_of(cell: Any) -> list[Any] | None:
         return cell.tolist() if cell.ndim else None
     if isinstance(cell, LIST_TYPES):
         return list(cell)
-    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
+    if isinstance(cell, str) and is_bracketed(text := cell.strip()):
         return _written_items(text)
     return None
+
+
+def is_bracketed(text: str) -> bool:
+    """As a list or a tuple is, but not an accountant's `(1,234)`."""
+    ends = text[:1] + text[-1:]
+    return ends == "[]" or (ends == "()" and ", " in text)
 
 
 def _written_items(text: str) -> list[Any] | None:
@@ -40,7 +46,7 @@ def _written_items(text: str) -> list[Any] | None:
     if _NUMPY_TEXTS.fullmatch(text[1:-1]):
         return [item[1:-1] for item in re.findall(_QUOTED, text)]
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return items if isinstance(items := ast.literal_eval(text), list) else None
+        return list(items) if isinstance(items := ast.literal_eval(text), list | tuple) else None
     return None
 
 

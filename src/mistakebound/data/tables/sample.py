@@ -24,7 +24,7 @@ from mistakebound.data.date_forms import proven_order
 from mistakebound.data.form import PLAIN, Form, Guess
 from mistakebound.data.identifiers import categories_are_ids, numbers_are_ids
 from mistakebound.data.kinds import TELLING_ROWS, guess, shapes_suffice, tally
-from mistakebound.data.lists import LIST_TYPES
+from mistakebound.data.lists import LIST_TYPES, items_of
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.reader import spread
 from mistakebound.data.tables.batch import Batch, Column, RawTable
@@ -34,6 +34,7 @@ from mistakebound.data.written import Written
 from mistakebound.errors import InputError, quoted
 
 _VALUES_JUDGED = 200  # Of a typed column, where each must be spelled out.
+_ITEMS_JUDGED = 30_000  # Of a column's lists.
 _LEAST_TIME = 1e7  # A smaller number is no day such as 20240825, and no Unix time.
 _WHOLE = re.compile(r"-?\d+(\.0+)?")
 _OBJECTS = (*LIST_TYPES, timedelta, np.timedelta64)  # Their text would lose what they are.
@@ -199,7 +200,9 @@ class _Columns:
         if named == "category":
             return Guess(named)
         values = [value for column in columns for value in column.cells() if value is not None]
-        found = guess(name, tally(spread(values, _VALUES_JUDGED)), named)
+        judged = spread(values, _VALUES_JUDGED)
+        items = sum(len(items_of(value) or ()) for value in judged)
+        found = guess(name, tally(judged[:: 1 + items // _ITEMS_JUDGED]), named)
         if named or found.form != PLAIN or not any(column.holds(LIST_TYPES) for column in columns):
             return found
         lists = (value for value in values if isinstance(value, LIST_TYPES))
