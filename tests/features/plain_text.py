@@ -11,7 +11,7 @@ UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\u2e80-\ua4cf\ua980-\ua9ff\uaa60-\uaadf"
     "\uf900-\ufaff\U00020000-\U0003ffff]"
 )
-_texts = st.text("aB1 '’,!:;-()\0ßΐİé好の。किดี$👍\ufe0f\U00020000") | st.text(
+_texts = st.text("aB1 '’,!:;-()#.\0ßΐάİ\u0131\u0307é好の。किดี$👍\ufe0f\U00020000") | st.text(
     st.characters(codec="utf-8"), max_size=8
 )
 CELLS = st.lists(_texts.map(lambda text: unicodedata.normalize("NFKC", text)), min_size=1, max_size=5)
@@ -28,33 +28,48 @@ def bucket(value, bits=18):
     return (value ^ value >> 32) * GOLDEN % 2**64 >> 64 - bits
 
 
-def folded(cell):
-    return cell.casefold().replace("’", "'")
+def folded(cell, words_format):
+    if words_format < 3:
+        return cell.casefold().replace("’", "'")
+
+    def without_accent(greek):
+        parts = unicodedata.normalize("NFD", greek[0].casefold())
+        return unicodedata.normalize("NFC", parts.replace("\u0301", ""))
+
+    cell = re.sub("[\u0370-\u03ff]", without_accent, cell)
+    return folded(cell, 2).replace("\u0131", "i").replace("\u0307", "")
 
 
 def format_1_words(cell):
-    kept = "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in folded(cell))
+    kept = "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in folded(cell, 1))
     return re.findall(r"[^ ']+(?:'[^ ']+)*", re.sub("([\u3040-\u9fff])", r" \1 ", kept))
 
 
-def words(cell, alone="S"):
+def words(cell, alone="S", words_format=3):
     """`alone` has the groups of characters that are words by themselves."""
+    if words_format == 1:
+        return format_1_words(cell)
 
     def role(character):
         group = unicodedata.category(character)[0]
-        if character == "'" or (character in ":;-()" and "P" not in alone):
+        if character == "'" or (character in ":;-()." and "P" not in alone):
             return character
         if group in alone or "\U0001f000" <= character <= "\U0001faff":
             return "A"
+        if character in "#%&*@§‰" and words_format == 3:
+            return "A"
         return "A" if group in "LN" and re.match(UNSPACED, character) else group.replace("N", "L")
 
-    text = re.sub("[\ufe00-\ufe0f]", "", folded(cell))
-    found = re.finditer(r"(?:A|[:;]-?[()])M*|[LM](?:[LM]|'(?=L))*", "".join(map(role, text)))
+    text = re.sub("[\ufe00-\ufe0f]", "", folded(cell, words_format))
+    signs = r"[:;]-?[()]"
+    if words_format == 3:
+        signs += r"|(?<=[LM])-(?![LM])|(?<![LM])[-.](?=[LM])"
+    found = re.finditer(rf"(?:A|{signs})M*|[LM](?:[LM]|'(?=L))*", "".join(map(role, text)))
     return [text[word.start() : word.end()] for word in found]
 
 
-def ngrams(cell):
-    padded = [f" {word} " for word in folded(cell).split()]
+def ngrams(cell, words_format=3):
+    padded = [f" {word} " for word in folded(cell, words_format).split()]
     return [word[at : at + n] for word in padded for n in range(2, 6) for at in range(len(word) - n + 1)]
 
 

@@ -89,7 +89,7 @@ def test_a_selection_of_rows_has_both_classes_where_they_take_turns(monkeypatch)
 
 
 def test_features_are_named_in_words():
-    rows = table(text=["Cat!"])
+    rows = table(text=["Cat!"] * 5)
     encoding = learn_encoding(rows, options=BOTH)
     assert features(encoding, rows)[0].keys() == {
         f"text: {token}"
@@ -108,7 +108,7 @@ def test_ngrams_alone_stand_beside_the_plain_words():
 
 
 def test_ngrams_come_from_the_first_million_characters():
-    encoding = learn_encoding(table(text=["a x y"]), options=BOTH)
+    encoding = learn_encoding(table(text=["a x y"] * 5), options=BOTH)
     (found,) = features(encoding, table(text=["a " * 499_999 + "x y"]))
     assert found.keys() & {"text: x…", "text: y…"} == {"text: x…"}
 

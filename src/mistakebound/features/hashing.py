@@ -1,8 +1,8 @@
 """Free text and very many categories, as a fixed number of features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,8 +10,17 @@ from mistakebound.data.limits import MAX_HASH_BITS
 from mistakebound.data.table import Table, column_seed, names_in
 from mistakebound.engine.jit import helper, kernel
 from mistakebound.errors import InputError, listed
-from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
-from mistakebound.features.tokens import FORMAT_1_WORDS, WORDS, Tokens
+from mistakebound.features.block import FeatureBlock, Sample, feature_name
+from mistakebound.features.characters import (
+    WORDS_FORMAT,
+    Role,
+    characters_of,
+    format_1_role,
+    format_2_role,
+    word_role,
+)
+from mistakebound.features.privacy import MIN_ROWS_TO_SPELL
+from mistakebound.features.tokens import Tokeniser, Tokens, bucket
 from mistakebound.features.writer import text_bytes
 
 if TYPE_CHECKING:
@@ -34,15 +43,46 @@ class Buckets(FeatureBlock):
     """Features that are found by a token's hash. Its columns share them."""
 
     bits: int
-    named: np.ndarray  # the buckets that have a name: their commonest token in the sample
+    named: np.ndarray  # the buckets that have a name: their commonest token, if enough rows hold it
     names: np.ndarray
+    words_format: int = field(default=WORDS_FORMAT, kw_only=True)
+
+    gives_ngrams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.bits <= MAX_HASH_BITS:
             raise ValueError(f"a hash cannot have {self.bits} bits")
+        if not 1 <= self.words_format <= WORDS_FORMAT:
+            raise ValueError(f"words have no format {self.words_format}")
+
+    @classmethod
+    def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
+        saved = dict(saved)
+        saved.setdefault("words_format", 1 if saved.pop("format_1_words", False) else 2)
+        return super().restored(kinds, saved)
+
+    @property
+    def role(self) -> Role:
+        """What each character does in a word."""
+        raise NotImplementedError
+
+    def tokeniser(self, places: np.ndarray, seeds: np.ndarray) -> Tokeniser:
+        return Tokeniser(characters_of(self.role, self.words_format), self.gives_ngrams, places, seeds)
 
     def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
-        raise NotImplementedError
+        return self.tokeniser(places, seeds).tokens(rows)
+
+    def write_cells(
+        self, rows: Table, categories: np.ndarray, rarities: np.ndarray, length: float, *into: np.ndarray
+    ) -> None:
+        """Write its texts as `Tokeniser.write` does, and then the `categories` at these places."""
+        places, seeds = self.texts
+        values, columns, ends = into
+        starts = ends.copy() if len(categories) or len(places) > 1 else None
+        if len(places):
+            self.tokeniser(places, seeds).write(rows, self.first, self.bits, rarities, length, *into)
+        if starts is not None:
+            _finish_rows(rows.categories, categories, self.first, self.bits, values, columns, starts, ends)
 
     @property
     def stop(self) -> int:
@@ -93,11 +133,11 @@ class Buckets(FeatureBlock):
         kind = self.kinds[column]
         place = names_in(self.kinds, kind).index(column)
         if kind == "category":
-            hashes = rows.categories[:, place]
-            hashes = hashes[_commonest_examples(hashes, count)]
+            hashes = rows.categories[:, place].copy()
+            hashes = hashes[_commonest_examples(hashes, np.arange(len(hashes) + 1), count)]
             return hashes, rows.spell(hashes)
         tokens = self.tokens(rows, np.array([place]), _seeds([column]))
-        examples = _commonest_examples(tokens.hashes, count)
+        examples = _commonest_examples(tokens.hashes, tokens.bounds, count)
         return tokens.hashes[examples], tokens.spell(examples)
 
     @cached_property
@@ -115,8 +155,6 @@ class Buckets(FeatureBlock):
 class Hashed(Buckets):
     """Categories, words and pairs of words. A token counts once in its cell, however often it is there."""
 
-    format_1_words: bool = False  # which leave out symbols, and split no script but Chinese and Japanese
-
     tag = "hashed"
 
     @classmethod
@@ -126,18 +164,16 @@ class Hashed(Buckets):
             return None
         return cls(sample.rows.kinds, columns, first, sample.hash_bits, *NO_NAMES).with_names(sample)
 
-    def tokens(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
-        return (FORMAT_1_WORDS if self.format_1_words else WORDS)(rows, places, seeds)
+    @property
+    def role(self) -> Role:
+        return _ROLES[self.words_format]
 
     @property
     def room(self) -> tuple[int, int]:
         return len(self._categories), 2 if len(self.texts[0]) else 0
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
-        hashes, bounds = self.tokens(rows, *self.texts)[:2] if len(self.texts[0]) else _NO_TOKENS
-        _write(
-            hashes, bounds, rows.categories, self._categories, self.first, self.bits, values, columns, ends
-        )
+        self.write_cells(rows, self._categories, _NO_RARITIES, MAX_TEXT_NORM, values, columns, ends)
 
     def describe(self) -> dict[str, str]:
         phrases = {"text": "hashed words and word pairs", "category": "hashed"}
@@ -155,7 +191,8 @@ class Hashed(Buckets):
 
 
 NO_NAMES = np.empty(0, np.int32), np.empty(0, np.uint8)
-_NO_TOKENS = np.empty(0, np.uint64), np.zeros(1, np.int64)
+_NO_RARITIES = np.empty(0, np.uint8)
+_ROLES = {1: format_1_role, 2: format_2_role, 3: word_role}
 
 
 def step_for(rows: Table, size: int) -> int:
@@ -167,29 +204,28 @@ def _seeds(columns: list[str]) -> np.ndarray:
     return np.array([column_seed(column) for column in columns], np.uint64)
 
 
-def _commonest_examples(hashes: np.ndarray, count: int) -> np.ndarray:
-    """Where each of the commonest hashes first is."""
-    counts = _count_at_first(np.ascontiguousarray(hashes))
-    examples = np.flatnonzero(counts)
-    return examples[np.argsort(-counts[examples], kind="stable")[:count]]
+def _commonest_examples(hashes: np.ndarray, bounds: np.ndarray, count: int) -> np.ndarray:
+    """Where each of the commonest hashes first is, among those that may be spelled."""
+    holders = _count_rows(hashes, bounds)
+    examples = np.flatnonzero(holders >= MIN_ROWS_TO_SPELL)
+    return examples[np.argsort(-holders[examples], kind="stable")[:count]]
 
 
 @kernel
-def _count_at_first(hashes: np.ndarray) -> np.ndarray:
-    """How often each hash occurs, at the place where it first does. Sorting takes ten times as long."""
-    counts, slots = np.zeros(len(hashes), np.int32), np.zeros(_slots_for(len(hashes)), np.int32)
-    for k in range(len(hashes)):
-        slot = np.int64(bucket(hashes[k], 32)) & len(slots) - 1
-        while slots[slot] and hashes[slots[slot] - 1] != hashes[k]:
-            slot = slot + 1 & len(slots) - 1
-        slots[slot] = slots[slot] or k + 1
-        counts[slots[slot] - 1] += 1
-    return counts
-
-
-@helper
-def bucket(hashed: np.ndarray, bits: int) -> np.ndarray:
-    return (hashed ^ hashed >> np.uint64(32)) * GOLDEN >> np.uint64(64 - bits)
+def _count_rows(hashes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """How many rows hold each hash, at the place where it first occurs. Sorting takes ten times as long."""
+    holders, last_holder = np.zeros(len(hashes), np.int32), np.zeros(len(hashes), np.int32)
+    slots = np.zeros(_slots_for(len(hashes)), np.int32)
+    for row in range(1, len(bounds)):
+        for k in range(bounds[row - 1], bounds[row]):
+            slot = np.int64(bucket(hashes[k], 32)) & len(slots) - 1
+            while slots[slot] and hashes[slots[slot] - 1] != hashes[k]:
+                slot = slot + 1 & len(slots) - 1
+            slots[slot] = slots[slot] or k + 1
+            example = slots[slot] - 1
+            holders[example] += last_holder[example] != row
+            last_holder[example] = row
+    return holders
 
 
 @helper
@@ -199,15 +235,6 @@ def _slots_for(entries: int) -> int:
     while slots < min(16 * entries, 2 * entries + 4096):
         slots *= 2
     return slots
-
-
-@helper
-def new_slots(bounds: np.ndarray, n_rows: int, more: int) -> np.ndarray:
-    """Working space for `add_up_repeats`, for any row's tokens and `more` entries."""
-    longest, cells = 0, (len(bounds) - 1) // max(n_rows, 1)
-    for i in range(n_rows):
-        longest = max(longest, bounds[(i + 1) * cells] - bounds[i * cells])
-    return np.empty(_slots_for(longest + more), np.uint32)
 
 
 @helper
@@ -230,45 +257,25 @@ def add_up_repeats(values: np.ndarray, columns: np.ndarray, start: int, stop: in
     return np.int64(kept)
 
 
-@helper
-def count_tokens(
-    hashes: np.ndarray,
-    first: int,
-    bits: int,
-    values: np.ndarray,
-    columns: np.ndarray,
-    start: int,
-    slots: np.ndarray,
-) -> int:
-    """From `start` on, write each bucket of `hashes` with how many fell in it. Returns the stop."""
-    for k in range(len(hashes)):
-        at = np.uint64(start + k)
-        values[at], columns[at] = 1, first + np.int64(bucket(hashes[k], bits))
-    return add_up_repeats(values, columns, start, start + len(hashes), slots)
-
-
 @kernel
-def _write(
-    hashes: np.ndarray,
-    bounds: np.ndarray,
+def _finish_rows(
     categories: np.ndarray,
     places: np.ndarray,
     first: int,
     bits: int,
     values: np.ndarray,
     columns: np.ndarray,
+    starts: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    slots, texts = new_slots(bounds, len(ends), len(places)), (len(bounds) - 1) // max(len(ends), 1)
+    """Write the categories at `places`, and add up the cells that meet in a bucket."""
+    longest = 0
+    for i in range(len(ends)):
+        longest = max(longest, ends[i] - starts[i])
+    slots = np.empty(_slots_for(longest + len(places)), np.uint32)
     for i in range(len(ends)):
         at = np.int64(ends[i])
-        for cell in range(i * texts, (i + 1) * texts):
-            stop = count_tokens(
-                hashes[bounds[cell] : bounds[cell + 1]], first, bits, values, columns, at, slots
-            )
-            values[at:stop] = MAX_TEXT_NORM / max(MAX_TEXT_NORM, np.sqrt(stop - at))
-            at = stop
         for place in places:
             values[at], columns[at] = 1, first + np.int64(bucket(categories[i, place], bits))
             at += 1
-        ends[i] = add_up_repeats(values, columns, ends[i], at, slots) if texts + len(places) > 1 else at
+        ends[i] = add_up_repeats(values, columns, np.int64(starts[i]), at, slots)

@@ -1,57 +1,41 @@
-"""Finds and hashes the words of many cells at once, with no Python object for each."""
+"""From the bytes of a cell to its tokens' hashes, and on to its features, while it is in the cache.
 
-import unicodedata
-from collections.abc import Callable
+A token is a word or a pair of neighbouring words, or else a character n-gram.
+"""
+
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mistakebound.data.table import FNV_PRIME, Table
-from mistakebound.engine.jit import helper, kernel
+from mistakebound.engine.jit import helper, kernel, lean_kernel
 from mistakebound.features.block import GOLDEN
-
-# What a character does. A run of LETTERs is a word, and so is one that stands ALONE. A MARK continues either.
-# EYES are a gap unless they begin a face, such as :-)
-UNKNOWN, IGNORED, GAP, APOSTROPHE, EYES, ALONE, LETTER, MARK = range(8)
-ROLE_BITS, POINT_BITS, PAGE, LAST_POINT = 3, 21, 256, 0x10FFFF
-SPACE, PRIME = ord(" "), np.uint64(FNV_PRIME)
-
-# Scripts that put no spaces between words: Thai and Lao, Burmese, Khmer, the Tai scripts, Balinese, Chinese
-# with Japanese and Yi, Javanese. Their syllables and pairs of syllables stand in for words.
-_UNSPACED = (
-    *((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x1950, 0x1AAF), (0x1B00, 0x1B7F)),
-    *((0x2E80, 0xA4CF), (0xA980, 0xA9FF), (0xAA60, 0xAADF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF)),
+from mistakebound.features.characters import (
+    ALONE,
+    APOSTROPHE,
+    GAP,
+    IGNORED,
+    LAST_POINT,
+    LETTER,
+    MARK,
+    PAGE,
+    POINT_BITS,
+    ROLE_BITS,
+    SIGN,
+    UNKNOWN,
+    Characters,
 )
 
+SHORTEST, LONGEST = 2, 5  # characters in an n-gram
+LENGTHS = LONGEST - SHORTEST + 1
+MAX_CHARACTERS = 1_000_000  # of a cell give n-grams, which take a hundred bytes for each
+SPACE = ord(" ")
 
-def is_unspaced(character: str) -> bool:
-    return not character.isascii() and any(low <= ord(character) <= high for low, high in _UNSPACED)
-
-
-def _format_1_role(character: str) -> int:
-    if unicodedata.category(character)[0] not in "LMN":
-        return APOSTROPHE if character == "'" else GAP
-    return ALONE if "\u3040" <= character <= "\u9fff" else LETTER
-
-
-def _word_role(character: str) -> int:
-    point, group = ord(character), unicodedata.category(character)[0]
-    if 0xFE00 <= point <= 0xFE0F:  # These only choose how an emoji is drawn.
-        return IGNORED
-    if group == "S" or 0x1F000 <= point <= 0x1FAFF:  # Emoji, also those newer than this Python.
-        return ALONE
-    if group in "LN":
-        return ALONE if is_unspaced(character) else LETTER
-    return MARK if group == "M" else {"'": APOSTROPHE, ":": EYES, ";": EYES}.get(character, GAP)
-
-
-def _punctuated_role(character: str) -> int:
-    role = _word_role(character)
-    return ALONE if role in (GAP, EYES) and unicodedata.category(character)[0] == "P" else role
-
-
-def _spaced_role(character: str) -> int:
-    return GAP if character.isspace() else LETTER
+U: Any = np.uint64  # Unsigned places spare Numba's test for negative ones.
+_ONE, _PRIME = U(1), U(FNV_PRIME)
+_NO_TOKEN = U(0)  # In place of a hash. Leaving such holes is quicker than the branches that would avoid them.
+_DAMPED = np.r_[0, 1 + np.log(np.arange(1, 256))]  # by count
 
 
 class Tokens(NamedTuple):
@@ -67,137 +51,315 @@ class Tokens(NamedTuple):
         return [text[start:stop] for start, stop in zip(*self.spans[chosen].T.tolist(), strict=True)]
 
 
-class Tokeniser:
-    """Folds letter case, and splits text by the `role` of each character."""
+class Tokeniser(NamedTuple):
+    """For the text columns at `places`. Each has its seed, so one word in two columns is two tokens."""
 
-    def __init__(self, role: Callable[[str], int]) -> None:
-        self._role = role
-        # For each character, its role and the one to three that it folds to. Filled in as pages are met.
-        self._characters = np.zeros(LAST_POINT + 1, np.uint64)
+    characters: Characters
+    gives_ngrams: bool
+    places: np.ndarray
+    seeds: np.ndarray
 
-    def __call__(self, rows: Table, places: np.ndarray, seeds: np.ndarray) -> Tokens:
-        """Words and pairs of neighbours. Each column has its seed, so one word in two is two tokens."""
+    def tokens(self, rows: Table) -> Tokens:
         while True:
-            *tokens, unmet = _tokenise(rows.text, rows.spans, places, seeds, self._characters)
-            if not unmet.size:
+            *tokens, is_whole = _tokenise(*self._arguments(rows))
+            if is_whole:
                 return Tokens(*tokens)
-            for page in np.flatnonzero(unmet).tolist():
-                points = range(page * PAGE, (page + 1) * PAGE)
-                self._characters[points] = [self._entry(chr(point)) for point in points]
+            self.characters.fill_wanted()
 
-    def _entry(self, character: str) -> int:
-        folded = character.casefold().replace("’", "'")
-        # Only characters below U+10000 fold to several, so three fit.
-        points = sum(ord(part) << POINT_BITS * k for k, part in enumerate(folded))
-        return points << ROLE_BITS | self._role(folded[0])
+    def write(
+        self, rows: Table, first: int, bits: int, rarities: np.ndarray, length: float, *into: np.ndarray
+    ) -> None:
+        """As `FeatureBlock.write`, though two cells of a row may give the same feature.
+
+        A feature's value is `(1 + log count) · rarity`, and a cell's values are scaled to `length`.
+        With no `rarities` each is 1, or less if the cell would else be longer than `length`.
+        """
+        counts, done = _scratch.counts(bits), 0
+        while True:
+            done = _write(*self._arguments(rows), done, first, bits, rarities, length, counts, *into)
+            if done == len(rows.spans):
+                return
+            self.characters.fill_wanted()
+
+    def _arguments(self, rows: Table) -> tuple:
+        characters, gives_ngrams, places, seeds = self
+        return rows.text, rows.spans, places, seeds, characters.entries, characters.wanted, gives_ngrams
 
 
-FORMAT_1_WORDS, WORDS = Tokeniser(_format_1_role), Tokeniser(_word_role)
-WORDS_AND_PUNCTUATION, SPACED = Tokeniser(_punctuated_role), Tokeniser(_spaced_role)
+class _Scratch(threading.local):
+    """A count for each bucket. It is 0 between cells, so that no call has to clear it all."""
+
+    _counts = np.zeros(0, np.uint32)
+
+    def counts(self, bits: int) -> np.ndarray:
+        if len(self._counts) < 1 << bits:
+            self._counts = np.zeros(1 << bits, np.uint32)
+        return self._counts
+
+
+_scratch = _Scratch()
+
+
+class _Cell(NamedTuple):
+    """Room for any one cell at each stage."""
+
+    folded: np.ndarray  # Code points, each above its role, between gaps.
+    points: np.ndarray  # As in `Tokens`.
+    starts: np.ndarray  # Of each word in `points`, and of the word that would come next.
+    # Of each word and of the pair that it ends, or else of the n-grams that each point begins.
+    hashes: np.ndarray
+    buckets: np.ndarray
+
+
+@helper
+def bucket(hashed: Any, bits: int) -> Any:
+    return (hashed ^ hashed >> np.uint64(32)) * GOLDEN >> np.uint64(64 - bits)
+
+
+@helper
+def _new_cell(spans: np.ndarray, places: np.ndarray) -> tuple[_Cell, int]:
+    """Also the bytes of all cells together."""
+    size = longest = 0
+    for i in range(len(spans)):
+        for place in places:
+            length = spans[i, place, 1] - spans[i, place, 0]
+            size, longest = size + length, max(longest, length)
+    n_points = 2 * longest + LONGEST
+    n_hashes = max(n_points, LENGTHS * min(n_points, MAX_CHARACTERS))
+    folded, points = np.empty(n_points, np.uint32), np.empty(n_points, np.uint32)
+    starts, buckets = np.empty(n_points, np.uint32), np.empty(n_hashes, np.uint32)
+    return _Cell(folded, points, starts, np.empty(n_hashes, np.uint64), buckets), size
+
+
+@kernel
+def _write(
+    text: np.ndarray,
+    spans: np.ndarray,
+    places: np.ndarray,
+    seeds: np.ndarray,
+    entries: np.ndarray,
+    wanted: np.ndarray,
+    gives_ngrams: bool,
+    first_row: int,
+    first: int,
+    bits: int,
+    rarities: np.ndarray,
+    length: float,
+    counts: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+) -> int:
+    """Returns the row at which it stopped, which is early if that has an unknown character."""
+    cell, _ = _new_cell(spans, places)
+    for i in range(first_row, len(spans)):
+        at = U(ends[i])
+        for k in range(len(places)):
+            start, stop = spans[i, places[k], 0], spans[i, places[k], 1]
+            n_hashes, _ = _hash_cell(text, start, stop, seeds[k], entries, wanted, gives_ngrams, cell)
+            if n_hashes < 0:
+                return i
+            at = _write_cell(cell, n_hashes, first, bits, rarities, length, counts, values, columns, at)
+        ends[i] = at
+    return len(spans)
+
+
+@helper
+def _count(cell: _Cell, n_hashes: int, bits: int, counts: np.ndarray) -> Any:
+    """Leave each of the cell's buckets in `cell.buckets` once, and return their number."""
+    hashes, buckets, n_buckets = cell.hashes, cell.buckets, U(0)
+    for k in range(U(n_hashes)):
+        found, is_token = bucket(hashes[k], bits), U(hashes[k] != _NO_TOKEN)
+        count = counts[found]
+        counts[found], buckets[n_buckets] = count + is_token, found
+        n_buckets += is_token & U(count == 0)
+    return n_buckets
+
+
+@lean_kernel
+def _write_cell(
+    cell: _Cell,
+    n_hashes: int,
+    first: int,
+    bits: int,
+    rarities: np.ndarray,
+    length: float,
+    counts: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    at: Any,
+) -> Any:
+    """Write the cell's features from `at` on, and return where they stop."""
+    buckets, n_buckets = cell.buckets, _count(cell, n_hashes, bits, counts)
+    if rarities.size:
+        squares = 0.0
+        for k in range(n_buckets):
+            found = buckets[k]
+            count, counts[found] = counts[found], 0
+            damped = _DAMPED[count] if count < len(_DAMPED) else 1 + np.log(np.float32(count))
+            values[at + k] = value = damped * rarities[found]
+            squares += value * value
+        factor = length / np.sqrt(squares)
+    else:
+        for k in range(n_buckets):
+            values[at + k], counts[buckets[k]] = 1, 0
+        factor = length / max(length, np.sqrt(n_buckets))
+    for k in range(n_buckets):
+        values[at + k] *= factor
+        columns[at + k] = first + buckets[k]
+    return at + n_buckets
 
 
 @kernel
 def _tokenise(
-    text: np.ndarray, cells: np.ndarray, places: np.ndarray, seeds: np.ndarray, characters: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The fields of `Tokens`, and then nothing or else a mark for each page that `characters` lacks."""
-    size = longest = 0
-    for i in range(len(cells)):
-        for place in places:
-            length = cells[i, place, 1] - cells[i, place, 0]
-            size, longest = size + length, max(longest, length)
-    hashes, spans = np.empty(2 * size, np.uint64), np.empty((2 * size, 2), np.int32)
-    points, bounds = np.empty(2 * size + 1, np.uint32), np.empty(len(cells) * len(places) + 1, np.int64)
-    folded, unmet = np.empty(2 * longest + 2, np.uint32), np.zeros((LAST_POINT + 1) // PAGE + 1, np.bool_)
-    points[0], bounds[0], used = SPACE, 0, 1
-    for i in range(len(cells)):
+    text: np.ndarray,
+    spans: np.ndarray,
+    places: np.ndarray,
+    seeds: np.ndarray,
+    entries: np.ndarray,
+    wanted: np.ndarray,
+    gives_ngrams: bool,
+) -> tuple:
+    """The fields of `Tokens`, and whether all characters were known."""
+    cell, size = _new_cell(spans, places)
+    n_cells = len(spans) * len(places)
+    points, bounds = np.empty(2 * size + n_cells, np.uint32), np.empty(n_cells + 1, np.int64)
+    most = LENGTHS * min(len(points), MAX_CHARACTERS * n_cells) if gives_ngrams else 2 * size
+    hashes, token_spans = np.empty(most, np.uint64), np.empty((most, 2), np.int32)
+    bounds[0] = found = used = 0
+    is_whole = True
+    for i in range(len(spans)):
         for k in range(len(places)):
-            length = _fold(text, cells[i, places[k], 0], cells[i, places[k], 1], characters, folded, unmet)
-            cell = i * len(places) + k
-            bounds[cell + 1], used = _split(
-                folded, length, seeds[k], hashes, spans, bounds[cell], points, used
-            )
-    return hashes[: bounds[-1]], bounds, spans[: bounds[-1]], points[:used], unmet[: -1 if unmet[-1] else 0]
+            start, stop = spans[i, places[k], 0], spans[i, places[k], 1]
+            n_hashes, n_points = _hash_cell(text, start, stop, seeds[k], entries, wanted, gives_ngrams, cell)
+            is_whole &= n_hashes >= 0
+            for n in range(n_hashes):
+                if cell.hashes[n] != _NO_TOKEN:
+                    start, stop = _span(cell, n, gives_ngrams)
+                    hashes[found], token_spans[found, 0] = cell.hashes[n], used + start
+                    token_spans[found, 1] = used + stop
+                    found += 1
+            for n in range(n_points):
+                points[used + n] = cell.points[n]
+            bounds[i * len(places) + k + 1], used = found, used + n_points
+    return hashes[:found], bounds, token_spans[:found], points[:used], is_whole
+
+
+@helper
+def _span(cell: _Cell, n: int, gives_ngrams: bool) -> tuple[int, int]:
+    """Where the token of `cell.hashes[n]` lies in `cell.points`."""
+    if gives_ngrams:
+        return n // LENGTHS, n // LENGTHS + SHORTEST + n % LENGTHS
+    word, is_pair = n // 2, n % 2
+    return int(cell.starts[word - is_pair]), cell.starts[word + 1] - 1
+
+
+@lean_kernel
+def _hash_cell(
+    text: np.ndarray,
+    start: int,
+    stop: int,
+    seed: np.uint64,
+    entries: np.ndarray,
+    wanted: np.ndarray,
+    gives_ngrams: bool,
+    cell: _Cell,
+) -> tuple[int, int]:
+    """Fill `cell.hashes` and `cell.points`, and return their sizes. The first is -1 if a page is wanted."""
+    end, is_known = _fold(text, U(start), U(stop), entries, wanted, cell.folded)
+    if not is_known:
+        return -1, 0
+    n_words, n_points = _split(cell, end, seed)
+    return _hash_ngrams(cell, n_points, seed) if gives_ngrams else 2 * n_words, n_points
 
 
 @helper
 def _fold(
-    text: np.ndarray, at: int, stop: int, characters: np.ndarray, folded: np.ndarray, unmet: np.ndarray
-) -> int:
-    """Decode UTF-8 into folded code points, each above its role, and return their number. A gap follows."""
-    length = 0
+    text: np.ndarray, at: Any, stop: Any, entries: np.ndarray, wanted: np.ndarray, folded: np.ndarray
+) -> tuple[Any, bool]:
+    """Decode UTF-8 into `folded`, from its second place on. Returns the end, and whether all was known."""
+    folded[0], end, is_known = GAP, _ONE, True
     while at < stop:
-        point: Any = np.int64(text[np.uint64(at)])
-        at += 1
-        if point < 0x80 and characters[np.uint64(point)]:  # No ASCII is ignored, or folds to several.
-            folded[np.uint64(length)] = characters[np.uint64(point)]
-            length += 1
+        byte = text[at]
+        at += _ONE
+        if byte < 0x80:  # No ASCII is ignored, or folds to several.
+            folded[end] = entries[byte]
+            end += _ONE
             continue
-        if point >= 0x80:
-            more = min(1 + (point >= 0xE0) + (point >= 0xF0), stop - at)
-            point &= 0x3F >> more
-            for byte in text[at : at + more]:
-                point = point << 6 | byte & 0x3F
-            point, at = min(point, LAST_POINT), at + more
-        entry = np.int64(characters[np.uint64(point)])
+        more = min(1 + (byte >= 0xE0) + (byte >= 0xF0), np.int64(stop - at))
+        point = np.int64(byte) & 0x3F >> more
+        for _ in range(more):
+            point, at = point << 6 | text[at] & 0x3F, at + _ONE
+        point = min(point, LAST_POINT)
+        entry = np.int64(entries[U(point)])
         role = entry & (1 << ROLE_BITS) - 1
         if role == UNKNOWN:
-            unmet[point // PAGE] = unmet[-1] = True
+            wanted[point // PAGE], is_known = True, False
         while role > IGNORED:
-            folded[np.uint64(length)] = entry & (1 << POINT_BITS + ROLE_BITS) - 1
-            length += 1
+            folded[end] = entry & (1 << POINT_BITS + ROLE_BITS) - 1
+            end += _ONE
             if entry >> POINT_BITS + ROLE_BITS == 0:
                 break
             entry = entry >> POINT_BITS + ROLE_BITS << ROLE_BITS | role
-    folded[length] = folded[length + 1] = GAP
-    return length
+    folded[end] = folded[end + _ONE] = GAP
+    return end, is_known
 
 
 @helper
-def _role(folded: np.ndarray, at: int) -> int:
-    return folded[np.uint64(at)] & (1 << ROLE_BITS) - 1
+def _role(folded: np.ndarray, at: Any) -> int:
+    return folded[at] & (1 << ROLE_BITS) - 1
 
 
 @helper
-def _face_end(folded: np.ndarray, eyes: int) -> int:
-    mouth = eyes + 1 + (folded[eyes + 1] >> ROLE_BITS == ord("-"))
-    return mouth + 1 if ord("(") <= folded[mouth] >> ROLE_BITS <= ord(")") else 0
+def _sign_end(folded: np.ndarray, at: Any) -> Any:
+    """Where the word that this SIGN begins must end, or 0 if it is a gap."""
+    sign, after = folded[at] >> ROLE_BITS, at + _ONE
+    follows_word, precedes_word = _role(folded, at - _ONE) >= LETTER, _role(folded, after) >= LETTER
+    if sign == ord("-"):  # A- and -5, but not so-so
+        return after if follows_word != precedes_word else U(0)
+    if sign == ord("."):
+        return after if precedes_word and not follows_word else U(0)
+    mouth = after + U(folded[after] >> ROLE_BITS == ord("-"))
+    return mouth + _ONE if ord("(") <= folded[mouth] >> ROLE_BITS <= ord(")") else U(0)
 
 
 @helper
-def _split(
-    folded: np.ndarray,
-    length: int,
-    seed: np.uint64,
-    hashes: np.ndarray,
-    spans: np.ndarray,
-    found: int,
-    points: np.ndarray,
-    used: int,
-) -> tuple[int, int]:
-    """Add one cell's tokens to the `found`, and its words to the `used` points. Returns both counts."""
-    at, previous, previous_start = 0, seed, 0
-    while at < length:
+def _split(cell: _Cell, end: Any, seed: np.uint64) -> tuple[int, int]:
+    """Find and hash the words and their pairs. Returns the number of words, and of points."""
+    folded, points, hashes = cell.folded, cell.points, cell.hashes
+    points[0], at, used, n_words, previous = SPACE, _ONE, _ONE, U(0), seed
+    while at < end:
         role = _role(folded, at)
-        face_end = _face_end(folded, at) if role == EYES else 0
-        if role < ALONE and not face_end:
-            at += 1
+        sign_end = _sign_end(folded, at) if role == SIGN else U(0)
+        if role < ALONE and not sign_end:
+            at += _ONE
             continue
-        word, start, weakest = seed, used, MARK if role <= ALONE else LETTER
+        word, weakest = seed, MARK if role <= ALONE else LETTER
+        cell.starts[n_words] = used
         while True:
-            point = folded[np.uint64(at)] >> ROLE_BITS
-            word, points[np.uint64(used)] = (word ^ np.uint64(point)) * PRIME, point
-            at, used = at + 1, used + 1
+            point = folded[at] >> ROLE_BITS
+            word, points[used] = (word ^ U(point)) * _PRIME, point
+            at, used = at + _ONE, used + _ONE
             role = _role(folded, at)
-            if role < weakest and at >= face_end:
-                joins = role == APOSTROPHE and weakest == LETTER == _role(folded, at + 1)
+            if role < weakest and at >= sign_end:
+                joins = role == APOSTROPHE and weakest == LETTER == _role(folded, at + _ONE)
                 if not joins:
                     break
-        token = np.uint64(found)
-        hashes[token], spans[token, 0], spans[token, 1] = word, start, used
-        token += np.uint64(1)
-        hashes[token], spans[token, 0], spans[token, 1] = previous * GOLDEN ^ word, previous_start, used
-        found += 2 if previous_start else 1
-        points[np.uint64(used)] = SPACE
-        previous, previous_start, used = word, start, used + 1
-    return found, used
+        hashes[n_words + n_words], hashes[n_words + n_words + _ONE] = word, previous * GOLDEN ^ word
+        points[used], previous, used, n_words = SPACE, word, used + _ONE, n_words + _ONE
+    cell.starts[n_words], hashes[1] = used, _NO_TOKEN  # The first word ends no pair.
+    return np.int64(n_words), np.int64(used)
+
+
+@helper
+def _hash_ngrams(cell: _Cell, n_points: int, seed: np.uint64) -> int:
+    """An n-gram may begin and end with a space, but has none inside. Returns the number of hashes."""
+    points, hashes, n_starts = cell.points, cell.hashes, min(n_points - 1, MAX_CHARACTERS)
+    for start in range(n_starts):
+        value, is_within = (seed ^ U(points[U(start)])) * _PRIME, True
+        for k in range(LENGTHS):
+            point = points[U(start + k + 1)]
+            value = (value ^ U(point)) * _PRIME
+            hashes[U(LENGTHS * start + k)] = value if is_within else _NO_TOKEN
+            is_within &= point != SPACE
+    return LENGTHS * n_starts
