@@ -42,9 +42,9 @@ def test_the_largest_numbers_of_both_signs_are_standardised(as_table):
 def test_what_is_first_met_after_the_sample_is_added_at_the_end():
     sample = table(job=["vet", "cook"], debt=[0, 0], town=["b", "b"], text=["hello", "there"])
     block = table(job=["actor", "vet"], debt=[5000, np.nan], town=["a", ""], text=["hello", "hello"])
-    first = learn_encoding(sample, sampled=True)
-    later = first.extended(block)
-    assert features(later, block) == [
+    first = learn_encoding(sample[[0, 1] * 5], sampled=True)
+    later = first.extended(block := block[[0, 1] * 5])
+    assert features(later, block[:2]) == [
         {"debt": 1, "job=actor": 1, "town=a": 1, "text: hello": 1},
         {"debt is missing": 1, "job=vet": 1, "town is missing": 1, "text: hello": 1},
     ]
@@ -65,7 +65,7 @@ def test_a_column_stops_growing_at_its_limit_with_one_warning(monkeypatch, caplo
 
 
 def test_very_many_categories_are_hashed_and_keep_their_names():
-    encoding = learn_encoding(table(user=[f"user {n}" for n in range(1001)]))
+    encoding = learn_encoding(table(user=[f"user {n}" for n in range(1001)] + ["user 7"] * 4))
     assert encoding.n_features == 2**18
     assert features(encoding, table(user=["user 7"])) == [{"user=user 7": 1}]
 
@@ -78,6 +78,7 @@ def test_very_many_categories_are_hashed_and_keep_their_names():
         ("Straße", {"strasse"}),
         ("ok👍❤\ufe0f", {"ok", "👍", "❤", "ok 👍", "👍 ❤"}),
         ("so:-) a: (b;(", {"so", ":-)", "a", "b", ";(", "so :-)", ":-) a", "a b", "b ;("}),
+        ("C# A- so-so", {"c", "#", "a", "-", "so", "c #", "# a", "a -", "- so", "so so"}),
         ("$5", {"$", "5", "$ 5"}),
         ("ดีมาก", {"ดี", "ม", "า", "ก", "ดี ม", "ม า", "า ก"}),
         ("很好", {"很", "好", "很 好"}),
@@ -87,12 +88,12 @@ def test_very_many_categories_are_hashed_and_keep_their_names():
 def test_text_becomes_words_and_word_pairs(text, tokens):
     rows = table(text=[text])
     expected = {f"text: {token}": min(1, 2 / len(tokens) ** 0.5) for token in tokens}
-    assert features(learn_encoding(rows), rows) == [pytest.approx(expected)]
+    assert features(learn_encoding(rows[[0] * 5]), rows) == [pytest.approx(expected)]
 
 
 def test_one_word_in_two_columns_is_two_features():
-    rows = table(text_title=["good"], text_body=["good"])
-    assert features(learn_encoding(rows), rows) == [{"text_title: good": 1, "text_body: good": 1}]
+    rows = table(text_title=["good"] * 5, text_body=["good"] * 5)
+    assert features(learn_encoding(rows), rows[:1]) == [{"text_title: good": 1, "text_body: good": 1}]
 
 
 def test_a_long_text_weighs_no_more_than_four_categories():
@@ -102,7 +103,7 @@ def test_a_long_text_weighs_no_more_than_four_categories():
 
 def test_only_the_commonest_words_keep_a_name(monkeypatch):
     monkeypatch.setattr(hashing, "MAX_NAMES", 1)
-    encoding = learn_encoding(table(text=["rare", "common", "common"]))
+    encoding = learn_encoding(table(text=["rare", "common", "common"] * 5))
     (common,), (rare,) = features(encoding, table(text=["common", "rare"]))
     assert common == "text: common"
     assert rare.startswith("hashed #")
