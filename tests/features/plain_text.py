@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
+from mistakebound.data.case import caseless
+
 GOLDEN = 0x9E3779B97F4A7C15
 UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\u2e80-\ua4cf\ua980-\ua9ff\uaa60-\uaadf"
@@ -31,13 +33,7 @@ def bucket(value, bits=18):
 def folded(cell, words_format):
     if words_format < 3:
         return cell.casefold().replace("’", "'")
-
-    def without_accent(greek):
-        parts = unicodedata.normalize("NFD", greek[0].casefold())
-        return unicodedata.normalize("NFC", parts.replace("\u0301", ""))
-
-    cell = re.sub("[\u0370-\u03ff]", without_accent, cell)
-    return folded(cell, 2).replace("\u0131", "i").replace("\u0307", "")
+    return "".join(map(caseless, cell)).replace("’", "'").replace("\u0307", "")
 
 
 def format_1_words(cell):

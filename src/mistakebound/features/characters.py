@@ -6,6 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from mistakebound.data.case import caseless
+
 # A run of LETTERs is a word, and so is a character that stands ALONE. A MARK continues either.
 # A SIGN is a gap, unless its neighbours give it a meaning, as in :-) and .NET
 UNKNOWN, IGNORED, GAP, APOSTROPHE, SIGN, ALONE, LETTER, MARK = range(8)
@@ -20,7 +22,6 @@ _UNSPACED = (
     *((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x1950, 0x1AAF), (0x1B00, 0x1B7F)),
     *((0x2E80, 0xA4CF), (0xA980, 0xA9FF), (0xAA60, 0xAADF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF)),
 )
-_DOT_ABOVE, _ACUTE = "\u0307", "\u0301"
 
 Role = Callable[[str], int]
 
@@ -62,13 +63,11 @@ def spaced_role(character: str) -> int:
 
 
 def _folded(character: str, words_format: int) -> str:
-    folded = character.casefold().replace("’", "'")
-    if words_format < 3:
-        return folded
-    if "\u0370" <= character <= "\u03ff":  # Greek in capitals has no accents.
-        return unicodedata.normalize("NFC", unicodedata.normalize("NFD", folded).replace(_ACUTE, ""))
-    # Turkish pairs I with a dotless i, and İ with i. The language is not known, so all four are one letter.
-    return folded.replace("\N{LATIN SMALL LETTER DOTLESS I}", "i").replace(_DOT_ABOVE, "")
+    if character == "’":
+        return "'"
+    if words_format < 3 or character > "\uffff":  # Beyond that, `caseless` may give too many to fit.
+        return character.casefold()
+    return caseless(character).replace("\N{COMBINING DOT ABOVE}", "")  # İ in small letters is i and this.
 
 
 class Characters:
