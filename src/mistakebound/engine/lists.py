@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.engine.jit import helper
-from mistakebound.engine.rows import Pass, ahead, over, row_at
+from mistakebound.engine.rows import Pass, Row, ahead, over, row_at
 from mistakebound.engine.scorers import Moves, Verdict, against_rival, score_row
 from mistakebound.engine.vectors import prefetch
 
@@ -49,7 +49,7 @@ class ListedClasses(NamedTuple):
         gap, rival, moves = against_rival(self.scores[score_row(self, work, position)], label)
         if gap <= threshold:
             row = row_at(work.rows, work.order[position], True)
-            self.lists.wanted[0] = self.lists.used[0] + int(over(row, _room_to_move, (self.lists,)))
+            self.lists.wanted[0] = self.lists.used[0] + most_room(self.lists, row, 2)
             gap = gap if self.lists.wanted[0] <= len(self.lists.classes) else np.nan
         return gap, rival, moves
 
@@ -58,10 +58,16 @@ class ListedClasses(NamedTuple):
 
 
 @helper
-def _room_to_move(j: int, x: float, lists: Lists) -> int:
-    """A step adds at most two classes to a list, which moves it at most once."""
-    size = lists.spans[j, 1]
-    return min(2 * FULL_FROM * (size + 1), lists.n_classes) if size < lists.n_classes else 0
+def most_room(lists: Lists, row: Row, n_moves: int) -> int:
+    """The most places that the row's lists can take up when each gains `n_moves` classes."""
+    return int(over(row, _room_to_move, (lists, n_moves))) if n_moves else 0
+
+
+@helper
+def _room_to_move(j: int, x: float, lists: Lists, n_moves: int) -> int:
+    """A list may move several times, but each of its rooms is at least twice the one before."""
+    size, n_classes = lists.spans[j, 1], lists.n_classes
+    return 2 * min(2 * FULL_FROM * (size + n_moves), n_classes) if size < n_classes else 0
 
 
 @helper
@@ -83,17 +89,21 @@ def find(lists: Lists, j: int, k: int) -> int:
     start, size = _signed(lists.spans[j, 0]), _signed(lists.spans[j, 1])
     if size == lists.n_classes:
         return start + k
-    for place in range(start, start + size):
-        if lists.classes[np.uintp(place)] == k:
-            return place
-    return -1
+    if size == 0:
+        return -1
+    while size > 1:
+        half = size >> 1
+        start += half if lists.classes[np.uintp(start + half)] <= k else 0
+        size -= half
+    return start if lists.classes[np.uintp(start)] == k else -1
 
 
 @helper
-def include(lists: Lists, j: int, k: int, tables: Any) -> None:
+def include(lists: Lists, j: int, k: int, tables: Any) -> int:
     """Give class `k` a place in feature `j`'s list, which may move it. Free places hold first values."""
-    if find(lists, j, k) >= 0:
-        return
+    known = find(lists, j, k)
+    if known >= 0:
+        return known
     start, size, n_classes = _signed(lists.spans[j, 0]), _signed(lists.spans[j, 1]), lists.n_classes
     if size != 1 and size & (size - 1) == 0:
         room = max(2, 2 * size)
@@ -108,12 +118,13 @@ def include(lists: Lists, j: int, k: int, tables: Any) -> None:
             for n in range(n_classes):
                 lists.classes[start + n] = n
             lists.spans[j, 1] = n_classes
-            return
+            return start + k
     place, lists.spans[j, 1] = start + size, size + 1
     while place > start and lists.classes[place - 1] > k:
         _swap(lists, tables, place - 1, place)
         place -= 1
     lists.classes[place] = k
+    return place
 
 
 @helper

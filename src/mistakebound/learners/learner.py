@@ -69,7 +69,7 @@ class Learner:
         seed = seed_of(params)
         may_list = sparse and kind_of(params) not in _STATES and not getattr(params, "init_scale", 0)
         precision = np.dtype(np.float32 if dtype == np.float32 else np.float64)
-        state = _state_type(params, n_classes, n_features, may_list).new(
+        state = cls._state_type(params, n_classes, n_features, may_list).new(
             params, n_classes, n_features, precision, seed
         )
         return cls(params, state, n_classes, n_features, seed, may_list=may_list)
@@ -264,9 +264,15 @@ class Learner:
             self.rivals = np.union1d(places[self.rivals], newcomers).tolist()
         self.n_classes = n_classes
 
+    @staticmethod
+    def _state_type(params: Parameters, n_classes: int, n_features: int, may_list: bool) -> type[State]:
+        is_listed = may_list and suits_lists(n_classes, n_features)
+        check_size(1 if is_listed else n_classes, n_features)
+        return ListedState if is_listed else _STATES.get(kind_of(params), TabledState)
+
     def _outgrows_tables(self, n_classes: int, n_features: int) -> bool:
         """Refuses a size past the limit."""
-        return _state_type(self.params, n_classes, n_features, self.may_list) is not type(self.state)
+        return self._state_type(self.params, n_classes, n_features, self.may_list) is not type(self.state)
 
     def to_file(self, params: Parameters | None = None) -> tuple[dict[str, Any], Arrays]:
         """JSON and arrays, as for an estimator of the classes 0, 1, ... or with its own `params`."""
@@ -299,7 +305,7 @@ class Learner:
                 saved["estimator"] not in _STATES
                 and 8 * int(np.count_nonzero(arrays["weights"])) < arrays["weights"].size
             )
-        state = _state_type(params, n_classes, n_features, may_list).from_arrays(arrays)
+        state = cls._state_type(params, n_classes, n_features, may_list).from_arrays(arrays)
         state.check_shape(n_classes, n_features)
         if not arrays.keys() >= set(params._own_tables):
             raise ValueError("a table is missing")
@@ -317,12 +323,6 @@ class Learner:
             may_list,
             saved.get("rivals"),
         )
-
-
-def _state_type(params: Parameters, n_classes: int, n_features: int, may_list: bool) -> type[State]:
-    is_listed = may_list and suits_lists(n_classes, n_features)
-    check_size(1 if is_listed else n_classes, n_features)
-    return ListedState if is_listed else _STATES.get(kind_of(params), TabledState)
 
 
 def seed_of(params: Parameters) -> int:

@@ -158,6 +158,20 @@ class AROWRegressorParameters(RegressorParameters):
         return AROWRegressionRule(float(self.r), own[0], float(self.min_variance))
 
 
+@dataclass(eq=False, repr=False)
+class LabelSetParameters(Parameters):
+    """Of `label_sets.LabelSetLearner`. `engine/label_sets.py` has the rule."""
+
+    r: float = 3.0
+    _: KW_ONLY
+    max_wrong: int = 4
+    min_push: float = 1.0
+    min_variance: float = 0.0
+    class_weight: ClassVar[None] = None  # type: ignore[misc]  # So it is no parameter.
+
+    _own_tables: ClassVar = ("sigma",)
+
+
 # By the name of their estimator, as in a model file.
 KINDS: dict[str, type[Parameters]] = {
     kind.__name__.removesuffix("Parameters"): kind
@@ -170,6 +184,7 @@ KINDS: dict[str, type[Parameters]] = {
         KernelPerceptronParameters,
         PassiveAggressiveRegressorParameters,
         AROWRegressorParameters,
+        LabelSetParameters,
     )
 }
 
@@ -248,6 +263,8 @@ _CHECKS: dict[str, Check] = {
     "kernel": _one_of("rbf", "poly"),
     "margin": _SIZE,
     "max_iter": _COUNT,
+    "max_wrong": _COUNT,
+    "min_push": _SIZE,
     "min_variance": (lambda value: _is_size(value) and value <= 1, "a number from 0 to 1"),
     "n_iter_no_change": _OPTIONAL_COUNT,
     "r": _POSITIVE,

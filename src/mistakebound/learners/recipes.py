@@ -63,6 +63,7 @@ REGRESSION_RECIPES = {
         Recipe("arow", "AROW", "AROWRegressor", {"average": True}, {"r": (3.0, 0.3, 0.03)}),
     )
 }
+LABEL_SET_RECIPES = {"arow": Recipe("arow", "AROW for each label", "LabelSet", {}, {"r": (10.0, 3.0, 1.0)})}
 
 
 def parameters_of(
