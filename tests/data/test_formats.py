@@ -1,5 +1,6 @@
 """Formats beside plain CSV: those that are read, and those that are refused by name."""
 
+import gzip
 import json
 import os
 import threading
@@ -11,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from mistakebound import train
+from mistakebound import load_idx, train
 from mistakebound.data.cells import BAD, Notation
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_source
@@ -50,6 +51,67 @@ def test_other_ways_to_write_a_table(write, text):
 def test_quotes_may_be_escaped_with_backslashes(write):
     rows = r'"well, \"bad\", and a \\",0' + "\n" + r'"fine, \"good\"",1' + "\n"
     assert read(write("text,y\n" + rows))[0] == {"text": ['well, "bad", and a \\', 'fine, "good"']}
+
+
+@pytest.mark.parametrize("quote", ["''", "\\'"])
+def test_cells_may_be_in_single_quotes(write, quote):
+    path = write(f"text;y\nplain;0\n'one; it{quote}s two';1\nJo's;0\n")
+    assert read(path, kinds={"text": "text"})[0] == {"text": ["plain", "one; it's two", "Jo's"]}
+
+
+def test_single_quotes_that_hold_no_separator_are_read_as_in_training(write):
+    path = write("'x','c','y'\n'1.5','a','p'\n'2','b','q'\n")
+    schema = open_source(path).schema
+    assert read(path) == read(path, schema=schema) == ({"x": [1.5, 2], "c": ["a", "b"]}, ["p", "q"])
+    apostrophes = write("c,y\n'tis so,p\nthe dogs',q\nno,p\n", "other")
+    assert read(apostrophes, kinds={"c": "text"})[0] == {"c": ["'tis so", "the dogs'", "no"]}
+
+
+@pytest.mark.parametrize(
+    ("row", "separator"),
+    [
+        ("Action|Drama,0,hit", ","),
+        ("a;b,0,hit", ","),
+        ("1,5|2,5|hit", "|"),
+        ("well, fine|hit", "|"),
+        ("1,5;hit", ";"),
+    ],
+)
+def test_a_comma_wins_a_tie_unless_it_is_in_numbers_or_prose(write, row, separator):
+    assert open_source(write(f"{row}\n" * 5, "rows.csv")).schema.separator == separator
+
+
+def test_a_short_header_in_another_encoding_is_named(write):
+    path = write('"größe","y"\n"1",2,"a"\n"2",3,"b"\n'.encode("cp1252"))
+    with pytest.raises(InputError, match=r"(?s)line 1: the text is not UTF-8.*--encoding"):
+        read(path)
+    assert read(path, encoding="cp1252")[0] == {"größe": [2, 3]}
+
+
+def test_a_delta_table_is_refused(tmp_path, write):
+    write("x,y\n1,a\n", "part.csv")
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta Lake table, whose files include rows that were removed"):
+        read(tmp_path)
+
+
+def test_idx_that_is_gzipped_without_the_suffix_is_named(write):
+    with pytest.raises(InputError, match="compressed with gzip"):
+        load_idx(write(gzip.compress(bytes.fromhex("00000801 00000001 07"))))
+
+
+def test_libsvm_for_a_model_of_a_matrix_must_show_where_it_starts(write, stdin):
+    schema = open_source((np.eye(3), [0, 1, 0])).schema
+
+    def first_row(path, **options):
+        return (
+            open_source(path, ReadOptions(**options), schema=schema).read_all().rows.toarray()[0, :2].tolist()
+        )
+
+    with pytest.raises(InputError, match=r"neither index 0 nor 3.*\n.*--first-index 1"):
+        first_row(path := write("1 1:5 2:6\n"))
+    assert (first_row(path, first_index=0), first_row(path, first_index=1)) == ([0, 5], [5, 6])
+    assert (first_row(write("1 1:5\n0 0:1\n")), first_row(stdin("1 1:5\n0 3:1\n"))) == ([0, 5], [5, 0])
 
 
 def test_a_workbook_is_read_as_its_fullest_sheet(tmp_path):
@@ -105,7 +167,7 @@ def test_fasttext_lines_have_a_label_at_either_end_or_none(write):
         ("1 |f size:1.2 noise:3\n-1 |f size:0 noise:1\n", "Vowpal Wabbit"),
         ("-1 7|f cold bread\n1 8|f warm soup\n", "Vowpal Wabbit"),
         ("1 | 3:1 4:1\n-1 | 5:1 6:2\n", "Vowpal Wabbit"),
-        ("__label__a some\n__label__b more\nin __label__a between\n", "line 3 has a label in mid-text"),
+        ("__label__a some\n__label__b more\nin __label__a between\n", "line 3: it has a label in mid-text"),
         ("% note\n@RELATION r\n@attribute a numeric\n@attribute y {p,q}\n@data\n1,p\n2,q\n", "ARFF"),
     ],
 )

@@ -1,7 +1,11 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 
-from mistakebound.data.labels import Classes, Labels
+from mistakebound.data.labels import Classes, Labels, as_written
+from mistakebound.data.source import open_source
 from mistakebound.errors import InputError
 
 
@@ -45,8 +49,59 @@ def test_a_respelled_label_stops_with_both_spellings():
 
 
 def test_lookalike_training_labels_draw_a_warning(caplog):
-    assert len(Classes.of(["Yes", "yes", "no"])) == 3
-    assert "'Yes' and 'yes' look alike" in caplog.text
+    assert len(Classes.of(["yes.", "yes", "no"])) == 3
+    assert "'yes' and 'yes.' look alike" in caplog.text
+
+
+def test_letter_case_does_not_split_a_class_but_for_an_alphabet():
+    classes = Classes.of(["Yes", "yes", "yes", "No"])
+    assert classes.names == ("No", "yes")
+    assert classes.encode(["YES", "no"]).tolist() == [1, 0]
+    assert len(Classes.of(list("YyNn"))) == 2
+    assert len(Classes.of(list("KQRBNPkqrbnp"))) == 12
+    assert len(Classes.by_value(["Yes", "yes"])) == 2
+    assert Classes(("Yes", "no", "yes")).encode(["yes", "Yes"]).tolist() == [
+        2,
+        0,
+    ]  # As an older model has them.
+    assert np.asarray(Labels.of(["Yes", "no", "yes"]).against_rest(["yes"])).tolist() == [1, -1, 1]
+
+
+def test_true_is_the_class_1():
+    assert [Classes(("0", "1")).index(label) for label in (True, np.False_, "true")] == [1, 0, 1]
+    assert Classes(("false", "true")).index(1) == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["0", "1"], [0, 1]),
+        (["-1", "+1"], [-1, 1]),
+        (["FALSE", "TRUE"], [False, True]),
+        (["0.50", "2"], [0.5, 2.0]),
+        (["007", "8"], ["007", "8"]),
+        (["1", "many"], ["1", "many"]),
+    ],
+)
+def test_python_gets_the_values_that_a_files_labels_stand_for(write, cells, values):
+    classes = Classes.of(
+        open_source(write("x,y\n" + "".join(f"1,{cell}\n" for cell in cells * 5))).sample().labels
+    )
+    for each in (classes, Classes.from_json(json.loads(json.dumps(classes.to_json())))):
+        assert list(each.names) == cells
+        assert repr(each.decode([0, 1]).tolist()) == repr(values)
+        assert each.encode(values).tolist() == [0, 1]
+    assert Classes.of(cells).decode([0, 1]).tolist() == cells
+    assert (
+        Classes.from_json({"classes": cells[:1]}).extended(as_written(cells)).decode([0, 1]).tolist() == cells
+    )
+
+
+@pytest.mark.parametrize("y", [[0, 1], [False, True], ["0", "1"]])
+def test_typed_files_keep_the_type_of_their_labels(write, y):
+    frame = pd.DataFrame({"x": [1, 2], "y": y})
+    for content in (frame.to_parquet(), frame.to_json(orient="records", lines=True)):
+        assert repr(Classes.of(open_source(write(content)).sample().labels).values) == repr(tuple(y))
 
 
 @pytest.mark.parametrize("labels", [np.linspace(0, 1, 50), np.arange(10_001)])

@@ -1,6 +1,6 @@
 """Rows in memory with their labels: raw, as every reader yields them, or encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.table import Table
+from mistakebound.errors import InputError
 
 _PER_ROW = ("rows", "labels", "weights", "ids")
 
@@ -23,6 +24,9 @@ class Block:
     skipped: int = 0  # Bad rows that were left out.
     size: int = 0  # Bytes of input that these rows took.
     original_labels: tuple[Any, ...] = ()  # The labels that `against_rest` replaced.
+    # Of live input: for the first few rows left out, the number of good rows before each, and its error.
+    faults: Sequence[tuple[int, Callable[[], InputError]]] = ()
+    error: InputError | None = None  # Of live input that cannot be read on after these rows.
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -33,7 +37,7 @@ class Block:
 
     def coded(self, classes: Classes) -> "Block":
         """These rows with labels whose codes are those of `classes`, which must have them all."""
-        return replace(self, labels=Labels(classes.decode(slice(None)), classes.encode(self.labels)))
+        return replace(self, labels=Labels(classes.name_array, classes.encode(self.labels)))
 
     @property
     def y(self) -> np.ndarray:

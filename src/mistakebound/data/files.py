@@ -2,11 +2,9 @@
 
 import bz2
 import codecs
-import csv
 import gzip
 import io
 import json
-import logging
 import lzma
 import os
 import re
@@ -26,11 +24,12 @@ import numpy as np
 
 from mistakebound.data.limits import BLOCK_BYTES, MAX_LINE_BYTES
 from mistakebound.data.simd import PADDING, padded
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import InputError
 
 _PROCESS = os.urandom(8)  # Elsewhere, a path may lead to a copy with a time of its own.
 HEAD_BYTES = 1 << 20
 BOM = b"\xef\xbb\xbf"
+NOT_UTF8 = "the text is not UTF-8.\nName its encoding, such as --encoding cp1252 for a file from Windows."
 _NEWLINE = ord("\n")
 _PAUSE, _PATIENCE = 0.002, 0.02  # Seconds: a prompt pipe yields its rows after such a lull, or such a wait.
 _OTHER_FORMATS = {
@@ -43,29 +42,7 @@ _OTHER_FORMATS = {
 }
 
 
-def _open_workbook(path: Path, _mode: str) -> BinaryIO:
-    return io.BytesIO(_sheet_as_csv(path, path.stat().st_mtime_ns))
-
-
-@lru_cache(maxsize=1)
-def _sheet_as_csv(path: Path, _version: int) -> bytes:
-    """The sheet with the most cells, as others tend to be covers and notes."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_path(path)
-        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda each: each.height * each.width)
-    except (CalamineError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    if len(book.sheet_names) > 1:
-        logging.getLogger(__name__).info("%s: only the sheet %s is read.", path.name, quoted(sheet.name))
-    rows = sheet.to_python(skip_empty_area=False)
-    cells = ([repr(cell).removesuffix(".0") if type(cell) is float else cell for cell in row] for row in rows)
-    csv.writer(text := io.StringIO()).writerows(cells)
-    return text.getvalue().encode()
-
-
-_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".xlsx": _open_workbook}
+_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 class File:
@@ -74,11 +51,17 @@ class File:
     With `prompt`, a pipe gives the lines that have arrived, once there are that many for its head.
     """
 
-    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None, prompt: int = 0) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        encoding: str | None = None,
+        prompt: int = 0,
+        sheet: str | None = None,
+    ) -> None:
         self.path = None if str(path) == "-" else Path(path).absolute()
         self.name = "standard input" if self.path is None else str(path)
-        self._unpack = _UNPACKERS.get(Path(path).suffix.lower())
-        self.is_workbook = self._unpack is _open_workbook
+        self.is_workbook, self._sheet = Path(path).suffix.lower() in (".xlsx", ".xlsm"), sheet
+        self._unpack = self._open_sheet if self.is_workbook else _UNPACKERS.get(Path(path).suffix.lower())
         self._encoding = None if self.is_workbook else encoding
         self.suffix = Path(Path(path).stem if self._unpack else path).suffix.lower()
         status = None if self.path is None else Path(path).stat()
@@ -90,6 +73,11 @@ class File:
         if status and self.repeatable:
             self._stored_bytes, self._stamp = status.st_size, _stamp(status)
             self._checksum, self._process = self._spot_check(), _PROCESS
+
+    def _open_sheet(self, path: Path, _mode: str) -> BinaryIO:
+        from mistakebound.data.workbook import sheet_as_csv  # Only a workbook waits for its library to load.
+
+        return io.BytesIO(sheet_as_csv(path, self.name, self._sheet, path.stat().st_mtime_ns))
 
     def _spot_check(self) -> int:
         """A checksum of 64 kB from all over what the file held at first."""
@@ -137,12 +125,21 @@ class File:
     def head(self) -> bytes:
         return _read_head(self) if self.repeatable else self._pipe.head
 
+    @property
+    def head_is_whole(self) -> bool:
+        return len(self.head) < HEAD_BYTES if self.repeatable else self._pipe.ended
+
+    def refuse_if_packed(self) -> None:
+        """Name what the first bytes show the file to be, if its suffix hides that."""
+        if what := next(
+            (what for magic, what in _OTHER_FORMATS.items() if self.head.startswith(magic)), None
+        ):
+            raise InputError(f"{self.name} is {what}.")
+
     @cached_property
     def encoding(self) -> str | None:
         """The encoding to translate from. None for UTF-8 with the usual line ends, which is read as it is."""
-        for magic, what in _OTHER_FORMATS.items():
-            if self.head.startswith(magic):
-                raise InputError(f"{self.name} is {what}.")
+        self.refuse_if_packed()
         found = self._encoding or json.detect_encoding(self.head)
         only_returns = b"\n" not in self.head and b"\r" in self.head
         return None if found in ("utf-8", "utf-8-sig") and not only_returns else found
@@ -239,10 +236,9 @@ def _read_head(file: File) -> bytes:
 @lru_cache(maxsize=4)
 def _text_head(file: File) -> bytes:
     head = file.head
-    is_all = len(head) < HEAD_BYTES if file.repeatable else file._pipe.ended
     if file.encoding:
         head = io.TextIOWrapper(io.BytesIO(head), file.encoding, "replace").read().encode()
-    return _ended((head if is_all else head[: head.rfind(b"\n") + 1] or head).removeprefix(BOM))
+    return _ended((head if file.head_is_whole else head[: head.rfind(b"\n") + 1] or head).removeprefix(BOM))
 
 
 def _count_lines(codes: np.ndarray) -> int:
@@ -282,12 +278,17 @@ class Chunk:
         start = self.stops[piece - 1] if piece else 0
         return f"{self.file.name}, line {first + _count_lines(self.codes[start:position])}"
 
+    @cached_property
+    def utf8_size(self) -> int:
+        """The number of bytes before the first that is not UTF-8."""
+        try:
+            self.text.decode()
+        except UnicodeDecodeError as error:
+            return error.start
+        return self.size
+
     def not_utf8(self) -> InputError:
-        bad = re.search("[\udc80-\udcff]", text := self.text.decode(errors="surrogateescape"))
-        return InputError(
-            f"{self.place(len(text[: bad.start() if bad else 0].encode()))}: the text is not UTF-8. "
-            "Name its encoding, such as --encoding cp1252 for a file from Windows."
-        )
+        return InputError(f"{self.place(self.utf8_size % max(self.size, 1))}: {NOT_UTF8}")
 
 
 class _Pipe(io.RawIOBase):

@@ -52,6 +52,7 @@ class _Array:
 
     @classmethod
     def of(cls, file: File) -> "_Array":
+        file.refuse_if_packed()
         head = file.head
         if not is_idx(head) or len(head) < 4 + 4 * head[3]:
             raise InputError(f"{file.name} does not begin with an IDX header.")

@@ -1,6 +1,5 @@
 """From what the user gave to the readers of it."""
 
-import logging
 import math
 import os
 import re
@@ -29,6 +28,7 @@ _FLAGS = {
     "table": ("header", "target", "weight", "id", "kinds", "drop", "decimal", "day_first"),
     "idx": ("labels",),
 }
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _BLANK = re.compile(rb"(" + BOM + rb")?\s*")
 
 
@@ -78,6 +78,11 @@ def _files_under(path: Any) -> list[Any]:
     """A folder's files, but for the hidden ones and such markers as `_SUCCESS`."""
     if str(path) == "-" or not Path(path).is_dir():
         return [path]
+    if log := next((log for name in _TABLE_LOGS for log in Path(path).rglob(name)), None):
+        raise InputError(
+            f"{log.parent} is a {_TABLE_LOGS[log.name]} table, whose files include rows that were removed. "
+            "Read it with its own library, and give the result in Python or save it as Parquet."
+        )
     found = (file for file in sorted(Path(path).rglob("*")) if file.is_file())
     files = [
         file
@@ -93,11 +98,15 @@ def _open_files(given: list[Any], request: Request) -> Inputs:
     options, schema = request.options, request.schema
     # What is learnt from a pipe must not depend on how its bytes arrive, unless it is learnt row by row.
     prompt = (1 if schema else 2) if request.live or (schema and not request.labelled) else 0
-    files = [File(path, options.encoding, prompt) for each in given for path in _files_under(each)]
+    files = [
+        File(path, options.encoding, prompt, options.sheet) for each in given for path in _files_under(each)
+    ]
     more = f" and {len(given) - 1} more" if len(given) > 1 else ""
     name = files[0].name if len(files) == 1 else f"{given[0]}{more}"
     paths = [file.path for file in files if file.path]
     sizes = [file.size for file in files if file.size is not None]
+    if options.sheet is not None and not schema and not any(file.is_workbook for file in files):
+        raise InputError(f"--sheet is for a workbook, whose name ends in .xlsx, but {name} is none.")
     if sum(file.path is None for file in files) > 1:
         raise InputError("Standard input can be named only once.")
     size, repeatable = sum(sizes) if len(sizes) == len(files) else None, all(f.repeatable for f in files)
@@ -156,24 +165,28 @@ def _libsvm_readers(files: list[File], request: Request) -> tuple[list[LibsvmRea
         )
         for file in files
     ]
-    if schema and schema.format != "libsvm" and _counts_from_one(readers, math.prod(schema.shape)):
-        readers = [replace(reader, shift=1) for reader in readers]
+    if schema and schema.format != "libsvm":
+        first = options.first_index
+        first = _first_index(readers, math.prod(schema.shape)) if first is None else first
+        readers = [replace(reader, shift=first) for reader in readers]
     return readers, Schema(format="libsvm", task=task, hash_bits=bits)
 
 
-def _counts_from_one(readers: list[LibsvmReader], width: int) -> bool:
-    """A model of arrays has no record of this. Index 0 settles it, or else an index past its last column."""
+def _first_index(readers: list[LibsvmReader], width: int) -> int:
+    """A model of arrays has no record of this. Index 0 settles it, or else the index of its last column."""
     if any(reader.starts_at_zero() for reader in readers):
-        return False
-    for job in (job for reader in readers if reader.file.repeatable for job in reader.stream()):
-        if (block := job()).uses_index_zero() or block.rows.shape[1] > width:
-            return not block.uses_index_zero()
-    logging.getLogger(__name__).warning(
-        "The model was trained on arrays, so the indices of %s are taken to count from 1. "
-        "If they count from 0, put 0:0 on its first line.",
-        readers[0].file.name,
+        return 0
+    for reader in readers:
+        blocks = (job() for job in reader.stream()) if reader.file.repeatable else [reader.first_rows()]
+        for block in blocks:
+            if block.uses_index_zero() or block.rows.shape[1] > width:
+                return int(not block.uses_index_zero())
+    raise InputError(
+        f"The model was trained on a matrix, and {readers[0].file.name} uses neither index 0 nor {width}, "
+        "so it is not clear where its indices start.\n"
+        "Give --first-index 1, as is usual in LIBSVM, or --first-index 0, as scikit-learn writes. "
+        "In Python, give the matrix from load_libsvm(path, n_features, zero_based)."
     )
-    return True
 
 
 def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tuple[list[IdxReader], Schema]:

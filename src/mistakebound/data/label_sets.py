@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.cells import is_gap
-from mistakebound.data.labels import Labels, identity, is_missing, plain
+from mistakebound.data.labels import Labels, is_missing, loose_identity, plain
 from mistakebound.errors import InputError, quoted
 
 FASTTEXT_PREFIX = "__label__"
@@ -88,7 +88,7 @@ def labels_in(cell: Any, separator: str | None = None) -> list[Any] | None:
     labels: dict[Any, Any] = {}
     for label in map(_as_label, items):
         if label != "":
-            labels.setdefault(identity(label), label)
+            labels.setdefault(loose_identity(label), label)
     return list(labels.values())
 
 

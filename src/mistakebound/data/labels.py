@@ -15,7 +15,19 @@ from mistakebound.data.limits import FEW_VALUES, MAX_CLASSES
 from mistakebound.errors import InputError, listed, quoted, spelled
 
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
+_TRUTHS: dict[str, Hashable] = {"false": 0, "true": 1}
+_FEW_LETTERS = 5  # Among so few classes, `y` is `Y`. Among more, as in an alphabet, it is another.
 _LEADING_ZERO = re.compile(r"0\d")
+
+
+class WrittenLabel(str):
+    """A label as a file wrote it, which may stand for a number or a truth value. Python's text never does."""
+
+    __slots__ = ()
+
+
+def as_written(names: Iterable[Any]) -> np.ndarray:
+    return np.fromiter((WrittenLabel(name) if isinstance(name, str) else name for name in names), object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +76,9 @@ class Labels:
         counts = np.bincount(self.codes, minlength=len(self.names)).tolist()
         return {plain(name): n for name, n in zip(self.names, counts, strict=True) if n}
 
-    def against_rest(self, positive: Iterable[Any]) -> "Labels":
+    def against_rest(self, positive: Sequence[Any]) -> "Labels":
         """1 for the rows with a `positive` label, and -1 for the others."""
-        chosen = {identity(label) for label in positive}
-        is_positive = np.array([identity(name) in chosen for name in self.names], np.intp)
+        is_positive = np.array([is_among(name, positive) for name in self.names], np.intp)
         return Labels(np.array([-1, 1]), is_positive[self.codes])
 
 
@@ -99,6 +110,19 @@ def _identity(text: str) -> Hashable:
     if _NUMBER.fullmatch(text) and not _LEADING_ZERO.match(text) and Decimal(text) == int(Decimal(text)):
         return int(Decimal(text))
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def loose_identity(label: Any, letters: bool = False) -> Hashable:
+    """As `identity`, but `Yes` and `yes` agree, and so do true and 1. `A` and `a` do only with `letters`."""
+    key = identity(label)
+    if not isinstance(key, str) or (len(key) == 1 and not letters):
+        return key
+    return _TRUTHS.get(key, key.replace("İ", "i").casefold())
+
+
+def is_among(label: Any, names: Sequence[Any]) -> bool:
+    """Whether a label is one of those that the user named, in any spelling."""
+    return loose_identity(label) in map(loose_identity, names)
 
 
 def _resemblance(label: Any) -> str:
@@ -135,8 +159,9 @@ def _in_order(names: list[Any]) -> list[Any]:
 class Classes:
     """The labels that a model knows, in order. A class's code is its position.
 
-    A file has only text, so a `Model` matches labels by their `identity`, and keeps the first spelling. An
-    estimator has the `dtype` of its labels, and matches them by value, as scikit-learn requires.
+    A file has only text, so a `Model` matches labels by their `identity`, or failing that their
+    `loose_identity`. An estimator has the `dtype` of its labels, and matches them by value, as scikit-learn
+    requires. `names` are spelled as in the input, and `values` are what Python gets.
     """
 
     names: tuple[Any, ...] = ()
@@ -165,16 +190,46 @@ class Classes:
         return {self._key(name): code for code, name in enumerate(self.names)}
 
     @cached_property
-    def _array(self) -> np.ndarray:
-        any_text = any(isinstance(name, str) for name in self.names)
-        return np.array(self.names, object if any_text and self.dtype is None else self.dtype)
+    def _loose_codes(self) -> dict[Hashable, int]:
+        keys = [loose_identity(name, len(self) <= _FEW_LETTERS) for name in self.names]
+        return {key: code for code, key in reversed(list(enumerate(keys)))} if self.dtype is None else {}
+
+    @cached_property
+    def _are_written(self) -> bool:
+        return any(isinstance(name, WrittenLabel) for name in self.names)
+
+    @cached_property
+    def values(self) -> tuple[Any, ...]:
+        """The names, or the numbers or truth values that a file's labels all stand for."""
+        return (self._are_written and _typed(self.names)) or tuple(map(_as_text, self.names))
+
+    @cached_property
+    def name_array(self) -> np.ndarray:
+        return self._as_array(self.names)
+
+    @cached_property
+    def _value_array(self) -> np.ndarray:
+        return self._as_array(self.values)
+
+    def _as_array(self, labels: tuple[Any, ...]) -> np.ndarray:
+        any_text = any(isinstance(label, str) for label in labels)
+        return np.array(labels, object if any_text and self.dtype is None else self.dtype)
 
     def index(self, label: Any) -> int:
-        """The code of `label`, or -1. True and 1 are one class, as they are one key of a dict."""
+        """The code of `label`, or -1."""
         code = self._codes.get(self._key(label), -1)
-        if code < 0 and isinstance(plain(label), int | float) and label in (0, 1) and label in self.names:
-            return self.names.index(label)
-        return code
+        if code >= 0:
+            return code
+        if isinstance(label, float) and label in self.values:  # 2.5 is the value of the name 2.50.
+            return self.values.index(label)
+        return self._loose_codes.get(loose_identity(label, len(self) <= _FEW_LETTERS), -1)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"classes": self.names} | ({"written_classes": True} if self._are_written else {})
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Classes":
+        return cls(tuple(as_written(saved["classes"]) if saved.get("written_classes") else saved["classes"]))
 
     def encode(self, labels: Any) -> np.ndarray:
         """The code of each row's label, or -1."""
@@ -184,7 +239,8 @@ class Classes:
         return np.array([self.index(name) for name in labels.names.tolist()], np.int32)[labels.codes]
 
     def decode(self, codes: Any) -> np.ndarray:
-        return self._array[codes]
+        """The `values` of some codes."""
+        return self._value_array[codes]
 
     def places(self, fewer: "Classes") -> np.ndarray:
         """The code here of each of the `fewer` classes."""
@@ -196,11 +252,10 @@ class Classes:
 
     def extended(self, labels: Any, *, keep_codes: bool = False) -> "Classes":
         """With the new classes among `labels`, each in its place or, to `keep_codes`, after the old ones."""
-        labels, firsts = Labels.of(labels), dict[Hashable, Any]()
-        for name in self.unseen(labels):
-            firsts.setdefault(self._key(name), name)
-        if not (new := list(firsts.values())):
+        labels = Labels.of(labels)
+        if not (unseen := self.unseen(labels)):
             return self
+        new = list(unseen) if self.dtype is not None else self._one_spelling_each(unseen)
         for gap in filter(is_missing, new):
             raise InputError(f"A label is missing: the labels hold {gap}. Fill it in or drop the row.")
         if self.dtype is not None:
@@ -213,6 +268,21 @@ class Classes:
         if pair := lookalikes(names, start=len(self.names)):
             logging.getLogger(__name__).warning("The labels %s look alike, but are two classes.", pair)
         return Classes(names if keep_codes else tuple(_in_order(list(names))))
+
+    def _one_spelling_each(self, counts: dict[Any, int]) -> list[Any]:
+        """Of spellings that differ in letter case, the commonest. Of a number's, the first."""
+        letters = len({loose_identity(name, True) for name in (*self.names, *counts)}) <= _FEW_LETTERS
+        groups: dict[Hashable, list[Any]] = {}
+        for name in counts:
+            groups.setdefault(loose_identity(name, letters), []).append(name)
+        chosen = []
+        for names in groups.values():
+            if len(set(map(identity, names))) > 1:
+                names.sort(key=lambda name: (-counts[name], str(name)))
+                logging.getLogger(__name__).info("The labels %s are one class.", listed(names))
+            chosen.append(names[0])
+        # A model that answers with text goes on doing so.
+        return chosen if self._are_written or not self.names else list(map(_as_text, chosen))
 
     def check_weights(self, class_weight: Any) -> None:
         if not isinstance(class_weight, Mapping):
@@ -244,6 +314,23 @@ class Classes:
     def refuse_respellings(self, unseen: Iterable[Any], source: str) -> None:
         if found := respelling(self.names, unseen):
             raise InputError(f"{source} has the label {found}. Spell them alike.")
+
+
+def _as_text(name: Any) -> Any:
+    return str(name) if isinstance(name, WrittenLabel) else name
+
+
+def _typed(names: Sequence[Any]) -> tuple[Any, ...]:
+    """Nothing unless they are all truth values, or all numbers that their spelling adds nothing to."""
+    keys = list(map(identity, names))
+    if all(key in _TRUTHS for key in keys):
+        return tuple(key == "true" for key in keys)
+    if all(isinstance(key, int) for key in keys):
+        return tuple(keys) if all(abs(key) < 2**63 for key in keys) else ()  # type: ignore[arg-type]
+    if all(_NUMBER.fullmatch(str(key)) and not _LEADING_ZERO.match(str(key)) for key in keys):
+        numbers = tuple(float(str(key)) for key in keys)
+        return numbers if len(set(numbers)) == len(numbers) else ()
+    return ()
 
 
 def _refuse_as_scikit_learn(known: Sequence[Any], new: Sequence[Any], dtype: np.dtype) -> None:

@@ -14,10 +14,21 @@ from scipy import sparse
 
 from mistakebound.data.block import Block, sorted_csr
 from mistakebound.data.files import BOM, Chunk, File
-from mistakebound.data.labels import Labels
+from mistakebound.data.labels import Labels, as_written
 from mistakebound.data.limits import MAX_INDEX, SAMPLE_PIECES
 from mistakebound.data.options import ReadOptions
-from mistakebound.data.reader import Job, Ranges, Spans, bad_row, even_spans, run_ahead, spread, spread_ranges
+from mistakebound.data.reader import (
+    Faults,
+    Job,
+    Ranges,
+    Spans,
+    bad_row,
+    even_spans,
+    refuse_too_many,
+    run_ahead,
+    spread,
+    spread_ranges,
+)
 from mistakebound.data.scanner import Rows, count_room, scan
 from mistakebound.data.targets import SEVERAL_LABELS, Targets, distinct_cells, label_sets
 from mistakebound.data.task_choice import TargetSample, choose_task
@@ -78,7 +89,9 @@ def _scan_file(file: File) -> Rows:
         return count_room(piece().codes)
 
     def fill(piece: Any, start: np.ndarray, stop: np.ndarray) -> Rows:
-        return _scan_chunk(piece(), room.view(slice(start[0], stop[0]), slice(start[1], stop[1])))[0]
+        rows, faults = _scan_chunk(piece(), room.view(slice(start[0], stop[0]), slice(start[1], stop[1])))
+        refuse_too_many(faults, 0)
+        return rows
 
     bounds = np.cumsum([(0, 0), *run_ahead(partial(count, piece) for piece in pieces)], axis=0)
     room = Rows.empty(*bounds[-1])
@@ -95,24 +108,29 @@ def _scan_file(file: File) -> Rows:
 
 def _scan_chunk(
     chunk: Chunk, out: Rows, max_index: int = MAX_INDEX, labelled: bool = True, skip_bad: int = 0
-) -> tuple[Rows, int]:
-    """The part of `out` that the chunk's rows fill, and the number of bad rows skipped."""
+) -> tuple[Rows, Faults]:
+    """The part of `out` that the chunk's rows fill, and the bad rows. It stops at the first one too many."""
     codes = chunk.codes[: chunk.size]
-    position, row, skipped = 0, 0, 0
+    position, row, faults = 0, 0, Faults()
+
+    def error(position: int, cause: str) -> InputError:
+        return bad_row(chunk.place(position), cause, skip_bad)
+
     while True:
         position, row = scan(codes, position, out, row, np.uint64(max_index), labelled)
         pair = out.ends[row - 1] if row else 0
         if position == len(codes):
-            return out.view(slice(row), slice(pair)), skipped
+            return out.view(slice(row), slice(pair)), faults
         line: Any = _LINE.match(codes.data, position)
         position = line.end()
         if not line["row"]:
             continue
         try:
             label, pairs = parse_line(bytes(line["row"]), max_index, labelled)
-        except InputError as error:
-            if (skipped := skipped + 1) > skip_bad:
-                raise bad_row(chunk.place(line.start()), str(error), skip_bad) from None
+        except InputError as cause:
+            faults.append((row, partial(error, line.start(), str(cause))))
+            if len(faults) > skip_bad:
+                position = len(codes)
         else:
             stop = pair + len(pairs)
             if row == len(out.ends) or stop > len(out.values):
@@ -181,9 +199,9 @@ def _hashed(rows: Rows, bits: int) -> sparse.csr_matrix:
     return matrix
 
 
-def _as_written(labels: Written) -> Labels:
+def _label_cells(labels: Written) -> Labels:
     codes, names, _ = labels.distinct()
-    return Labels(np.array(names.strings(), object), codes[:, 0])
+    return Labels(as_written(names.strings()), codes[:, 0])
 
 
 def libsvm_task(files: list[File], options: ReadOptions) -> str:
@@ -241,6 +259,10 @@ class LibsvmReader:
     def stream(self) -> Iterator[Job]:
         return (partial(self._parse, chunk) for chunk in self.file.chunks())
 
+    def first_rows(self) -> Block:
+        """Without taking them from a pipe."""
+        return self._parse(Chunk.of(self.file, self.file.text_head))
+
     def starts_at_zero(self) -> bool:
         """Whether the first lines use index 0."""
         return bool(re.search(rb"(?m)^([^#\n]*[ \t])?0+:", self.file.text_head))
@@ -252,7 +274,9 @@ class LibsvmReader:
         has_lists = self.task == "multilabel"
         needs_label = self.labelled and not self.live and not has_lists
         scanned = _without_lists(chunk) if has_lists else chunk
-        rows, skipped = _scan_chunk(scanned, room, max_index, needs_label, self.skip_bad)
+        rows, faults = _scan_chunk(scanned, room, max_index, needs_label, self.skip_bad)
+        if not self.live:
+            refuse_too_many(faults, self.skip_bad)
         lowest, highest = _index_range(rows)
         if lowest == 0 and self.warn_of_zero:
             self.warn_of_zero = False
@@ -261,13 +285,22 @@ class LibsvmReader:
                 "every feature is misplaced.",
                 self.file.name,
             )
+        if lowest == 0 and self.shift:
+            raise InputError(
+                f"{self.file.name} uses index 0, so it does not count from 1. Give --first-index 0."
+            )
         matrix = _hashed(rows, self.hash_bits) if self.hash_bits else _matrix(rows, highest + 1)
         matrix = matrix[:, self.shift :] if self.shift else matrix
         targets = self._targets(chunk, rows) if self.labelled else None
-        return Block(matrix, targets, skipped=skipped, size=chunk.size)
+        return Block(
+            matrix, targets, skipped=len(faults), size=chunk.size, faults=faults if self.live else ()
+        )
 
     def _targets(self, chunk: Chunk, rows: Rows) -> Targets:
         if self.task == "regress":
             return np.where(rows.spans[:, 0, 0] < rows.spans[:, 0, 1], rows.labels, np.nan)
-        cells = _as_written(Written(chunk.codes, rows.spans))
-        return label_sets(cells, ",", self.live)[0] if self.task == "multilabel" else cells
+        cells = _label_cells(Written(chunk.codes, rows.spans))
+        if self.task == "classify":
+            return cells
+        sets = label_sets(cells, ",", self.live)[0]
+        return replace(sets, names=as_written(sets.names))

@@ -80,6 +80,12 @@ class ReadOptions:
     encoding: str | None = option(
         None, Flag("--encoding", "NAME", "The text's encoding, such as cp1252. By default, UTF-8.")
     )
+    sheet: str | None = option(
+        None, Flag("--sheet", "NAME", "A workbook's sheet. By default, the one that holds a table.")
+    )
+    first_index: int | None = option(
+        None, Flag("--first-index", "0|1", "Where LIBSVM's indices start, for a model of a matrix.", int)
+    )
     decimal: str | None = option(
         None, Flag("--decimal", ".|,", "A table's decimal mark. By default, detected.")
     )
@@ -99,6 +105,10 @@ class ReadOptions:
         _check_choice("--decimal", self.decimal, (".", ","))
         for kind in self.kinds.values():
             _check_choice("--kind", kind, KINDS)
+        if self.first_index not in (None, 0, 1):
+            raise InputError(f"--first-index takes 0 or 1, not {self.first_index!r}.")
+        if self.sheet is not None and not isinstance(self.sheet, str):
+            raise InputError(f"--sheet takes a sheet's name, not {self.sheet!r}.")
         if self.skip_bad < 0:
             raise InputError(f"--skip-bad must be 0 or more, not {self.skip_bad}.")
         if self.hash_bits is not None and not 1 <= self.hash_bits <= MAX_HASH_BITS:
@@ -145,8 +155,10 @@ class Schema:
     weight: str | None = None
     header: bool = True
     separator: str | None = None
+    single_quotes: bool = False  # Whether cells are quoted as 'a, b'.
     decimal: str | None = None
     day_first: bool | None = None
+    optional_keys: tuple[str, ...] = ()  # Of JSON Lines: so few training rows had them that a file may not.
     literal_labels: bool = False  # Whether `NA` and `?` are classes, not gaps.
     forms: dict[str, Form] = field(default_factory=dict)  # Of the columns that are not written plainly.
     left_out: dict[str, str] = field(default_factory=dict)  # What each is, if the reader left it out unasked.

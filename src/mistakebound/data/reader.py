@@ -17,6 +17,7 @@ T = TypeVar("T")
 Job = Callable[[], Block]
 Ranges = Sequence[tuple[int, int]]
 Spans = list[tuple[int, int, int]]
+Faults = list[tuple[int, Callable[[], InputError]]]  # As in a block.
 
 
 class Reader(Protocol):
@@ -70,6 +71,11 @@ def bad_row(place: str, cause: str, skip_bad: int) -> InputError:
     return InputError(f"{place}: {cause}\nTo leave out such rows, give --skip-bad N.")
 
 
+def refuse_too_many(faults: Faults, skip_bad: int) -> None:
+    if len(faults) > skip_bad:
+        raise faults[skip_bad][1]()
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -80,6 +86,16 @@ def _keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
+def _with_failure_last(jobs: Iterable[Callable[[], T]]) -> Iterator[Callable[[], T]]:
+    """An error in finding the next job becomes a job, so that it comes after the results before it."""
+    try:
+        yield from jobs
+    except (InputError, OSError) as error:
+        failed: Future[T] = Future()
+        failed.set_exception(error)
+        yield failed.result
+
+
 def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The jobs' results in order, while the next few are worked out on other threads."""
     workers = min(cores(), 4)  # Each holds a block in memory.
@@ -87,7 +103,7 @@ def run_ahead(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
-        for job in jobs:
+        for job in _with_failure_last(jobs):
             pending.append(pool.submit(job))
             if len(pending) > workers:
                 yield pending.popleft().result()

@@ -17,7 +17,7 @@ from mistakebound.data.lists import LIST_TYPES, items_of
 from mistakebound.data.options import Schema
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.data.tables.columns import unreadable
-from mistakebound.data.tables.records import Keys, flat, lacks_all
+from mistakebound.data.tables.keys import Keys, flat, lacks_all
 from mistakebound.errors import InputError, listed
 
 REMEMBERED_BYTES = 8 << 20

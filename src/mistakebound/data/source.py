@@ -34,8 +34,8 @@ def open_source(
 
     Input for a model that exists is read with the `schema` of its training input. Labels are neither needed
     nor read unless `labelled`. If `live`, a pipe's rows come as they arrive, as they do to be predicted, and
-    a missing target is "", NaN or marked `missing`. With `as_dicts`, a table's rows are one column of dicts
-    of raw cells, and no kind is guessed.
+    a missing target is "", NaN or marked `missing`, and every row before a bad one comes before its error.
+    With `as_dicts`, a table's rows are one column of dicts of raw cells, and no kind is guessed.
     """
     options = _with_task_of(schema, options or ReadOptions())
     inputs = open_inputs(data, Request(options, schema, labelled, live, as_dicts))
@@ -62,7 +62,17 @@ def open_like(data: Any, options: ReadOptions, schema: Schema) -> "Source":
     """More rows with the training input's columns. The schema has settled the options that are left out."""
     kept = {
         name: getattr(options, name)
-        for name in ("format", "header", "labels", "encoding", "decimal", "day_first", "label_separator")
+        for name in (
+            "format",
+            "header",
+            "labels",
+            "encoding",
+            "decimal",
+            "day_first",
+            "label_separator",
+            "sheet",
+            "first_index",
+        )
     }
     return open_source(data, ReadOptions(**kept, skip_bad=options.skip_bad), schema=schema)
 
@@ -109,7 +119,7 @@ class Source:
         jobs = self._jobs() if groups is None else (partial(self.read, group) for group in groups)
         # To read ahead of a prompt pipe would be to wait for it.
         inline = self._prompt or (self.in_memory and groups is None)
-        return self._counted(worked(jobs, work, ahead=not inline), skipped)
+        return self._counted(worked(jobs, work, ahead=not inline), work, skipped)
 
     def read_all(self) -> Block:
         if self._sample and self._sample[1]:
@@ -142,7 +152,7 @@ class Source:
             self._unread = chain((partial(replace, block) for block in blocks), jobs)
         whole = size < SAMPLE_BYTES
         if whole:
-            blocks = [block for block, _ in self._counted((block, None) for block in blocks)]
+            blocks = [block for block, _ in self._counted(((block, 0) for block in blocks), len)]
         return self.joined(blocks, whole), whole
 
     def _jobs(self) -> Iterator[Job]:
@@ -159,15 +169,24 @@ class Source:
         if reader.spans(UNCUT) is None:
             yield from (partial(mapped, job) for job in reader.stream())
 
-    def _counted(self, results: Iterable[tuple[Block, T]], skipped: int = 0) -> Iterator[tuple[Block, T]]:
+    def _counted(
+        self, results: Iterable[tuple[Block, T]], work: Callable[[Block], T], skipped: int = 0
+    ) -> Iterator[tuple[Block, T]]:
         """Hold a pass to its allowance of bad rows, and to the spelling of the positive labels."""
         labels: set[Any] = set()
         for block, result in results:
+            if len(block.faults) > (allowed := self._skip_bad - skipped) >= 0:
+                good, error = block.faults[allowed]
+                before = replace(block.take(slice(good)), skipped=allowed, faults=())
+                yield before, work(before)
+                raise error()
             skipped += block.skipped
             if skipped > self._skip_bad:
                 break
             labels.update(block.original_labels)
             yield block, result
+            if block.error:
+                raise block.error
         self.report_skipped(skipped)
         if labels and not self._training:  # A respelled one would silently be among the rest.
             seen = Classes(tuple(sorted(labels, key=str)))

@@ -9,7 +9,7 @@ from mistakebound.data.simd import ONE, U, bytes_equal, signed, trailing_zeros, 
 from mistakebound.data.written import Written
 from mistakebound.engine.jit import helper, lean_kernel
 
-TAB, NEWLINE, RETURN, SPACE, QUOTE, BACKSLASH = b'\t\n\r "\\'
+TAB, NEWLINE, RETURN, SPACE, BACKSLASH = b"\t\n\r \\"
 _BOM = 0xBFBBEF
 # What a row is. An UNFINISHED one has an open quote, which text that is yet to come may close.
 PLAIN, QUOTED, STRAY_QUOTE, EMPTY, HEADER, UNFINISHED = range(6)
@@ -37,6 +37,7 @@ class Dialect:
     quotes: bool
     width: int = 0
     backslashes: bool = False  # Whether \" is a quote inside quotes, as "" is.
+    quote: str = '"'
     header: bytes = b""  # Its line, which comes again where files were joined end to end.
 
     def split(self, text: np.ndarray, stops: Any) -> tuple[Records, Written]:
@@ -60,8 +61,8 @@ class Dialect:
         syntax = _Syntax(
             separator,
             TAB if separator == SPACE else separator,
-            QUOTE if self.quotes else NEWLINE,
-            BACKSLASH if self.backslashes else QUOTE,
+            ord(self.quote) if self.quotes else NEWLINE,
+            BACKSLASH if self.backslashes else ord(self.quote),
             cuts_cells,
         )
         out = Records(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint8))
@@ -89,7 +90,9 @@ def _is_escape(text: np.ndarray, at: Any, syntax: _Syntax) -> bool:
     byte, following = text[at], text[at + ONE]
     if byte == RETURN:
         return following == NEWLINE
-    return (byte == QUOTE or byte == syntax.escape) and ((following == QUOTE) | (following == byte))
+    return (byte == syntax.quote or byte == syntax.escape) and (
+        (following == syntax.quote) | (following == byte)
+    )
 
 
 @helper
@@ -98,7 +101,7 @@ def _closing_quote(text: np.ndarray, at: Any, stop: Any, syntax: _Syntax) -> tup
     escaped = False
     while at < stop:
         marks = (
-            bytes_equal(text, at, QUOTE)
+            bytes_equal(text, at, syntax.quote)
             | bytes_equal(text, at, RETURN)
             | bytes_equal(text, at, syntax.escape)
         )
@@ -110,7 +113,7 @@ def _closing_quote(text: np.ndarray, at: Any, stop: Any, syntax: _Syntax) -> tup
             break
         if _is_escape(text, at, syntax):
             at, escaped = at + ONE, True
-        elif text[at] == QUOTE:
+        elif text[at] == syntax.quote:
             return at, escaped
         at += ONE
     return stop, escaped
@@ -151,7 +154,7 @@ def _cut_row(
         while marks:
             mark = window + U(trailing_zeros(marks))
             marks &= marks - ONE
-            start, end, quoted = cell, mark, text[mark] == QUOTE
+            start, end, quoted = cell, mark, (text[mark] == syntax.quote) & (text[mark] != NEWLINE)
             if quoted:
                 if state == STRAY_QUOTE or not _opens_cell(text, row, mark, syntax):
                     continue
@@ -182,7 +185,7 @@ def _cut_row(
 def _is_empty(text: np.ndarray, at: Any, end: Any, quoted_cells: bool, syntax: _Syntax) -> bool:
     """Whether a row holds only blanks, separators and, if allowed, pairs of quotes."""
     while at < end:
-        if quoted_cells and text[at] == QUOTE and text[at + ONE] == QUOTE:
+        if quoted_cells and text[at] == syntax.quote and text[at + ONE] == syntax.quote:
             at += ONE
         elif text[at] > SPACE and text[at] != syntax.separator:
             return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyarrow import parquet, types
 
 from mistakebound.data.files import File
 from mistakebound.data.limits import MOST_PLACES, SAMPLE_BYTES
-from mistakebound.data.reader import Ranges, Spans, even_spans
+from mistakebound.data.reader import Ranges, Spans, even_spans, spread
 from mistakebound.data.simd import padded
 from mistakebound.data.tables.batch import Batch, Column, RawTable
 from mistakebound.data.tables.columns import check_width
@@ -23,11 +23,41 @@ from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
 _DECODED_BYTES = 1 << 20  # at a time
+_ONLY_IN_POLARS = ("Object", "Int128", "UInt128")  # Arrow would get addresses, or a type that it lacks.
+_LONG_TEXT_BYTES = 256  # to a row
 
 
 def flattened(table: pa.Table) -> pa.Table:
     """With the fields of structs as columns, their names joined by dots."""
     return flattened(table.flatten()) if any(map(types.is_struct, table.schema.types)) else table
+
+
+def arrow_table(data: Any) -> tuple[tuple[str, ...] | None, list[Any], frozenset[int]]:
+    """The names, columns and pandas' index of anything that offers Arrow's C stream. A column has no name."""
+    if hasattr(data, "get_columns") and any(str(kind) in _ONLY_IN_POLARS for kind in data.dtypes):
+        return _polars_table(data)
+    try:
+        table = pa.table(data) if hasattr(data, "schema") else pa.chunked_array(data)
+    except pa.ArrowException as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"The table has a type that Arrow cannot read ({cause}). Cast or drop it.") from None
+    if isinstance(table, pa.ChunkedArray):
+        if not types.is_struct(table.type):
+            return None, [table], frozenset()
+        table = pa.Table.from_arrays(table.flatten(), [field.name for field in table.type])
+    table = flattened(table)
+    return tuple(table.column_names), table.columns, index_columns(table)
+
+
+def _polars_table(frame: Any) -> tuple[tuple[str, ...], list[Any], frozenset[int]]:
+    columns: dict[str, Any] = {}
+    for series in frame.get_columns():
+        if str(series.dtype) in _ONLY_IN_POLARS:
+            columns[series.name] = series.to_list()
+        else:
+            names, arrays, _ = arrow_table(series.to_frame())
+            columns.update(zip(names or (), arrays, strict=True))
+    return tuple(columns), list(columns.values()), frozenset()
 
 
 def index_columns(table: pa.Table) -> frozenset[int]:
@@ -40,6 +70,8 @@ def arrow_column(array: Any) -> Column:
     kind = array.type
     if isinstance(array, pa.ChunkedArray):
         array = array.cast(pa.large_string()) if types.is_string(kind) and array.nbytes >> 30 else array
+        if types.is_dictionary(kind):  # The chunks' dictionaries together may outgrow a narrow index.
+            array = array.cast(pa.dictionary(pa.int32(), kind.value_type))
         chunks = array.chunks or [pa.nulls(0, kind)]
         array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if types.is_dictionary(kind):
@@ -66,7 +98,8 @@ def arrow_column(array: Any) -> Column:
         return Column(_buffer(array, f"M8[{kind.unit}]"), codes, zone=zone)
     if types.is_date32(kind):
         return Column(_buffer(array, "i4").astype("M8[D]"), codes)
-    is_binary = str(kind).endswith("binary")  # Read as text, and refused only if it is used and is not UTF-8.
+    # Bytes are read as text, and refused only if they are used and are not UTF-8.
+    is_binary = "binary" in str(kind).partition("<")[0]
     if is_binary or types.is_decimal(kind) or "string" in str(kind).partition("<")[0]:
         plain = types.is_string(array.type) or types.is_large_string(array.type)
         array = array if plain else array.cast(pa.large_binary() if is_binary else pa.large_string())
@@ -134,6 +167,21 @@ def _opened(file: File) -> Any:
     )
 
 
+def _text_bytes(file: File) -> int:
+    """About how much text a row holds. The file may store it once for many rows, but each is featurised."""
+    metadata = _opened(file).metadata
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    texts = [each.path for each in columns if each.physical_type == "BYTE_ARRAY" and each.path == each.name]
+    reader = parquet.ParquetFile(file.path, metadata=metadata, read_dictionary=texts, buffer_size=1 << 16)
+    sizes = [0]
+    for group in spread(range(metadata.num_row_groups), 8) if texts else ():
+        for first in islice(reader.iter_batches(64, [group], texts, use_threads=False), 1):
+            # The first rows bring the whole dictionary.
+            entries = [array.dictionary for array in first.columns if types.is_dictionary(array.type)]
+            sizes.append(sum(each.nbytes // max(len(each), 1) for each in entries))
+    return max(sizes)
+
+
 class ParquetTable(RawTable):
     """A cell counts as 8 bytes or more, so that a block fits in memory however well the file is packed."""
 
@@ -157,6 +205,10 @@ class ParquetTable(RawTable):
         self._row_bytes = max(
             8 * self.width, sum(g.total_byte_size for g in groups) // max(self._starts[-1], 1)
         )
+        with self._reading():
+            text_bytes = _text_bytes(file) if self._starts[-1] * _LONG_TEXT_BYTES > SAMPLE_BYTES // 16 else 0
+        if text_bytes > max(_LONG_TEXT_BYTES, 2 * self._row_bytes):
+            self._row_bytes += text_bytes
         self.run_bytes = self._row_bytes * max((group.num_rows for group in groups), default=0)
 
     @contextmanager

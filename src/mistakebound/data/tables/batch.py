@@ -1,5 +1,6 @@
 """Raw cells, as every kind of table hands them over: written as text, or in typed columns."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -158,8 +159,19 @@ class Batch:
             count=len(rows),
             place=lambda row: self.place(rows[row]) if rows[row] >= 0 else "An empty row",
             grid=Written(self.grid.text, spans),
+            malformed=[(at + bisect_right(self.empty_rows, at), fault) for at, fault in self.malformed],
             empty_rows=(),
         )
+
+    def before_bad_text(self) -> "Batch | None":
+        """The rows before the first that is not UTF-8, if there is one."""
+        if self.chunk is None or self.grid is None or self.chunk.utf8_size == self.chunk.size:
+            return None
+        stops = self.grid.spans[:, :, 1].max(axis=1)
+        is_later = (stops > self.chunk.utf8_size) & (stops < self.chunk.size)  # Empty rows lie past the end.
+        count = int(np.append(is_later, True).argmax())
+        earlier = [(at, fault) for at, fault in self.malformed if at <= count]
+        return replace(self.take(np.arange(count)), malformed=earlier)
 
     def column(self, index: int) -> Column:
         if self.grid is not None and self._in_grid([index]):
@@ -242,6 +254,7 @@ class RawTable(Protocol):
     row_names: frozenset[int] = frozenset()  # The columns of a pandas index.
     run_bytes: int = 0  # The most that is decoded to reach a row.
     partitions: Mapping[str, str] = {}  # More columns after its own, which its folders give.
+    recorded: Mapping[str, Any] = {}  # Fields of the schema that only its format can tell.
 
     def spans(self, size: int) -> Spans | None: ...
 

@@ -23,7 +23,7 @@ from mistakebound.data.tables.columns import check_width, folded
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
 
-SEPARATORS = "\t;|,"  # The earlier wins a tie, since commas also occur in numbers and prose.
+SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\x1f"
 GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
 _ROWS_JUDGED = 1000
@@ -55,6 +55,12 @@ class LineTable(RawTable):
             return Chunk.of(self.file, self.file.text_head)
         return self.file.lines(spread_ranges(spans, SAMPLE_PIECES))
 
+    @property
+    def sample_is_whole(self) -> bool:
+        if self.file.seekable:
+            return (self.file.size or 0) <= GRAIN * SAMPLE_PIECES
+        return self.file.head_is_whole
+
     def sample(self) -> Batch:
         return self.parse(self.sample_chunk())
 
@@ -79,26 +85,30 @@ class FastTextTable(LineTable):
         before = chunk.codes[labels[:, 0] - 1]  # Before the first byte comes the padding at the end.
         labels = labels[(before <= ord(" ")) | (before == 0xA0)]  # my__label__x is a word.
         rows = np.searchsorted(lines[:, 1], labels[:, 0])
-        if len(again := labels[1:, 0][np.diff(rows) == 0]):
-            raise InputError(
-                f"{chunk.place(again[0])} has labels among its words. Put them all first or last."
-            )
         spans = np.stack([lines, lines[:, [0, 0]]], axis=1)
         spans[rows, 1] = labels + np.array([len(FASTTEXT_PREFIX), 0])
         leads = labels[:, 0] - lines[rows, 0] <= lines[rows, 1] - labels[:, 1]
         spans[rows[leads], 0, 0], spans[rows[~leads], 0, 1] = labels[leads, 1], labels[~leads, 0]
+
+        is_good = np.bincount(rows, minlength=len(lines)) <= 1
         starts, stops = np.where(leads, (lines[rows, 0], labels[:, 0]), (labels[:, 1], lines[rows, 1]))
-        for start, stop in zip(starts[starts < stops].tolist(), stops[starts < stops].tolist(), strict=True):
-            if chunk.text[start:stop].strip():
-                raise InputError(f"{chunk.place(start)} has a label in mid-text. Put it first or last.")
-        grid = Written(chunk.codes, spans.astype(np.uint32))
+        for at in np.flatnonzero(starts < stops).tolist():
+            is_good[rows[at]] &= not chunk.text[starts[at] : stops[at]].strip()
+        good = np.flatnonzero(is_good)
+
+        def fault(line: int) -> tuple[str, str]:
+            return chunk.place(
+                lines[line, 0]
+            ), "it has a label in mid-text. Put the labels all first or last."
+
         return Batch(
-            len(lines),
+            len(good),
             chunk.size,
-            lambda row: chunk.place(lines[row, 0]),
-            grid,
+            lambda row: chunk.place(lines[good[row], 0]),
+            Written(chunk.codes, spans[good].astype(np.uint32)),
             chunk=chunk,
-            empty_rows=_empty_rows(records, 1),
+            malformed=[(line - n, partial(fault, line)) for n, line in enumerate(np.flatnonzero(~is_good))],
+            empty_rows=np.searchsorted(good, _empty_rows(records, 1)).tolist(),
         )
 
 
@@ -113,6 +123,7 @@ class DelimitedTable(LineTable):
             )
         self._dialect = _sniff_dialect(file, options.format, schema)
         self.width, self.separator = self._dialect.width, self._dialect.separator
+        self.recorded = {"single_quotes": self._dialect.quote == "'"}
         check_width(self.name, self.width)
         self.header: tuple[str, ...] | None = None
         self._first = 0  # The bytes down to the first row.
@@ -128,12 +139,15 @@ class DelimitedTable(LineTable):
         records, grid = self._dialect.split(chunk.codes, chunk.stops)
         starts, good = np.append(0, records.ends).tolist(), np.flatnonzero(_is_good(records, self.width))
 
-        @cache
-        def top(count: int = max(40, 20_000 // self.width)) -> Rows:
+        def strings(cells: Written) -> list[str]:
             try:
-                cells = [cell.strip() for cell in grid[:count].strings()]
+                return [cell.strip() for cell in cells.strings()]
             except UnicodeDecodeError:
                 raise chunk.not_utf8() from None
+
+        @cache
+        def top(count: int = max(40, 20_000 // self.width)) -> Rows:
+            cells = strings(grid[:count])
             return [cells[start : start + self.width] for start in range(0, len(cells), self.width)]
 
         if not len(good):
@@ -142,8 +156,8 @@ class DelimitedTable(LineTable):
             self.header, record = tuple(top(30)[index]), good[index]
         elif (record := good[0] - 1) >= 0 and records.widths[record] == self.width - 1:
             line = self.file.text_head[starts[record] : starts[record + 1]]
-            names = replace(self._dialect, width=self.width - 1).split(padded(line), [len(line)])[1].strings()
-            self.header = _completed_header([name.strip() for name in names], top, options, schema)
+            names = strings(replace(self._dialect, width=self.width - 1).split(padded(line), [len(line)])[1])
+            self.header = _completed_header(names, top, options, schema)
         if self.header:
             self._first = starts[record + 1]
             if self.width > 1:
@@ -164,7 +178,10 @@ class DelimitedTable(LineTable):
         def fault(record: int) -> tuple[str, str]:
             cause = f"expected {self.width} cells like other rows, found {records.widths[record]}."
             if records.states[record] == STRAY_QUOTE:
-                cause = 'a quote opens a cell but does not close it. Inside quotes, write a quote as "".'
+                doubled = 2 * self._dialect.quote
+                cause = (
+                    f"a quote opens a cell but does not close it. Inside quotes, write a quote as {doubled}."
+                )
             return place(record), cause
 
         if len(grid) == len(records.ends):
@@ -184,7 +201,7 @@ class DelimitedTable(LineTable):
 
     def _whole_rows(self, text: bytes) -> int:
         stop = text.rfind(b"\n") + 1
-        if self._dialect.quotes and b'"' in text:
+        if self._dialect.quotes and self._dialect.quote.encode() in text:
             return int(self._dialect.row_ends(padded(text), stop).max(initial=0))
         return stop
 
@@ -229,7 +246,7 @@ class DelimitedTable(LineTable):
     def _grain_ends(self, room: bytearray, size: int, offset: int) -> np.ndarray:
         """Ends of whole rows: at least the first, the last, and the first in each GRAIN of the file."""
         stop = room.rfind(b"\n", 0, size) + 1
-        if self._dialect.quotes and room.find(b'"', 0, stop) >= 0:
+        if self._dialect.quotes and room.find(self._dialect.quote.encode(), 0, stop) >= 0:
             return self._dialect.row_ends(np.frombuffer(room, np.uint8), stop).astype(np.int64)
         starts = [0, *range(-(offset + 1) % GRAIN, stop, GRAIN), stop - 1] if stop else []
         return np.array([room.find(b"\n", start) + 1 for start in starts], np.int64)
@@ -259,7 +276,9 @@ def _sniff_dialect(file: File, forced: str | None, schema: Schema | None) -> Dia
     whole_lines = cache(lambda: _fit(head, NO_SEPARATOR, is_csv)[1])
     separators = {"tsv": "\t", "csv": SEPARATORS[1:]}.get(forced or "", SEPARATORS)
     fits = [_fit(head, separator, is_csv) for separator in separators if separator.encode() in head]
-    share, best = max(fits or [(0.0, whole_lines())], key=lambda fit: fit[0])
+    fits = [_with_single_quotes(head, *fit, schema) for fit in fits] if b"'" in head else fits
+    share = max((share for share, _ in fits), default=0.0)
+    best = _first_of_tied(head, [dialect for fit, dialect in fits if fit == share] or [whole_lines()], schema)
     one_text = schema and list(schema.inputs.values()) in (["text"], ["category"], ["date"])
     if one_text and file.suffix not in (".csv", ".tsv"):
         # For a model of text alone, plain lines are rows, whatever punctuation they hold.
@@ -272,6 +291,41 @@ def _sniff_dialect(file: File, forced: str | None, schema: Schema | None) -> Dia
         if spaced_share > share and spaced_share >= (0.4 if was_spaced else 0.75):
             return spaced
     return best if share >= 0.4 else whole_lines()
+
+
+def _first_of_tied(head: bytes, tied: list[Dialect], schema: Schema | None) -> Dialect:
+    """Commas yield to another separator only where they may be in its cells: in numbers or in prose."""
+    first, last = tied[0], tied[-1]
+    if trained := [each for each in tied if schema and each.separator == schema.separator]:
+        return trained[0]
+    if first is last or last.separator != "," or first.separator == "\t":
+        return first
+    if first.separator == ";" and first.width > last.width:
+        return first
+    cells = re.split(f"[{first.separator}\n]", head[:GRAIN].decode(errors="replace"))[:-1]
+    in_cells = [", " in cell or looks_like_number(cell.strip()) for cell in cells if "," in cell]
+    is_quoted = any(
+        cell.strip().startswith('"') and cell.strip().endswith('"') for cell in cells if "," in cell
+    )
+    return first if is_quoted or 2 * sum(in_cells) > len(in_cells) else last
+
+
+def _with_single_quotes(
+    head: bytes, share: float, dialect: Dialect, schema: Schema | None
+) -> tuple[float, Dialect]:
+    """Weka and MySQL quote so. An apostrophe at the start of a cell must not pass for it."""
+    if not re.search(rb"(?m)(?:^|[,;|\t]) ?'", head):
+        return share, dialect
+    for backslashes in (False, True):
+        single = Dialect(dialect.separator, True, backslashes=backslashes, quote="'")
+        single_share, width, states = _agreement(head, single)
+        is_usual = 2 * (states == QUOTED).sum() >= len(states) and not re.search(
+            rb'(?m)(?:^|[,;|\t]) ?"', head
+        )
+        wins_tie = schema.single_quotes if schema and schema.kinds else is_usual
+        if STRAY_QUOTE not in states and (single_share > share or (single_share == share > 0 and wins_tie)):
+            return single_share, replace(single, width=width)
+    return share, dialect
 
 
 def _fit(head: bytes, separator: str, is_csv: bool) -> tuple[float, Dialect]:

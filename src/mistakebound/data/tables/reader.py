@@ -17,19 +17,20 @@ from mistakebound.data.cells import UNSURE, Notation
 from mistakebound.data.files import File
 from mistakebound.data.labels import Labels
 from mistakebound.data.options import Request, Schema
-from mistakebound.data.reader import Job, Ranges, Spans, bad_row, spread
+from mistakebound.data.reader import Faults, Job, Ranges, Spans, bad_row, refuse_too_many, spread
 from mistakebound.data.table import Table
 from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
 from mistakebound.data.tables.columns import Layout, locate, training_roles, unreadable, warn_of_extra_columns
 from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable
 from mistakebound.data.tables.features import FeatureReader
-from mistakebound.data.tables.records import JsonTable, MemoryTable
+from mistakebound.data.tables.json_lines import JsonTable
+from mistakebound.data.tables.records import MemoryTable
 from mistakebound.data.tables.sample import Sample, with_kinds, with_partitions
 from mistakebound.data.tables.target import SampledTarget, TargetReader, with_task
 from mistakebound.data.tables.totals import Cells, last_totals, rows_of
 from mistakebound.data.targets import Targets
 from mistakebound.data.written import Written
-from mistakebound.errors import quoted
+from mistakebound.errors import InputError, quoted
 
 logger = logging.getLogger(__name__)
 _FILES_SAMPLED = 8
@@ -49,10 +50,10 @@ def open_tables(formats: dict[File, str], request: Request) -> tuple[list["Table
             from mistakebound.data.tables.arrow import ParquetTable  # Only Parquet waits for pyarrow to load.
 
             table = ParquetTable(file)
-        elif format in ("jsonl", "fasttext"):
-            if request.live and request.options.target and format == "jsonl":
-                like = like or Schema(columns=(request.options.target,))  # The first rows may have no label.
-            table = (JsonTable if format == "jsonl" else FastTextTable)(file, like)
+        elif format == "jsonl":
+            table = JsonTable(file, like, request, [each for each in formats if formats[each] == "jsonl"])
+        elif format == "fasttext":
+            table = FastTextTable(file, like)
         else:
             table = DelimitedTable(file, request.options, like)
         table.partitions = _partitions(file, but=table.header or ())
@@ -71,7 +72,7 @@ def _partitions(file: File, but: Sequence[str]) -> dict[str, str]:
 
 def read_frame(data: Any, y: Targets | None, weights: Any, request: Request) -> tuple[Block, Schema]:
     """A table in memory. Its labels are `y` or else one of its columns, and keep their type."""
-    table = MemoryTable(data, request.schema)
+    table = MemoryTable(data, request)
     sample = Sample(table, may_have_totals=request.labelled and request.schema is None)
     (reader,), schema = _readers([sample], replace(request, labelled=request.labelled and y is None))
     block, kept = reader.cast(table.whole())
@@ -98,6 +99,7 @@ def _readers(samples: list[Sample], request: Request, width: int = 0) -> tuple[l
     options, schema, tables = request.options, request.schema, [sample.table for sample in samples]
     if schema is None:
         schema = training_roles(tables[0], request, samples[0].spare_columns(tables), width)
+        schema = replace(schema, **tables[0].recorded)
         options = replace(options, target=None, weight=None)
         for table in tables[1:]:
             warn_of_extra_columns(table, schema)
@@ -167,7 +169,7 @@ class TableReader:
         return self.table.spans(size)
 
     def read(self, ranges: Ranges) -> Block:
-        return self.cast(self._completed(self.table.batch(ranges)))[0]
+        return self._block(self._completed(self.table.batch(ranges)))
 
     def stream(self) -> Iterator[Job]:
         return (partial(self._streamed, batch) for batch in self.table.stream())
@@ -179,7 +181,15 @@ class TableReader:
         if may_have_totals and (totals := last_totals(batch, self.table.width, by_sums=False)):
             _announce_totals(self.table, totals)
             batch = batch.take(np.arange(batch.count - len(totals)))
-        return self.cast(batch)[0]
+        return self._block(batch)
+
+    def _block(self, batch: Batch) -> Block:
+        try:
+            return self.cast(batch)[0]
+        except InputError as error:
+            if not (self.request.live and (before := batch.before_bad_text())):
+                raise
+            return replace(self.cast(before)[0], error=error)
 
     def _completed(self, batch: Batch) -> Batch:
         is_answered = self.request.live or not self.request.labelled
@@ -204,8 +214,9 @@ class TableReader:
             weights = None if layout.weight is None else batch.numbers([layout.weight], self.notation)[:, 0]
             faults = [fault for fault in (*bad_labels, *self._bad_cells(rows, weights)) if fault.rows.any()]
             bad = np.logical_or.reduce([np.zeros(batch.count, bool), *(fault.rows for fault in faults)])
-            skipped = self._count_bad(batch, bad, faults)
-        block = Block(rows, labels, weights, ids, skipped=skipped, size=batch.size)
+            first_faults = self._first_faults(batch, bad, faults)
+        skipped = len(batch.malformed) + int(bad.sum())
+        block = Block(rows, labels, weights, ids, skipped=skipped, size=batch.size, faults=first_faults)
         return block.take(~bad) if faults else block, ~bad
 
     @cached_property
@@ -239,17 +250,24 @@ class TableReader:
         if weights is not None:
             yield _BadCells(layout.weight, ~(np.isfinite(weights) & (weights >= 0)), _bad_weight)
 
-    def _count_bad(self, batch: Batch, bad: np.ndarray, faults: list[_BadCells]) -> int:
-        """The number of bad rows, or an error about the first one too many."""
+    def _first_faults(self, batch: Batch, bad: np.ndarray, faults: list[_BadCells]) -> Faults:
+        """Live rows leave it to their source to stop at the first bad row too many. Others stop here."""
+        allowed = self.request.options.skip_bad
 
         def bad_cell(row: int) -> tuple[str, str]:
             fault = next(fault for fault in faults if fault.rows[row])
             return batch.place(row), fault.cause(batch.strings(fault.column)[row].strip())
 
-        allowed, count = self.request.options.skip_bad, len(batch.malformed) + int(bad.sum())
-        if count > allowed:
-            cells = [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad)[: allowed + 1].tolist()]
-            faulty: list[tuple[int, Fault]] = [*batch.malformed, *cells]
-            _, fault = sorted(faulty, key=lambda row: row[0])[allowed]
-            raise bad_row(*fault(), allowed)
-        return count
+        def error(fault: Fault) -> InputError:
+            return bad_row(*fault(), allowed)
+
+        cells = [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad)[: allowed + 1].tolist()]
+        faulty: list[tuple[int, Fault]] = sorted([*batch.malformed, *cells], key=lambda row: row[0])
+        good_before = np.append(0, np.cumsum(~bad)).tolist() if faulty else []
+        first = [
+            (good_before[min(row, len(bad))], partial(error, each)) for row, each in faulty[: allowed + 1]
+        ]
+        if self.request.live:
+            return first
+        refuse_too_many(first, allowed)
+        return []

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mistakebound.data.cells import Notation, as_label, spelled
-from mistakebound.data.label_sets import FASTTEXT_PREFIX, labels_in
-from mistakebound.data.labels import Labels
+from mistakebound.data.label_sets import FASTTEXT_PREFIX, LabelSets, labels_in
+from mistakebound.data.labels import Labels, as_written
 from mistakebound.data.limits import BLOCK_BYTES
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.tables.batch import Batch, RawTable
-from mistakebound.data.tables.delimited import FastTextTable, LineTable
+from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable, LineTable
 from mistakebound.data.targets import (
     SEVERAL_LABELS,
     Targets,
@@ -124,12 +124,14 @@ class TargetReader:
             cells = _written_cells(batch, self.column)
         else:
             cells = _cells(batch, self.column)
-        targets: Targets
+        targets: Labels | LabelSets
         if self.schema.task == "multilabel":
             separator = FASTTEXT_PREFIX if self._is_fasttext else self.schema.label_separator
             targets, causes = label_sets(cells, separator, self.live)
         else:
             targets, causes = self._classes(cells)
+        if self.column is not None and self._hides_types(batch, self.column):
+            targets = replace(targets, names=as_written(targets.names))
         bad = np.isin(cells.codes, list(causes)) if causes else np.zeros(batch.count, bool)
 
         def cause(cell: str) -> str:
@@ -138,6 +140,15 @@ class TargetReader:
 
         written = cache(lambda: batch.strings(self.column or 0))
         return ReadTargets(targets, bad, cause)
+
+    def _hides_types(self, batch: Batch, index: int) -> bool:
+        """Whether labels that look like numbers may be numbers. In a typed column of text, they are not."""
+        if isinstance(self.table, DelimitedTable | FastTextTable):
+            return True
+        values = batch.column(index).values
+        if not isinstance(values, np.ndarray) or self.schema.task == "multilabel":  # Lists keep their types.
+            return False
+        return values.dtype.kind in "biuf" or (values.dtype == object and str not in map(type, values))
 
     @property
     def _is_fasttext(self) -> bool:
