@@ -291,7 +291,7 @@ def test_unix_milliseconds_are_dates(write):
 def test_the_weekday_of_a_date_is_learnt_unasked(write):
     path = write("d,y\n" + "".join(f"{day} Aug 2024,{day % 7 < 2}\n" for day in range(1, 29)))
     model = train(path, learner="averaged", epochs=30)
-    assert model.predict({"d": ["2024-09-04", "2024-09-07"]}).tolist() == ["True", "False"]
+    assert model.predict({"d": ["2024-09-04", "2024-09-07"]}).tolist() == [True, False]
 
 
 def test_libsvm_labels_keep_their_spelling_wherever_blocks_end(write, tiny_blocks):

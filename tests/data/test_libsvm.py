@@ -74,7 +74,7 @@ def test_untidy_files_read_as_the_clean_one(write, content):
 )
 def test_errors_name_file_line_and_token(write, tiny_blocks, line, cause):
     path = write(CLEAN * 100 + "\n" + line + "\n" + CLEAN * 100, "bad.svm")
-    for read in (load_libsvm, lambda path: open_source(path).read_all()):
+    for read in (load_libsvm, lambda path: open_source(path, ReadOptions(task="classify")).read_all()):
         with pytest.raises(InputError, match=f"bad.svm, line 202: .*{cause}"):
             read(path)
 

@@ -169,7 +169,7 @@ def test_input_of_the_wrong_kind(write, tmp_path):
         "is a LIBSVM file, but .*b is a table": lambda: open_source([libsvm, table]),
         "--target is for a table": lambda: open_source(libsvm, ReadOptions(target="y")),
         "training input was a table": lambda: open_source(libsvm, schema=open_source(table).schema),
-        "cannot be read as a workbook": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
+        "not a whole .xlsx workbook": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
         "holds no files": lambda: open_source(tmp_path / "empty"),
         "--kind takes": lambda: ReadOptions(kinds={"x": "colour"}),
         "--encoding 'klingon' is unknown": lambda: ReadOptions(encoding="klingon"),
@@ -184,7 +184,8 @@ def test_a_respelled_positive_label_is_not_taken_for_the_rest(write):
     with pytest.raises(InputError, match=r"'>50K\.' where training had '>50K'"):
         evaluate(model, write(rows.replace("K", "K.")))
     assert evaluate(model, write("x,y\n1,other\n"))["accuracy"] == 1
-    assert evaluate(model, write(rows + "1,>50k\n"))["accuracy"] == 1  # Beside it, that is another label.
+    assert evaluate(model, write(rows + "1,>50K.\n"))["accuracy"] == 1  # Beside it, that is another label.
+    assert evaluate(model, write(rows + "9,>50k\n"))["accuracy"] == 1
 
 
 def test_skipped_rows_are_reported_once_however_many_passes(write, caplog):

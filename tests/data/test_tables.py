@@ -69,7 +69,7 @@ def test_every_form_gives_the_clean_result(write, schema, form):
 
 def test_other_encodings_must_be_named(write):
     path = write(CLEAN.encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 3: the text is not UTF-8.*--encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 3: the text is not UTF-8.\n.*--encoding cp1252"):
         read(path)
     assert read(path, encoding="cp1252") == (COLUMNS, LABELS)
 

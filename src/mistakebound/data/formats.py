@@ -86,7 +86,7 @@ def looks_like_sentences(file: File) -> bool:
         return False
     rows = [line.strip().split(b"\t" if b"\t" in line.strip() else None) for line in lines]
     width = mode(map(len, rows))
-    tokens = [row for row in rows if len(row) == width and b" " not in row[0] + row[-1]]
+    tokens = [row for row in rows if len(row) == width > 0 and b" " not in row[0] + row[-1]]
     with_words = sum(any(map(_WORD.fullmatch, row[: min(2, width - 1)])) for row in tokens)
     return len(tokens) > 0.9 * len(rows) and 2 * with_words > len(rows)
 

@@ -17,8 +17,8 @@ from mistakebound.data.lists import LIST_TYPES, items_of
 from mistakebound.data.options import Schema
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.data.tables.columns import unreadable
-from mistakebound.data.tables.keys import Keys, flat, lacks_all
-from mistakebound.errors import InputError, listed
+from mistakebound.data.tables.keys import MAX_DEPTH, Keys, flat, lacks_all
+from mistakebound.errors import InputError, listed, quoted
 
 REMEMBERED_BYTES = 8 << 20
 _ENTRY_BYTES = 250  # What remembering a cell takes, beside its text.
@@ -147,7 +147,10 @@ class RowReader:
     def _hashable(self, name: str, cell: Any) -> Any:
         if name in self._lists and isinstance(cell, LIST_TYPES):
             return _Items(items_of(cell) or ())
-        return spelled(cell) if cell.__hash__ is None else cell
+        try:
+            return spelled(cell) if cell.__hash__ is None else cell
+        except RecursionError:
+            raise InputError(f"The value of {quoted(name)} is nested more than {MAX_DEPTH} deep.") from None
 
     def _read(self, row: dict[str, Any]) -> Table:
         memory, table = self._memory, self.table

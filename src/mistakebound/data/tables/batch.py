@@ -167,7 +167,8 @@ class Batch:
         """The rows before the first that is not UTF-8, if there is one."""
         if self.chunk is None or self.grid is None or self.chunk.utf8_size == self.chunk.size:
             return None
-        stops = self.grid.spans[:, :, 1].max(axis=1)
+        above = len(self.chunk.codes) - len(self.grid.text)  # The grid's text begins below any header.
+        stops = above + self.grid.spans[:, :, 1].max(axis=1)
         is_later = (stops > self.chunk.utf8_size) & (stops < self.chunk.size)  # Empty rows lie past the end.
         count = int(np.append(is_later, True).argmax())
         earlier = [(at, fault) for at, fault in self.malformed if at <= count]

@@ -147,6 +147,8 @@ class DelimitedTable(LineTable):
 
         @cache
         def top(count: int = max(40, 20_000 // self.width)) -> Rows:
+            if (clean := int((grid.spans[:count, -1, 1] <= chunk.utf8_size).sum())) > 1:
+                count = clean  # Other text is refused when its row is reached.
             cells = strings(grid[:count])
             return [cells[start : start + self.width] for start in range(0, len(cells), self.width)]
 

@@ -125,10 +125,12 @@ class JsonTable(LineTable):
                     "No row so far has a key for %s, so each is read as a gap.", listed(absent)
                 )
             return
-        for records in () if self.sample_is_whole else self._records_of([self.file]):
-            keys = set().union(*records)
-            if not (absent := [key for key in absent if key not in keys]):
-                return
+        if not self.sample_is_whole:
+            rows = 0
+            for records in self._records_of([self.file]):
+                keys, rows = set().union(*records), rows + len(records)
+                if not (absent := [key for key in absent if key not in keys]):
+                    return
         if rows >= TELLING_ROWS or counts.keys() - {*model.columns, *self._keys.names}:
             raise InputError(
                 f"{self.name} lacks the training column{'s' * (len(absent) > 1)} {listed(absent)}. "
@@ -163,12 +165,11 @@ class JsonTable(LineTable):
             columns = self._model.inputs.keys()
             if columns.isdisjoint(record) and columns.isdisjoint(map(self._keys.name, record)):
                 raise InputError(lacks_all(self._model))
-        if self._only and not self._only.issuperset(record):
-            if late := [key for key in record if key.strip() not in self._only]:
-                raise InputError(
-                    f"the key {quoted(late[0])} starts after the rows that settled a pipe's columns.\n"
-                    f"Save the rows to a file, or leave the key out with --drop {late[0]}."
-                )
+        if self._only and (late := [key for key in record if key not in self._only and key == key.strip()]):
+            raise InputError(
+                f"the key {quoted(late[0])} starts after the rows that settled a pipe's columns.\n"
+                f"Save the rows to a file, or leave the key out with --drop {late[0]}."
+            )
         return record
 
     def parse(self, chunk: Chunk, more: Sequence[Record] = ()) -> Batch:
