@@ -65,9 +65,11 @@ def most_room(lists: Lists, row: Row, n_moves: int) -> int:
 
 @helper
 def _room_to_move(j: int, x: float, lists: Lists, n_moves: int) -> int:
-    """A list may move several times, but each of its rooms is at least twice the one before."""
+    """Two more classes move a list at most once. More may take it through smaller rooms first."""
     size, n_classes = lists.spans[j, 1], lists.n_classes
-    return 2 * min(2 * FULL_FROM * (size + n_moves), n_classes) if size < n_classes else 0
+    last = min(2 * FULL_FROM * (size + max(n_moves - 1, 1)), n_classes)
+    earlier = 2 * (size + n_moves) if n_moves > 2 else 0
+    return last + earlier if size < n_classes else 0
 
 
 @helper
