@@ -11,7 +11,7 @@ from features.tables import table
 from scipy import sparse
 
 from mistakebound.errors import InputError
-from mistakebound.features.boosting import boosted_cuts
+from mistakebound.features.boosting import LogisticLoss, SquaredLoss, boosted_cuts
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.onnx_graph import Graph
 from mistakebound.features.options import FeatureOptions
@@ -20,7 +20,7 @@ from mistakebound.features.options import FeatureOptions
 def people(n, seed=0, jobs=("cook", "vet", "nurse", "")):
     rng = np.random.default_rng(seed)
     debt = np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n) * (1 + 9 * seed))
-    towns = [f"town {k}" for k in rng.integers(60, size=n)]
+    towns = [f"town {k}" for k in rng.integers(40, size=n)]
     return table(age=rng.integers(18, 80, n), job=list(rng.choice(jobs, n)), debt=debt, town=towns)
 
 
@@ -79,7 +79,7 @@ def test_tiles_equal_a_plain_version(most):
     tiles, X = encoding.blocks[-1], encoding.transform(NEW_ROWS)
     assert tiles_met(encoding, NEW_ROWS).tolist() == [plain_features(tiles, row) for row in dicts(NEW_ROWS)]
     assert (X.data[X.indices >= tiles.first] == np.float32(70**-0.5)).all()
-    assert np.bincount(tiles.cuts[:, 0]).max() == min(most, 4)
+    assert min(most, 4) <= np.bincount(tiles.cuts[:, 0]).max() <= min(most, 8)
 
 
 def holds(condition, row):
@@ -98,8 +98,10 @@ def holds(condition, row):
 
 def test_a_tile_is_named_by_conditions_that_its_rows_meet():
     rows = people(900)
-    encoding = tiled(rows, codes=(rows.column("debt") > 0.5) * 1, tile_columns=3)
+    encoding = tiled(rows, codes=(rows.column("debt") > 0.5) * 1, tiles=200, tile_columns=3)
     names = [[encoding.feature_name(j) for j in met] for met in tiles_met(encoding, NEW_ROWS)]
+    names = [[name for name in own if not name.endswith("(hashed tiles)")] for own in names]
+    assert min(map(len, names)) > 180
     for row, own in zip(dicts(NEW_ROWS), names, strict=True):
         assert all(holds(condition, row) for name in own for condition in name.split(" & "))
     assert any(re.fullmatch(r"age \d+-\d+ & job=vet", name) for own in names for name in own)
@@ -151,42 +153,58 @@ def test_tiles_find_the_thresholds_of_a_number_whatever_its_unit_and_outliers(un
     assert {"age >= 37", "age >= 61"} <= names
 
 
-def plain_boosted_cuts(positions, counts, codes, n_trees, depth):
+def plain_boosted_cuts(bins, counts, is_number, targets, n_trees, depth):
     def leaves(cells):
-        which = np.unique(np.array(cells), axis=1, return_inverse=True)[1].ravel()
+        which = np.unique(np.ravel_multi_index(cells, [257] * len(cells)), return_inverse=True)[1]
         return which, np.bincount(which, g), np.bincount(which, h)
 
     def parted(column, threshold):
-        own = positions[column]
-        return own if counts[column] else (own >= threshold) * 1 + (own == 256)
+        own = bins[column]
+        return (own >= threshold) * 1 + (own > 0) if is_number[column] else own
 
     def worth(cut):
         _, G, H = leaves([*cells, parted(*cut)])
-        return round(((G * G - 1.5 * H) / (H + 2)).sum(), 9)
+        return round(((G * G - 0.5 * H) / (H + 2)).sum(), 9)
 
-    choices = [(c, t) for c, count in enumerate(counts) for t in ([0] if count else range(1, 12))]
-    scores, trees = (
-        [np.full(len(codes), np.log((n + 1) / (len(codes) - n + 1))) for n in np.bincount(codes)],
-        [],
-    )
+    def choices():
+        n_leaves = leaves(cells)[0].max() + 1 if cells else 1
+        for column, count in enumerate(counts):
+            step = next(step for step in (1, 2, 4, 8) if n_leaves * math.ceil(count / step) <= 1024)
+            thresholds = range(step + 1, count + step + 1, step) if is_number[column] else [0]
+            yield from ((column, threshold) for threshold in thresholds)
+
+    trees, are_classes = [], targets.dtype.kind == "i"
+    if are_classes:
+        scores = [
+            np.full(len(targets), np.log((n + 1) / (len(targets) - n + 1))) for n in np.bincount(targets)
+        ]
+    else:
+        scores = [np.full(len(targets), targets.mean())]
     for tree in range(n_trees):
-        p = 1 / (1 + np.exp(-scores[k := tree % len(scores)]))
-        g, h, cells, cuts, best = (codes == k) - p, p * (1 - p), [], [], -np.inf
-        while len(cuts) < depth and worth(cut := max(choices, key=worth)) > best + 1e-6:
+        if are_classes:
+            p = 1 / (1 + np.exp(-scores[k := tree % len(scores)]))
+            g, h, unit = (targets == k) - p, p * (1 - p), 1
+        else:
+            unit = (targets - scores[k := 0]).std()
+            g, h = (targets - scores[0]) / unit, np.ones(len(targets))
+        cells, cuts, best = [], [], -np.inf
+        while len(cuts) < depth and worth(cut := max(choices(), key=worth)) > best + 1e-6:
             best, cells, cuts = worth(cut), [*cells, parted(*cut)], [*cuts, list(cut)]
         which, G, H = leaves(cells)
-        scores[k] += 0.15 * (G / (H + 2))[which]
+        scores[k] += 0.3 * unit * (G / (H + 2))[which]
         trees.append(cuts + [[-1, -1]] * (depth - len(cuts)))
     return trees
 
 
-def test_boosted_cuts_equal_a_plain_version():
-    rng = np.random.default_rng(0)
-    positions, counts = rng.integers([[12], [12], [3]], size=(3, 400)).astype(np.uint16), np.array([0, 0, 3])
-    positions[1, :40] = 256
-    codes = ((positions[0] > 4) * 1 + (positions[1] > 8) * (positions[2] > 0) + (rng.random(400) < 0.2)) % 3
-    found = boosted_cuts(positions, counts, codes, np.empty(0), np.tile(np.arange(3), (12, 1)), 3)
-    assert found.tolist() == plain_boosted_cuts(positions, counts, codes, 12, 3)
+@pytest.mark.parametrize("loss", [LogisticLoss, SquaredLoss])
+def test_boosted_cuts_equal_a_plain_version(loss):
+    rng, counts, is_number = np.random.default_rng(0), np.array([250, 12, 3]), np.array([True, True, False])
+    bins = 1 + rng.integers(counts[:, None], size=(3, 400)).astype(np.uint16)
+    bins[1, :40] = 0
+    targets = ((bins[0] > 99) * 1 + (bins[1] > 8) * (bins[2] > 1) + (rng.random(400) < 0.2)) % 3
+    targets = targets if loss is LogisticLoss else targets + rng.random(400)
+    found = boosted_cuts(bins, counts, is_number, loss(targets), np.tile(np.arange(3), (7, 1)), 4)
+    assert found.tolist() == plain_boosted_cuts(bins, counts, is_number, targets, 7, 4)
 
 
 def test_the_seed_settles_the_tiles():
@@ -203,7 +221,7 @@ def test_a_matrix_has_the_tiles_of_the_same_table_after_its_own_features(storage
     assert (tiles_met(of_matrix, storage(X)) == tiles_met(of_table, rows)).all()
     assert np.allclose(
         of_matrix.transform(storage(X))[:, :3].toarray(),
-        sparse.csr_array(learn_encoding(storage(X)).transform(storage(X))).toarray(),
+        0.5 / 3**0.5 * sparse.csr_array(learn_encoding(storage(X)).transform(storage(X))).toarray(),
     )
     assert of_matrix.extended(sparse.csr_array(np.ones((1, 9)))).n_features == of_matrix.n_features
     assert of_matrix.feature_name(2) == "feature 2"

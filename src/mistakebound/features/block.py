@@ -125,6 +125,15 @@ class FeatureBlock:
         """With what `other`, an extension of the same block, has met."""
         return self
 
+    @property
+    def unnamed(self) -> np.ndarray:
+        """The hashes of the categories that it knows to be too rare to spell."""
+        return np.empty(0, np.uint64)
+
+    def without_names(self, hashes: np.ndarray) -> Self:
+        """Without the spellings of these categories, or itself."""
+        return self
+
     def misfits(self, rows: Table) -> Iterator[tuple[str, str]]:
         """The columns that seem to be written otherwise than in training, and the sign of it."""
         return iter(())

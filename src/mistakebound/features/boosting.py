@@ -2,131 +2,154 @@
 
 Such a tree asks every row the same questions, so it is a tiling. Only its cuts are kept.
 
-g, h   a row's gradient and curvature of the logistic loss, for one class against the rest; or of the
-       squared error, in units of the present errors
+g, h   a row's gradient and curvature of the loss
 G, H   their sums over a leaf, which gains G² / (H + PRIOR) by moving its score
+
+The kernels hold g + ih as a complex number, so that one instruction adds both.
 """
 
 import numpy as np
 
-from mistakebound.engine.jit import helper, kernel
+from mistakebound.engine.jit import helper, lean_kernel
 
-GAP = 256  # the position of a missing number; the others are below it
+GAP = 0  # the bin of a missing number
 WHOLE, NO_CUT = 0, -1  # in place of a threshold: a category's, which parts all its values; and none
-MOST_LEAVES = 48
-RATE, PRIOR = 0.15, 2.0
-LEAF_COST = 1.5  # a leaf that parts nothing but noise gains about 1
+MOST_LEAVES = 128
+MOST_SUMS = 1_024  # for leaves times bins. Where there would be more, neighbouring bins are taken together.
+RATE, PRIOR = 0.3, 2.0
+LEAF_COST = 0.5  # a leaf that parts nothing but noise gains about 1
 
 
-@kernel
+class LogisticLoss:
+    """Of each class against the rest. The classes take turns, a tree each."""
+
+    def __init__(self, codes: np.ndarray) -> None:
+        self._codes, self._scores = codes, dict[int, np.ndarray]()
+        present = np.unique(codes).tolist()
+        self._classes = present if len(present) > 2 else present[:1]
+
+    def gradients(self, tree: int) -> tuple[np.ndarray, np.ndarray]:
+        code = self._classes[tree % len(self._classes)]
+        is_member = self._codes == code
+        if code not in self._scores:
+            odds = (is_member.sum() + 1) / (len(is_member) - is_member.sum() + 1)
+            self._scores[code] = np.full(len(is_member), np.log(odds))
+        p = 1 / (1 + np.exp(-self._scores[code]))
+        return is_member - p, p * (1 - p)
+
+    def step(self, tree: int, steps: np.ndarray) -> None:
+        self._scores[self._classes[tree % len(self._classes)]] += steps
+
+
+class SquaredLoss:
+    """The errors are rescaled for each tree, so that noise gains as much as it does with classes."""
+
+    def __init__(self, targets: np.ndarray) -> None:
+        self._errors = targets - targets.mean()
+
+    def gradients(self, tree: int) -> tuple[np.ndarray, np.ndarray]:
+        self._errors /= self._errors.std() or 1
+        return self._errors, np.ones(len(self._errors))
+
+    def step(self, tree: int, steps: np.ndarray) -> None:
+        self._errors -= steps
+
+
+Loss = LogisticLoss | SquaredLoss
+
+
 def boosted_cuts(
-    positions: np.ndarray,
-    counts: np.ndarray,
-    codes: np.ndarray,
-    targets: np.ndarray,
-    offered: np.ndarray,
-    depth: int,
+    bins: np.ndarray, counts: np.ndarray, is_number: np.ndarray, loss: Loss, offered: np.ndarray, depth: int
 ) -> np.ndarray:
-    """For each tree and level, a column and the first position above its threshold.
+    """For each tree and level, a column and the first bin above its threshold.
 
-    `positions` has a row for each column, and `counts` the number of its categories, or 0 for numbers. Each
-    tree chooses among the columns in its row of `offered`, and the classes take turns. With any
-    `targets`, whose mean is 0, the trees fit those instead.
+    `bins` is uint16, with a row for each column. A column's values are in bins from 1 to its item in
+    `counts`, which is at most 256. Each tree chooses among the columns in its row of `offered`.
     """
-    n, n_classes = len(codes), codes.max() + 1
-    n_scores = 1 if n_classes == 2 or len(targets) else min(n_classes, len(offered))
-    cuts = np.full((len(offered), depth, 2), NO_CUT)
-    scores, g, h = np.zeros((n_scores, n)), np.empty(n), np.empty(n)
-    sums, leaf = np.empty((MOST_LEAVES, GAP + 1, 2)), np.empty(n, np.uint32)
-    gains = np.empty(GAP)
-    for tree in range(len(offered)):
-        k = tree % n_scores
-        unit = 1.0
-        if len(targets):
-            squares = 0.0
-            for i in range(n):
-                squares += (targets[i] - scores[k, i]) ** 2
-            unit = np.sqrt(squares / n) + 1e-12
-            for i in range(n):
-                g[i], h[i], leaf[i] = (targets[i] - scores[k, i]) / unit, 1, 0
-        else:
-            if tree < n_scores:
-                members = 0
-                for code in codes:
-                    members += code == k
-                scores[k] = np.log((members + 1) / (n - members + 1))
-            for i in range(n):
-                p = 1 / (1 + np.exp(-scores[k, i]))
-                g[i], h[i], leaf[i] = (codes[i] == k) - p, p * (1 - p), 0
-        n_leaves, worth = 1, -np.inf
+    cuts, n_rows = np.full((len(offered), depth, 2), NO_CUT), bins.shape[1]
+    leaf, derivatives = np.empty(n_rows, np.uint32), np.empty(n_rows, complex)
+    sums, gains = np.empty(MOST_SUMS + MOST_LEAVES, complex), np.empty(MOST_SUMS)
+    for tree, columns in enumerate(offered):
+        derivatives.real, derivatives.imag = g, h = loss.gradients(tree)
+        leaf[:], n_leaves, worth = 0, 1, -np.inf
         for level in range(depth):
-            for column in offered[tree]:
-                if n_leaves * max(counts[column], 3) > MOST_LEAVES:
-                    continue
-                _add_up(positions[column], leaf, g, h, sums[:n_leaves])
-                gain, threshold = _best_cut(sums[:n_leaves], counts[column], gains)
-                if gain > worth + 1e-6:
-                    worth, cuts[tree, level, 0], cuts[tree, level, 1] = gain, column, threshold
-            column, threshold = cuts[tree, level, 0], cuts[tree, level, 1]
+            worth, column, threshold = _best_cut(
+                bins, counts, is_number, columns, derivatives, leaf, n_leaves, worth, sums, gains
+            )
             if column == NO_CUT:
                 break
-            n_leaves = _split(leaf, positions[column], threshold, max(counts[column], 3))
-        totals = np.zeros((n_leaves, 2))
-        for i in range(n):
-            totals[leaf[i], 0] += g[i]
-            totals[leaf[i], 1] += h[i]
-        for i in range(n):
-            scores[k, i] += RATE * unit * totals[leaf[i], 0] / (totals[leaf[i], 1] + PRIOR)
+            cuts[tree, level] = column, threshold
+            n_leaves = _split(leaf, bins[column], counts[column], threshold, np.full(2 * MOST_LEAVES, -1))
+        steps = RATE * np.bincount(leaf, g) / (np.bincount(leaf, h) + PRIOR)
+        loss.step(tree, steps.take(leaf))
     return cuts
 
 
-@helper
-def _add_up(positions: np.ndarray, leaf: np.ndarray, g: np.ndarray, h: np.ndarray, sums: np.ndarray) -> None:
-    """G and H for each leaf and position."""
-    sums.fill(0)
-    for i in range(len(leaf)):
-        sums[leaf[i], positions[i], 0] += g[i]
-        sums[leaf[i], positions[i], 1] += h[i]
-
-
-@helper
-def _best_cut(sums: np.ndarray, n_categories: int, gains: np.ndarray) -> tuple[float, int]:
-    gains.fill(0)
-    apart = 0.0  # of the cells that no threshold moves
-    for each in sums:
-        for position in range(n_categories):
-            apart += _gain(each[position, 0], each[position, 1])
-        if n_categories:
+@lean_kernel
+def _best_cut(
+    bins: np.ndarray,
+    counts: np.ndarray,
+    is_number: np.ndarray,
+    offered: np.ndarray,
+    derivatives: np.ndarray,
+    leaf: np.ndarray,
+    n_leaves: int,
+    worth: float,
+    sums: np.ndarray,
+    gains: np.ndarray,
+) -> tuple[float, int, int]:
+    """What the tree is worth with one more cut, and that cut: NO_CUT if none raises its `worth`."""
+    u64, best_column, best_threshold = np.uint64, NO_CUT, NO_CUT
+    for column in offered:
+        count, shift = counts[column], 0
+        if n_leaves * (2 if is_number[column] else count) > MOST_LEAVES:
             continue
-        apart += _gain(each[GAP, 0], each[GAP, 1])
-        for position in range(1, GAP):
-            each[position, 0] += each[position - 1, 0]
-            each[position, 1] += each[position - 1, 1]
-        all_g, all_h = each[GAP - 1, 0], each[GAP - 1, 1]
-        for position in range(1, GAP):
-            G, H = each[position - 1, 0], each[position - 1, 1]
-            gains[position] += _gain(G, H) + _gain(all_g - G, all_h - H)
-    best = WHOLE if n_categories else 1
-    for position in range(2, 0 if n_categories else GAP):
-        if gains[position] > gains[best]:
-            best = position
-    return apart + gains[best], best
+        while n_leaves * count > MOST_SUMS:
+            count, shift = (count + 1) // 2, shift + 1
+        width, rounding = u64(count + 1), u64((1 << shift) - 1)
+        for k in range(u64(n_leaves) * width):
+            sums[k] = 0
+        for i in range(u64(len(leaf))):
+            sums[leaf[i] * width + (bins[column, i] + rounding >> u64(shift))] += derivatives[i]
+
+        for k in range(width):
+            gains[k] = 0
+        apart = 0.0  # the gain of the cells that no threshold moves
+        for each in range(u64(n_leaves)):
+            start, total = each * width, 0j
+            for k in range(u64(1) if is_number[column] else width):
+                apart += _gain(sums[start + k])
+            if is_number[column]:
+                for k in range(u64(1), width):
+                    total += sums[start + k]
+                    sums[start + k] = total
+                for k in range(u64(1), width):
+                    gains[k] += _gain(sums[start + k]) + _gain(total - sums[start + k])
+        best = 1
+        for k in range(2, count + 1):
+            if gains[k] > gains[best] + 1e-9:
+                best = k
+        if apart + gains[best] > worth + 1e-6:
+            worth, best_column = apart + gains[best], column
+            best_threshold = (best << shift) + 1 if is_number[column] else WHOLE
+    return worth, best_column, best_threshold
 
 
 @helper
-def _gain(G: float, H: float) -> float:
+def _gain(total: complex) -> float:
+    G, H = total.real, total.imag
     return (G * G - LEAF_COST * H) / (H + PRIOR)
 
 
-@helper
-def _split(leaf: np.ndarray, positions: np.ndarray, threshold: int, n_cells: int) -> int:
-    """Part every leaf, number those that hold a row, and count them."""
-    numbers, count = np.full(MOST_LEAVES, -1), 0
+@lean_kernel
+def _split(leaf: np.ndarray, bins: np.ndarray, count: int, threshold: int, numbers: np.ndarray) -> int:
+    """Part every leaf, give `numbers` to those that hold a row, and count them."""
+    n_cells, n_leaves = count + 1 if threshold == WHOLE else 3, 0
     for i in range(len(leaf)):
-        position = np.intp(positions[i])
-        cell = position if threshold == WHOLE else np.intp(position >= threshold) + (position == GAP)
-        key = np.intp(leaf[i]) * n_cells + cell
+        own = np.intp(bins[i])
+        cell = own if threshold == WHOLE else np.intp(own != GAP) + (own >= threshold)
+        key = np.uint64(np.intp(leaf[i]) * n_cells + cell)
         if numbers[key] < 0:
-            numbers[key], count = count, count + 1
+            numbers[key], n_leaves = n_leaves, n_leaves + 1
         leaf[i] = numbers[key]
-    return count
+    return n_leaves

@@ -119,7 +119,10 @@ class Encoding(Writer):
         for k, block in enumerate(self.blocks):
             if (new := changed(k, result.n_features)) is not block:
                 result = replace(result, blocks=(*result.blocks[:k], new, *result.blocks[k + 1 :]))
-        return result
+        if result is self:
+            return self
+        unnamed = np.concatenate([block.unnamed for block in result.blocks])
+        return replace(result, blocks=tuple(block.without_names(unnamed) for block in result.blocks))
 
 
 def learn_encoding(
@@ -158,8 +161,7 @@ def learn_encoding(
         if options.tiles and (
             tiles := Tiles.of_matrix(matrix.unscaled(rows), partial(sample_of, scale="none"))
         ):
-            matrix = matrix if targets is None else matrix.beside_tiles()
-            return Encoding({}, (replace(matrix, may_widen=False), tiles), matrix.scale)
+            return Encoding({}, (replace(matrix.beside_tiles(), may_widen=False), tiles), matrix.scale)
         return Encoding({}, (matrix,), matrix.scale)
     check_scale(scale := scale or "standard")
     sample = sample_of(rows, scale)

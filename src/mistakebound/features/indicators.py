@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -15,8 +15,9 @@ from mistakebound.data.form import Form
 from mistakebound.data.labels import respelling
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, lean_kernel
-from mistakebound.errors import listed
+from mistakebound.errors import InputError, listed, quoted
 from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name, fixed
+from mistakebound.features.privacy import MIN_ROWS_TO_SPELL, hides_rare_values
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
@@ -25,11 +26,16 @@ log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 20_000  # a column stops growing here
 ENOUGH_ROWS = 20  # to tell that a column has changed
+RARE = "(a rare value)"
+
+Category = str | int  # its spelling or, if that is not to be saved, its hash
 
 
 @dataclass(frozen=True, eq=False)
 class Indicators(FeatureBlock):
-    known: dict[str, dict[str, int]]  # by column and category, its feature; "" is a missing cell
+    known: dict[str, dict[Category, int]]  # by column and category, its feature; "" is a missing cell
+    # By column, the categories that were rare when first met, and are spelled only while it has few values.
+    rare: dict[str, list[str]]
     # A hash table of the categories: each slot has a hash and its feature plus 1, or is empty.
     slots: np.ndarray = field(repr=False)
     end: int = field(repr=False)
@@ -52,8 +58,19 @@ class Indicators(FeatureBlock):
     def restored(cls, kinds: dict[str, str], saved: dict[str, Any]) -> Self:
         columns, first = saved["columns"], saved["first"]
         slots, exact = np.zeros((1, 2), np.uint64), saved.get("exact_categories", True)
-        empty = cls(kinds, columns, first, {name: {} for name in columns}, slots, first, exact)
-        return empty._with(saved["known"])
+        empty = cls(kinds, columns, first, {name: {} for name in columns}, {}, slots, first, exact)
+        known = {name: dict(values) for name, values in saved["known"].items()}
+        for name, pairs in saved.get("unnamed", {}).items():
+            known[name].update(pairs)
+        return replace(empty._with(known), rare=saved.get("rare", {}))
+
+    def saved(self) -> dict[str, Any]:
+        spelled, unnamed = {}, {}
+        for name, known in self.known.items():
+            spelled[name] = {value: j for value, j in known.items() if isinstance(value, str)}
+            if len(spelled[name]) < len(known):
+                unnamed[name] = sorted([key, j] for key, j in known.items() if isinstance(key, int))
+        return super().saved() | {"known": spelled, "unnamed": unnamed}
 
     @property
     def stop(self) -> int:
@@ -71,27 +88,54 @@ class Indicators(FeatureBlock):
         return [fixed(_write_categories, rows.categories, self._places, self.slots, *into)]
 
     def extended(self, rows: Table, free: int) -> Self:
-        met = [(name, rows.spell(np.unique(cells))) for name, cells in self._unseen(rows, self._growing)]
+        met: dict[str, dict[Category, bool]] = {}
+        for name, cells in self._unseen(rows, self._growing):
+            hashes, counts = np.unique(cells, return_counts=True)
+            met[name] = dict(zip(rows.spell(hashes), (counts < MIN_ROWS_TO_SPELL).tolist(), strict=True))
         if _has_gap(rows.numbers, self._gapless):
             names, gaps = names_in(self.kinds, "number"), np.isnan(rows.numbers).any(axis=0)
-            met += [(names[place], [""]) for place in self._gapless if gaps[place]]
-        return self._grown(dict(met), free) if met else self
+            met |= {names[place]: {"": False} for place in self._gapless if gaps[place]}
+        return self._grown(met, free) if met else self
 
     def merged(self, other: Self, free: int) -> Self:
-        return self._grown(dict(other.known), free)
+        taken, met = set(self.slots[:, 0].tolist()), {}
+        for name, known in other.known.items():
+            new = [value for value in known if value not in self.known[name]]
+            met[name] = {
+                value: isinstance(value, int) or value in other.rare.get(name, ())
+                for value in new
+                if hash_of(name, value, self.exact_categories) not in taken
+            }
+        return self._grown(met, free)
+
+    @cached_property
+    def unnamed(self) -> np.ndarray:
+        return np.array(
+            [key for known in self.known.values() for key in known if isinstance(key, int)], np.uint64
+        )
 
     def misfits(self, rows: Table) -> Iterator[tuple[str, str]]:
         for name, cells in self._unseen(rows, self._places):
             cells = cells[cells != np.uint64(category_hash(name, ""))]
             unseen = sorted(rows.spell(np.unique(cells)))
-            if unseen and (found := respelling(self.known[name], unseen)):
+            if unseen and (found := respelling(_spelled(self.known[name]), unseen)):
                 yield name, found
             elif len(rows) >= ENOUGH_ROWS and 2 * len(cells) > len(rows):
                 yield name, f"mostly categories that training never saw, such as {listed(unseen[:2])}"
 
     def name(self, feature: int) -> str | None:
-        found = self._by_feature.get(feature)
-        return feature_name(found[0], "category", found[1]) if found else None
+        if not (found := self._by_feature.get(feature)):
+            return None
+        column, value = found
+        return feature_name(column, "category", value if isinstance(value, str) else RARE)
+
+    def sources(self, row: Table, features: np.ndarray) -> list[list[str]]:
+        names = super().sources(row, features)
+        for k, feature in enumerate(features.tolist()):
+            column, value = self._by_feature.get(feature, ("", ""))
+            if isinstance(value, int):
+                names[k] = [feature_name(column, "category", row.column(column)[0])]
+        return names
 
     def describe(self) -> dict[str, str]:
         phrases = {}
@@ -114,16 +158,31 @@ class Indicators(FeatureBlock):
         if self.kinds[column] == "number":
             return graph.cast(graph.apply("IsNaN", column), np.int64)
         # The gap comes first, so that a category `NA` takes that cell from it.
-        values = sorted(enumerate(self.known[column], 1), key=lambda pair: bool(pair[1]))
+        values = sorted(
+            enumerate(refuse_unnamed(column, self.known[column]), 1), key=lambda pair: bool(pair[1])
+        )
         exact = self.exact_categories
         return graph.look_up(column, {cell: at for at, value in values for cell in spellings(value, exact)})
 
-    def _grown(self, met: dict[str, Iterable[str]], free: int) -> Self:
-        """With a feature for each new value, by column and then alphabetically."""
-        added = {}
-        for name in filter(met.__contains__, self.columns):
-            known = self.known[name]
-            new, room = self._new_values(known, met[name]), MAX_CATEGORIES - len(known)
+    def _grown(self, met: dict[str, dict[Category, bool]], free: int) -> Self:
+        """With a feature for each of these new values, which come with whether they are rare."""
+        added, known, rare = {}, dict(self.known), dict(self.rare)
+        for name in filter(met.get, self.columns):
+            own_rare = [
+                *rare.pop(name, []),
+                *(value for value in _spelled(met[name]) if value and met[name][value]),
+            ]
+            has_unnamed = any(isinstance(value, int) for value in (*met[name], *known[name]))
+            hidden: dict[Category, int] = {}
+            if has_unnamed or hides_rare_values(len(known[name]) + len(met[name]), len(own_rare)):
+                hidden = {value: hash_of(name, value, self.exact_categories) for value in own_rare}
+                known[name] = {hidden.get(value, value): j for value, j in known[name].items()}
+            elif own_rare:
+                rare[name] = sorted(own_rare)
+            new, room = (
+                self._in_order(hidden.get(value, value) for value in met[name]),
+                MAX_CATEGORIES - len(known[name]),
+            )
             if 0 < room <= len(new):
                 log.warning(
                     "Column %r has reached %d categories; later ones count for nothing. Read it as text to"
@@ -133,20 +192,21 @@ class Indicators(FeatureBlock):
                 )
             added[name] = {value: feature for feature, value in enumerate(new[:room], free)}
             free += len(added[name])
-        return self._with(added) if any(added.values()) else self
+        return replace(self, known=known, rare=rare)._with(added) if any(added.values()) else self
 
-    def _new_values(self, known: Iterable[str], met: Iterable[str]) -> list[str]:
-        key = str if self.exact_categories else caseless
-        taken = set(map(key, known))
-        return sorted((value for value in met if key(value) not in taken), key=key)
+    def _in_order(self, values: Iterable[Category]) -> list[Category]:
+        """Alphabetically, and then the unnamed ones, whose order must not hint at their spelling."""
+        values = list(values)
+        spelled = sorted(_spelled(values), key=str if self.exact_categories else caseless)
+        return [*spelled, *sorted(value for value in values if isinstance(value, int))]
 
-    def _with(self, added: dict[str, dict[str, int]]) -> Self:
+    def _with(self, added: dict[str, dict[Category, int]]) -> Self:
         features = Counter(feature for values in added.values() for feature in values.values())
         if features and (min(features) < self.end or max(features.values()) > 1):
             raise ValueError("two indicators share a feature")
         known = self.known | {name: self.known[name] | values for name, values in added.items()}
         new = [
-            (category_hash(name, value, self.exact_categories), feature + 1)
+            (hash_of(name, value, self.exact_categories), feature + 1)
             for name, values in added.items()
             if self.kinds[name] == "category"
             for value, feature in values.items()
@@ -187,8 +247,27 @@ class Indicators(FeatureBlock):
         return np.flatnonzero([self.known.get(name) == {} for name in names_in(self.kinds, "number")])
 
     @cached_property
-    def _by_feature(self) -> dict[int, tuple[str, str]]:
+    def _by_feature(self) -> dict[int, tuple[str, Category]]:
         return {j: (name, value) for name, known in self.known.items() for value, j in known.items()}
+
+
+def hash_of(column: str, category: Category, exact: bool) -> int:
+    return category if isinstance(category, int) else category_hash(column, category, exact)
+
+
+def refuse_unnamed(column: str, categories: Collection[Category]) -> list[str]:
+    """Their spellings, for ONNX, which needs them all."""
+    if len(spelled := _spelled(categories)) < len(categories):
+        raise InputError(
+            f"Column {quoted(column)} has many values, and those in fewer than {MIN_ROWS_TO_SPELL} training"
+            " rows are saved only as hashes, which ONNX cannot work out. To export, give its rare values"
+            ' one name such as "other", or train with --drop for it.'
+        )
+    return spelled
+
+
+def _spelled(categories: Iterable[Category]) -> list[str]:
+    return [value for value in categories if isinstance(value, str)]
 
 
 def spellings(category: str, exact: bool) -> list[str]:

@@ -41,7 +41,7 @@ class Numbers(Scaled):
             numbers, sample.scale, sampled=sample.is_partial, related=False, bounds=bounds
         )
         block = replace(block, scaling=scaling, fill=fill)
-        return block.beside_tiles() if sample.options.tiles and sample.targets is not None else block
+        return block.beside_tiles() if sample.options.tiles else block
 
     @property
     def stop(self) -> int:

@@ -2,7 +2,7 @@
 
 A tiling cuts a few columns by a random grid, and a row has one feature for it: the tile that it falls in.
 A number is first replaced by its position among the training values, which disarms outliers. Random
-grids seldom meet a sharp threshold, so some tilings take their cuts from `boosting.py`.
+grids seldom meet a sharp threshold, so some tilings take their cuts from boosted trees (`tilings.py`).
 """
 
 import time
@@ -13,25 +13,26 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from mistakebound.data.table import Table, category_hash, names_in
+from mistakebound.data.table import Table, column_seed, names_in
 from mistakebound.engine.jit import helper, kernel
 from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name, fixed
-from mistakebound.features.boosting import GAP, MOST_LEAVES, NO_CUT, WHOLE, boosted_cuts
-from mistakebound.features.indicators import MAX_CATEGORIES, spellings
-from mistakebound.features.outliers import without_outliers
+from mistakebound.features.indicators import (
+    MAX_CATEGORIES,
+    RARE,
+    Category,
+    hash_of,
+    refuse_unnamed,
+    spellings,
+)
+from mistakebound.features.privacy import MIN_ROWS_TO_SPELL, hides_rare_values
 from mistakebound.features.scaling import Matrix
+from mistakebound.features.tilings import ONE, POSITIONS, Column, Tilings, varying_columns
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
-POSITIONS = 256  # a number's position is one of so many
 ELSEWHERE = 65_535  # the position of a missing number, and of a category that the sample lacks
-ONE = 65_536  # a cut puts position p in cell (p · slope + shift) // ONE
 SAMPLE_ROWS, MATRIX_COLUMNS = 50_000, 1_000
-FEW_COLUMNS = 3  # a tiling of up to so many is kept coarse enough for each tile to have its own feature
-GROWN_SHARE, GROWN_DEPTH = 0.3, 4  # of the tilings are fitted to the labels, with up to so many cuts
-GROWN_ROWS, OFFERED_COLUMNS = 8_000, 10  # to fit one of them on
-BLIND_SHARE = 0.1  # of the draws ignore the labels, since some columns matter only together
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Tiles(FeatureBlock):
     """Its `columns` are the numbers and dates, and then the categories."""
 
     knots: np.ndarray  # for each number column; a number's position is how many of them it reaches
-    categories: list[list[str]]  # for each category column, by position, which is in the order of hashes
+    categories: list[list[Category]]  # for each category column, by position, which is in the order of hashes
     cuts: np.ndarray  # rows of tiling, column, slope and shift. The tilings with most cuts come first.
     limit: int  # on one tiling's features. If it has more tiles, they are hashed.
     exact_categories: bool = False  # as in the schema
@@ -65,20 +66,14 @@ class Tiles(FeatureBlock):
         step = -(-len(sample.rows) // SAMPLE_ROWS)
         rows, codes = sample.labelled(step)
         targets = None if sample.targets is None else sample.targets[sample.drawn(step)]
-        rng = np.random.default_rng(sample.seed)
-        numbers, categories = _ranked(rows, "number"), _ranked(rows, "category")
-        if not (columns := numbers + categories):
+        if not (columns := varying_columns(rows)):
             return None
-        chances = _chances(columns, codes, rng)
-        limit = min(max(2, (1 << sample.hash_bits) // count), ONE)
-        most, n_grown = sample.options.tile_columns, 0 if codes is None else int(count * GROWN_SHARE)
-        grown = _grown_cuts(columns, chances, codes, targets, n_grown, min(most, GROWN_DEPTH), rng)
-        drawn = _drawn_cuts(columns, chances, count - len(np.unique(grown[:, 0])), most, limit, rng)
-        cuts = _deepest_first(np.vstack([grown, drawn + np.array([n_grown, 0, 0, 0])]))
+        limit, rng = min(max(2, (1 << sample.hash_bits) // count), ONE), np.random.default_rng(sample.seed)
+        cuts = Tilings(columns, codes, targets, sample.options.tile_columns, limit, rng).cuts(count)
         used, cuts[:, 1] = np.unique(cuts[:, 1], return_inverse=True)
         columns = [columns[k] for k in used]
-        knots = np.array([column.knots() for column in columns if column.is_number])
-        known = [rows.spell(column.commonest()) for column in columns if not column.is_number]
+        knots = np.array([column.knots for column in columns if column.is_number])
+        known = [_categories(column, sample.rows) for column in columns if not column.is_number]
         names = [column.name for column in columns]
         return cls(rows.kinds, names, first, knots.reshape(-1, POSITIONS - 1), known, cuts, limit)
 
@@ -136,6 +131,17 @@ class Tiles(FeatureBlock):
             for feature, tiling in zip(features.tolist(), tilings, strict=True)
         ]
 
+    def without_names(self, hashes: np.ndarray) -> Self:
+        is_hidden = np.isin(self._hashes, hashes) & self._is_spelled
+        if not is_hidden.any():
+            return self
+        hidden, exact = set(self._hashes[is_hidden].tolist()), self.exact_categories
+        categories = [
+            [key if (key := hash_of(name, value, exact)) in hidden else value for value in known]
+            for name, known in self._named_categories
+        ]
+        return replace(self, categories=categories)
+
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.columns if self.kinds else ["features"], "tiled")
 
@@ -163,8 +169,11 @@ class Tiles(FeatureBlock):
             reached = graph.apply("GreaterOrEqual", graph.apply("Unsqueeze", x, COLUMNS), knots)
             count = graph.apply("ReduceSum", graph.cast(reached, np.int64), COLUMNS, keepdims=0)
             positions.append(graph.apply("Where", graph.apply("IsNaN", x), ELSEWHERE, count))
-        for name, known in zip(self.columns[len(self.knots) :], self.categories, strict=True):
-            before_end = {cell: ELSEWHERE - at for at, value in enumerate(known) for cell in spellings(value)}
+        for name, known in self._named_categories:
+            # The gap comes first, so that a category `NA` takes that cell from it.
+            values = sorted(enumerate(refuse_unnamed(name, known)), key=lambda pair: bool(pair[1]))
+            exact = self.exact_categories
+            before_end = {cell: ELSEWHERE - at for at, value in values for cell in spellings(value, exact)}
             positions.append(graph.apply("Sub", ELSEWHERE, graph.look_up(name, before_end)))
         return positions
 
@@ -173,12 +182,29 @@ class Tiles(FeatureBlock):
         name, is_last = self.columns[column], cell == self._n_cells[cut] - 1
         if column >= len(self.knots):
             known = self.categories[column - len(self.knots)]
-            return f"{name} is new" if is_last else feature_name(name, "category", known[cell])
+            if is_last:
+                return f"{name} is new"
+            return feature_name(name, "category", value if isinstance(value := known[cell], str) else RARE)
         if is_last:
             return feature_name(name, "number", "")
         start, stop = ((np.arange(POSITIONS) * slope + shift) // ONE).searchsorted([cell, cell + 1])
         edges = np.concatenate([[-np.inf], self.knots[column], [np.inf]])
         return _range_name(name, edges[start], edges[stop], edges, self.kinds.get(name) == "date")
+
+    @property
+    def _named_categories(self) -> list[tuple[str, list[Category]]]:
+        return list(zip(self.columns[len(self.knots) :], self.categories, strict=True))
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        """Of all its categories, column after column."""
+        exact = self.exact_categories
+        hashes = [hash_of(name, value, exact) for name, known in self._named_categories for value in known]
+        return np.array(hashes, np.uint64)
+
+    @cached_property
+    def _is_spelled(self) -> np.ndarray:
+        return np.array([isinstance(value, str) for known in self.categories for value in known], bool)
 
     @cached_property
     def _matrix_columns(self) -> list[int]:
@@ -236,15 +262,11 @@ class Tiles(FeatureBlock):
         cuts = np.stack([column, slope, shift, self._n_cells - 1, self._strides])[
             :, level.argsort(kind="stable")
         ]
-        named = zip(self.columns[len(self.knots) :], self.categories, strict=True)
-        hashes = [
-            category_hash(name, value, self.exact_categories) for name, known in named for value in known
-        ]
         bounds = np.cumsum([0] * (len(self.knots) + 1) + list(map(len, self.categories)))
         return (
             np.stack([self._places, bounds[:-1], bounds[1:]], axis=1),
             np.array(self.knots, np.float64, order="C"),
-            np.array(hashes, np.uint64),
+            self._hashes,
             np.array(cuts, np.uint32, order="C"),
             np.bincount(level),
             np.array([self._firsts, self._sizes], np.uint32),
@@ -309,48 +331,16 @@ def _category_position(hashes: np.ndarray, start: int, stop: int, key: np.uint64
     return at - start if left and hashes[at] == key else ELSEWHERE
 
 
-@dataclass(frozen=True)
-class _Column:
-    """A column of the sample: its distinct `values` in order, their `counts`, and which each row has."""
-
-    name: str
-    is_number: bool
-    values: np.ndarray
-    which: np.ndarray
-    counts: np.ndarray
-
-    def positions(self) -> np.ndarray:
-        """Of the values, in 0-1: the mean of the rank among the rows and the rank among the values.
-
-        The second keeps apart the tail of a column that is mostly 0.
-        """
-        among_rows = (np.cumsum(self.counts) - self.counts / 2) / self.counts.sum()
-        return (among_rows + (np.arange(len(self.values)) + 0.5) / len(self.values)) / 2
-
-    def knots(self) -> np.ndarray:
-        """Knots beyond the sample's range are infinite, so that values there count as its ends."""
-        present = ~np.isnan(self.values)
-        at = self.positions()[present].searchsorted(np.arange(1, POSITIONS) / POSITIONS)
-        before, steps = self.values[present][:-1], self.values[present][1:]
-        # A value that was rounded to float32, as ONNX takes a matrix, should still reach its own knot.
-        rounded = np.minimum(steps, steps.clip(-1e38, 1e38).astype(np.float32))
-        steps = np.where((rounded > before) & (steps % 1 != 0), rounded, steps)
-        return np.concatenate([[-np.inf], steps, [np.inf]])[at]
-
-    def of_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Their positions, as `boosted_cuts` takes them."""
-        if not self.is_number:
-            return self.which[rows]
-        values = self.values[self.which[rows]]
-        return np.where(np.isnan(values), GAP, self.knots().searchsorted(values, "right"))
-
-    def commonest(self) -> np.ndarray:
-        return np.sort(self.values[np.argsort(-self.counts, kind="stable")[:MAX_CATEGORIES]])
-
-    def groups(self) -> np.ndarray:
-        """Each row's category, or which of a few ranges its number is in."""
-        count = min(32, len(self.which) ** 0.4)
-        return (count * self.positions()).astype(np.intp)[self.which] if self.is_number else self.which
+def _categories(column: Column, rows: Table) -> list[Category]:
+    """The commonest, in the order of their hashes. All the `rows` tell which may be spelled."""
+    chosen = np.sort(column.values[np.argsort(-column.counts, kind="stable")[:MAX_CATEGORIES]])
+    cells = rows.categories[:, names_in(rows.kinds, "category").index(column.name)]
+    hashes, counts = np.unique(cells, return_counts=True)
+    is_rare = (counts < MIN_ROWS_TO_SPELL) & (hashes != np.uint64(column_seed(column.name)))
+    is_hidden = is_rare & hides_rare_values(len(hashes), np.count_nonzero(is_rare))
+    shown = np.setdiff1d(chosen, hashes[is_hidden], assume_unique=True)
+    spelled = dict(zip(shown.tolist(), rows.spell(shown), strict=True))
+    return [spelled.get(key, key) for key in chosen.tolist()]
 
 
 def _as_table(X: Any, columns: Any, kinds: dict[str, str]) -> Table:
@@ -359,104 +349,6 @@ def _as_table(X: Any, columns: Any, kinds: dict[str, str]) -> Table:
     )
     categories, spans = np.empty((len(numbers), 0), np.uint64), np.empty((len(numbers), 0, 2), np.int64)
     return Table(kinds, numbers, categories, spans, np.empty(0, np.uint8), {})
-
-
-def _ranked(rows: Table, array: str) -> list[_Column]:
-    """The number or category columns that vary."""
-    cells = rows.numbers if array == "number" else rows.categories
-    columns = (
-        _Column(name, array == "number", *np.unique(column, return_inverse=True, return_counts=True))
-        for name, column in zip(names_in(rows.kinds, array), cells.T, strict=True)
-    )
-    return [column for column in columns if len(column.values) > 1]
-
-
-def _chances(columns: list[_Column], codes: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """Of being drawn: by what a column tells of the labels, beyond what it tells of shuffled labels."""
-    told = np.zeros(len(columns))
-    if codes is not None:
-        shuffled = rng.permutation(codes)
-        for k, groups in enumerate(column.groups() for column in columns):
-            (by_chance, n_pairs), (entropy, _) = _entropy(groups, shuffled), _entropy(groups, codes)
-            luck = 2 * (n_pairs - np.count_nonzero(np.bincount(groups))) ** 0.5  # about two standard errors
-            told[k] = max(0.0, by_chance - entropy - luck)
-    return BLIND_SHARE / len(columns) + (1 - BLIND_SHARE) * told / (told.sum() or 1)
-
-
-def _entropy(groups: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
-    """Of the pairs, up to a constant, and their number. Rounding keeps it the same on every processor."""
-    counts = np.unique(groups * (int(codes.max()) + 1) + codes, return_counts=True)[1]
-    return round(float(-(counts * np.log(counts)).sum()), 3), len(counts)
-
-
-def _grown_cuts(
-    columns: list[_Column],
-    chances: np.ndarray,
-    codes: Any,
-    targets: np.ndarray | None,
-    count: int,
-    depth: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Those of boosted trees. A threshold is a grid of two cells, shifted so that they meet there."""
-    counts = np.array([0 if column.is_number else len(column.values) for column in columns])
-    able = np.flatnonzero(counts <= MOST_LEAVES)
-    if not count or not able.size:
-        return np.empty((0, 4), np.int64)
-    draws = rng.exponential(size=(count, len(able))) / chances[able]
-    used, offered = np.unique(able[np.argsort(draws)[:, :OFFERED_COLUMNS]], return_inverse=True)
-    rows = rng.permutation(len(codes))[:GROWN_ROWS]
-    positions = np.array([columns[k].of_rows(rows) for k in used], np.uint16)
-    numbers = np.empty(0) if targets is None else _standardised(targets[rows])
-    found = boosted_cuts(
-        positions, counts[used], codes[rows].astype(np.intp), numbers, offered.reshape(count, -1), depth
-    )
-    tiling, level = np.nonzero(found[:, :, 0] != NO_CUT)
-    column, threshold = found[tiling, level].T
-    slopes = np.where(threshold == WHOLE, ONE, ONE // POSITIONS)
-    return np.column_stack([tiling, used[column], slopes, -threshold % POSITIONS * slopes])
-
-
-def _standardised(targets: np.ndarray) -> np.ndarray:
-    """With a mean of 0 and no outliers. A missing one counts as the mean."""
-    targets = without_outliers(targets.astype(float))
-    targets = targets / (np.fmax.reduce(abs(targets), initial=0) or 1)
-    present = ~np.isnan(targets)
-    return np.where(present, targets - targets[present].sum() / max(1, present.sum()), 0)
-
-
-def _deepest_first(cuts: np.ndarray) -> np.ndarray:
-    """With the tilings numbered anew, in that order."""
-    cuts = cuts[np.argsort(-np.bincount(cuts[:, 0])[cuts[:, 0]], kind="stable")]
-    cuts[:, 0] = np.cumsum(np.diff(cuts[:, 0], prepend=-1) != 0) - 1
-    return cuts
-
-
-def _drawn_cuts(
-    columns: list[_Column], chances: np.ndarray, count: int, most: int, limit: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The more columns a tiling has, the coarser its cuts. Both are drawn evenly on a scale of logarithms."""
-    is_number = np.array([column.is_number for column in columns])
-    distinct = np.array([len(column.values) for column in columns])
-    depths = np.geomspace(most + 1, max(1, most / 5), count + 2)[1:-1].astype(int).clip(1, len(columns))
-    draws = (np.argsort(rng.exponential(size=len(columns)) / chances)[:depth] for depth in depths)
-    chosen, tiling = np.concatenate([np.sort(draw) for draw in draws]), np.arange(count).repeat(depths)
-    numeric, known, starts = is_number[chosen], distinct[chosen], np.cumsum(depths) - depths
-    finest = np.clip(512 / depths[tiling] ** 1.6, 4, POSITIONS)
-    cells = np.minimum(finest ** rng.random(len(chosen)), 2 * known) * numeric
-    while True:  # Coarsen the finest cut of each small tiling that has too many tiles.
-        n_tiles = np.multiply.reduceat(np.where(numeric, np.ceil(cells) + 2, known + 1), starts)
-        is_finest = cells == np.maximum.reduceat(cells, starts)[tiling]
-        if not (
-            too_fine := is_finest & (cells >= 4) & ((n_tiles > limit) & (depths <= FEW_COLUMNS))[tiling]
-        ).any():
-            break
-        cells[too_fine] *= 0.8
-    slopes, shifts = (
-        np.where(numeric, cells * ONE // POSITIONS, ONE),
-        numeric * rng.integers(ONE, size=len(chosen)),
-    )
-    return np.column_stack([tiling, chosen, slopes, shifts]).astype(np.int64)
 
 
 def _range_name(name: str, low: float, high: float, edges: np.ndarray, is_date: bool) -> str:
