@@ -11,7 +11,7 @@ from river import compose, forest, linear_model, preprocessing
 
 from mistakebound import Model, train
 from mistakebound.data.options import ReadOptions
-from mistakebound.training.stream import Stream
+from mistakebound.live.stream import Stream
 
 
 def _events(frame):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 # Imported on first use, so that `mistakebound --help` loads neither Numba nor scikit-learn.
 _HOMES = {
     "AROW": "estimators.learners",
-    "AutoClassifier": "estimators.auto",
+    "AutoClassifier": "auto_estimators",
     "KernelPerceptron": "estimators.learners",
     "PassiveAggressive": "estimators.learners",
     "Perceptron": "estimators.learners",
@@ -21,9 +21,9 @@ _HOMES = {
     "load_libsvm": "data.libsvm",
     "compare": "report.notebook",
     "curves": "report.notebook",
-    "Model": "models.model",
-    "load": "models.file",
-    "save": "models.file",
+    "Model": "model",
+    "load": "model",
+    "save": "model",
     "write_reports": "report.write",
     "train": "trainer",
     "evaluate": "evaluation.evaluate",
@@ -32,9 +32,9 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from mistakebound import theory as theory
+    from mistakebound.auto_estimators import AutoClassifier as AutoClassifier
     from mistakebound.data.idx import load_idx as load_idx
     from mistakebound.data.libsvm import load_libsvm as load_libsvm
-    from mistakebound.estimators.auto import AutoClassifier as AutoClassifier
     from mistakebound.estimators.learners import (
         AROW as AROW,
         KernelPerceptron as KernelPerceptron,
@@ -46,8 +46,7 @@ if TYPE_CHECKING:
     from mistakebound.estimators.tagger import Tagger as Tagger
     from mistakebound.evaluation.evaluate import evaluate as evaluate
     from mistakebound.evaluation.inspect import inspect as inspect
-    from mistakebound.models.file import load as load, save as save
-    from mistakebound.models.model import Model as Model
+    from mistakebound.model import Model as Model, load as load, save as save
     from mistakebound.report.notebook import compare as compare, curves as curves
     from mistakebound.report.write import write_reports as write_reports
     from mistakebound.trainer import train as train

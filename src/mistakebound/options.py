@@ -15,9 +15,9 @@ from mistakebound.errors import InputError, quoted
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_SWITCHES = {  # for False and True
-    "shuffle": ("--no-shuffle",),
-    "fit_intercept": ("--no-intercept",),
+_SWITCHES: dict[str, tuple[str, str | None]] = {  # for False and True
+    "shuffle": ("--no-shuffle", None),
+    "fit_intercept": ("--no-intercept", None),
     "header": ("--no-header", "--header"),
     "day_first": ("--month-first", "--day-first"),
 }
@@ -55,8 +55,8 @@ def given(declared: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 def check_keywords(function: str, keywords: Iterable[str], known: Iterable[str]) -> None:
     """Refuse what `**options` has caught by mistake, in Python's own words."""
-    for name in sorted(set(keywords).difference(known)):
-        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+    if unknown := sorted(set(keywords).difference(known)):
+        raise TypeError(f"{function}() got an unexpected keyword argument {unknown[0]!r}")
 
 
 def takes(declared: Callable[P, object], inherited: Any) -> Callable[[Callable[..., R]], Callable[P, R]]:
@@ -120,12 +120,14 @@ def as_flags(keywords: Mapping[str, Any]) -> Iterator[str]:
     for name, value in keywords.items():
         flag = "--" + name.replace("_", "-")
         if name in _SWITCHES:
-            yield from _SWITCHES[name][bool(value) :][:1]
+            if switch := _SWITCHES[name][bool(value)]:
+                yield switch
         elif name in _PAIRS:
             for key, values in value.items():
                 yield from (_PAIRS[name], f"{key}={_joined(values)}")
         elif isinstance(value, bool):
-            yield from [flag] * value
+            if value:
+                yield flag
         else:
             for item in as_list(value) if name in ("drop", "dev") else [value]:
                 yield from (flag, _joined(item))

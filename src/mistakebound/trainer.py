@@ -11,12 +11,13 @@ from mistakebound.data.inputs import labelled, paths_in
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
+from mistakebound.model import Model
 from mistakebound.models.file import is_tagger
-from mistakebound.models.model import Model
 from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
+from mistakebound.tasks.options import Settings
 from mistakebound.training.checkpoints import saved_runs
-from mistakebound.training.options import RunOptions, Settings
+from mistakebound.training.options import RunOptions
 from mistakebound.training.settings import as_json
 from mistakebound.training.start import begin
 
@@ -36,8 +37,8 @@ def train(
 ) -> Model:
     """Train a `Model` on a path, a list of paths, a DataFrame, or an array or texts with labels `y`.
 
-    The arguments are the flags of `mistakebound train`. One left as None takes its default (an averaged
-    perceptron, 10 shuffled epochs, seed 0, scaled features), or the value in the model that is continued.
+    The arguments are the flags of `mistakebound train`. One left as None is chosen on held-out rows, or takes
+    its default, or the value in the model that is continued.
     CoNLL files give a tagger instead, with the methods of `Tagger`.
 
     Args:
@@ -45,8 +46,8 @@ def train(
             `n_iter_no_change`, training stops when they do not improve, and keeps the best epoch.
         model: Where to save the result, and a checkpoint every `checkpoint_every` seconds (60, or after
             each epoch on a cluster) and on Ctrl-C.
-        auto: Choose what is not given here by the `metric` of held-out rows, or of `dev`. The model then
-            has probabilities.
+        auto: Whether to choose what is not given here, by the `metric` of held-out rows or of `dev`. The
+            model then has probabilities. By default it does, unless `learner` or `params` is given.
         learner: A learner's name, such as "pa", with any of its parameters in `params`.
         calibrate: Hold rows out and fit probabilities on them. `threshold` then applies to those.
         from_: A model, an estimator or a model file to go on from. It is left as it is. Its average starts
@@ -68,18 +69,29 @@ def train(
         return train_tagger(data, options | {"y": y, "sample_weight": sample_weight}, progress)
     rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
     chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
-    start = partial(begin_auto, progress=progress) if how.auto else begin
+    start = partial(begin_auto, progress=progress) if _searches(how, chosen) else begin
     if how.cluster is not None:
         check_mixable(chosen.get("learner"))
         if not (find_spec("dask") and find_spec("distributed")):
             raise InputError("--cluster needs Dask. Install it with: pip install 'mistakebound[dask]'")
         from mistakebound.cluster.epochs import train_on_cluster
 
-        return train_on_cluster(rows, lambda data: start(data, chosen, reading, how), how, progress)
+        return Model._of(
+            train_on_cluster(rows, lambda data: start(data, chosen, reading, how), how, progress)
+        )
     run = start(rows, chosen, reading, how)
-    if run.shards:
+    if run.record.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
-    return run.finish(run.epochs(progress), run.held_out())
+    return Model._of(run.finish(run.epochs(progress), run.held_out()))
+
+
+def _searches(how: RunOptions, chosen: dict[str, Any]) -> bool:
+    is_named = "learner" in chosen or bool(chosen.get("params"))
+    searches = how.from_ is None and not is_named if how.auto is None else how.auto
+    if how.metric is not None and not searches:
+        cause = "--from" if how.from_ is not None else "--no-auto, --learner or --param"
+        raise InputError(f"--metric guides the search, and there is none with {cause}.")
+    return searches
 
 
 def _is_tagging(data: Any, options: dict[str, Any]) -> bool:

@@ -5,8 +5,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-
-from mistakebound import train
+from unsearched import train
 
 pytest.importorskip("distributed")
 

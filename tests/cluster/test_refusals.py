@@ -6,8 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+from unsearched import train
 
-from mistakebound import train
 from mistakebound.errors import InputError
 
 da = pytest.importorskip("dask.array")
@@ -18,7 +18,7 @@ def refused(cli, rows_file, tmp_path):
     """Runs `train`, and returns the one line that it printed."""
 
     def run(*flags, rows=rows_file):
-        result = cli("train", rows, "--model", tmp_path / "model", *flags)
+        result = cli("train", "--no-auto", rows, "--model", tmp_path / "model", *flags)
         assert (result.status, result.out, result.err.count("\n")) == (1, "", 1), result.err
         return result.err
 

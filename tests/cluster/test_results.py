@@ -7,8 +7,9 @@ import numpy as np
 import plain
 import pytest
 from pyarrow import csv, parquet
+from unsearched import train
 
-from mistakebound import evaluate, inspect, train
+from mistakebound import evaluate, inspect
 
 da = pytest.importorskip("dask.array")
 
@@ -18,7 +19,7 @@ def weights_of(model):
 
 
 def examples_of(model):
-    return model.learner.total.examples
+    return model._parts().learner.total.examples
 
 
 def compressed(path):

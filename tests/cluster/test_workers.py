@@ -4,8 +4,9 @@ import os
 import signal
 
 import pytest
+from unsearched import train
 
-from mistakebound import inspect, train
+from mistakebound import inspect
 from mistakebound.errors import InputError
 
 pytest.importorskip("distributed")
@@ -63,7 +64,9 @@ def test_a_third_worker_and_its_death_in_mid_epoch_change_nothing(processes, cli
 def test_a_local_cluster_of_one_gives_the_same_file(client, saved, cli, rows_file, tmp_path, monkeypatch):
     monkeypatch.setattr("mistakebound.cluster.connection.CPU_COUNT", 1)
     model = tmp_path / "local"
-    result = cli("train", rows_file, "--model", model, "--cluster", "local", "--shards", 6, "--epochs", 4)
+    result = cli(
+        "train", "--no-auto", rows_file, "--model", model, "--cluster", "local", "--shards", 6, "--epochs", 4
+    )
     assert result.status == 0
     assert model.read_bytes() == saved(client, params={})
 

@@ -88,11 +88,11 @@ def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
     for table in tables:
         for at in rng.sample(range(len(rows)), 5):
             np.testing.assert_allclose(model.decision_function(table[at : at + 1]), expected[[at]], atol=1e-9)
-    reader = RowReader(model.schema)
+    reader = RowReader(model._parts().schema)
     with files[0].open(encoding="utf-8", newline="") as file:
         for dicts in (rows, sparse_rows, frame.to_dict("records"), csv.DictReader(file)):
             np.testing.assert_array_equal(
-                model.scores(Table.joined([reader.read(row)[[0]] for row in dicts])), expected
+                model._parts().scores(Table.joined([reader.read(row)[[0]] for row in dicts])), expected
             )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mistakebound.evaluation.metrics import METRICS
 from mistakebound.experiments.significance import paired_test, score_interval, wilson_interval
+from mistakebound.tasks.classify.metrics import METRICS
 
 
 def noisy_scores(rng, truth, skill=1.0):

@@ -28,7 +28,7 @@ def test_the_saved_winner_is_the_model_that_was_tested(tmp_path, suffix, options
     best = result.learners[result.finding.best]
     assert evaluate(path, new)["confusion"] == list(map(list, best.confusion))
     assert inspect(path)["settings"]["epochs"] == best.best_epoch
-    assert train(new, from_=path, epochs=1, **options).learner.epochs == best.best_epoch + 1
+    assert train(new, from_=path, epochs=1, **options).estimator.n_iter_ == best.best_epoch + 1
     with pytest.raises(InputError, match="not made by train"):
         train(old, model=path, resume=True)
 

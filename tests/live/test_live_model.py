@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 from live.events import events, state, taught
 from scipy import sparse
+from unsearched import train
 
-from mistakebound import Model, evaluate, inspect, load, save, train
+from mistakebound import Model, evaluate, inspect, load, save
 from mistakebound.data.tables.columns import folded
 from mistakebound.errors import InputError
 from mistakebound.features import running
@@ -66,8 +67,8 @@ def test_a_step_is_the_estimators_from_the_weights_and_average_as_they_stand(lea
     rows = [{"size": row["size"], "colour": row["colour"][:5]} for row in rows]
     model = train(rows[:100], labels[:100], learner=learner)
     estimator = copy.deepcopy(model.estimator)
-    X = model.encoding.transform(next(model.open(rows[100:], labelled=False).blocks()).rows)
-    estimator.partial_fit(X, model.classes.encode(labels[100:]))
+    X = model._parts().encoding.transform(next(model._parts().open(rows[100:], labelled=False).blocks()).rows)
+    estimator.partial_fit(X, model._parts().task.encode(labels[100:]))
     taught(model, rows[100:], labels[100:])
     np.testing.assert_allclose(model.decision_function(rows[100:]), estimator.decision_function(X), atol=1e-9)
     assert taught(Model(learner), rows, labels).score(rows, labels) > 0.7

@@ -14,9 +14,10 @@ import pandas as pd
 import pytest
 from conftest import data_folder
 from live.events import events, taught
+from unsearched import train
 
-from mistakebound import Model, load, train
-from mistakebound.training.stream import MOST_STRETCHES, Stream, Tally
+from mistakebound import Model, load
+from mistakebound.live.stream import MOST_STRETCHES, Stream, Tally
 
 
 def written(folder, rows, labels, name="events.csv"):
@@ -213,7 +214,7 @@ def test_the_manuals_service_predicts_takes_feedback_and_saves(tmp_path):
             assert post("/feedback", row={"x": 9}) == (400, {"error": "The request lacks the key 'label'."})
             assert post("/predict", row={"x": 9}) == (200, {"label": "high"})
             deadline = time.monotonic() + 30
-            while not (path.exists() and load(path).learner.total.examples == 20):
+            while not (path.exists() and load(path)._parts().learner.total.examples == 20):
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
         finally:

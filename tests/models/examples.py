@@ -1,5 +1,7 @@
 """Small synthetic data, and models of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,8 @@ from mistakebound import Model, Perceptron
 from mistakebound.data.labels import Classes
 from mistakebound.data.source import open_source
 from mistakebound.features.encoding import learn_encoding
-from mistakebound.models.calibration import fit_calibration
+from mistakebound.models.predictor import Predictor
+from mistakebound.tasks.classify.task import Classification
 
 
 def points(n_rows=80, n_classes=2, seed=0):
@@ -37,10 +40,11 @@ def model_of(data, estimator=None, *, options=None, scale=None):
     encoding, classes = learn_encoding(block.rows, scale=scale), Classes.of(block.labels)
     estimator = Perceptron(average=True) if estimator is None else estimator
     estimator.fit(encoding.transform(block.rows), classes.encode(block.labels))
-    return Model.of(estimator._learner, encoding, classes, source.schema)
+    return Model._of(Predictor(estimator._learner, encoding, Classification(classes=classes), source.schema))
 
 
 def calibrated(model, held_out, threshold=None):
-    block = model.open(held_out).read_all()
-    calibration = fit_calibration(model.scores(block.rows), model.classes.encode(block.labels), model.classes)
-    return model.but(calibration=calibration, threshold=threshold)
+    parts = model._parts()
+    block = parts.open(held_out).read_all()
+    task = parts.task.calibrated(parts.scores(block.rows), parts.task.encode(block.labels))
+    return Model._of(replace(parts, task=task.with_threshold(threshold)))

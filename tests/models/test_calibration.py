@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 
 from mistakebound.data.labels import Classes
 from mistakebound.errors import InputError
-from mistakebound.models.calibration import fit_calibration
+from mistakebound.tasks.classify.calibration import fit_calibration
 
 
 class ByGap(RidgeClassifier):

@@ -7,8 +7,9 @@ from learner_table import make_learner
 from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
+from unsearched import train
 
-from mistakebound import Perceptron, load_libsvm, save, train
+from mistakebound import Perceptron, load_libsvm, save
 from mistakebound.data.options import ReadOptions
 from mistakebound.learners.recipes import RECIPES
 

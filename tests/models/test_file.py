@@ -20,6 +20,8 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.recipes import RECIPES
 from mistakebound.models import container
+from mistakebound.models.record import Position, Record
+from mistakebound.tasks.options import Settings
 
 KEPT = sorted(Path(__file__).parent.glob("format-*/*.model"))
 TAGGERS = [kept for kept in KEPT if kept.stem.startswith("tagger")]
@@ -75,11 +77,11 @@ def test_an_estimator_keeps_its_column_names(path):
 def test_a_table_model_comes_back_whole(path):
     model = model_of(loans(notes=True), options=ReadOptions(kinds={"note": "text"}))
     model = calibrated(model, loans(seed=1, notes=True), threshold=0.3)
-    model = model.but(training={"position": [2, 17], "input": None})
+    model._parts().record = record = Record(settings=Settings(epochs=3), position=Position(2, 17))
     loaded, rows = reloaded(model, path), loans(seed=2, notes=True)
     assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
     assert_array_equal(loaded.predict(rows), model.predict(rows))
-    assert loaded.training == {"position": [2, 17], "input": None}
+    assert loaded._parts().record == record
     assert saved_bytes(loaded, path) == saved_bytes(model, path)
 
 

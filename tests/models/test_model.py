@@ -7,7 +7,7 @@ from models.examples import calibrated, loans, model_of, points
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
-from mistakebound import Perceptron, load_libsvm
+from mistakebound import Model, Perceptron, load_libsvm
 from mistakebound.errors import InputError
 
 
@@ -44,7 +44,9 @@ def test_a_libsvm_file_and_its_matrix_have_the_same_columns(zero_based, tmp_path
     X, y = load_libsvm(path)
     model, bare = model_of(path), Perceptron().fit(X, y)
     assert_allclose(model.decision_function(X), model.decision_function(path))
-    assert_allclose(bare._bare().as_model().decision_function(path), bare.decision_function(X))
+    assert_allclose(
+        Model._of(bare._parts().as_predictor()).decision_function(path), bare.decision_function(X)
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -55,7 +57,10 @@ def test_a_bare_estimator_reads_a_table_of_numbers(named, tmp_path):
     rows = frame if named else X
     bare = Perceptron().fit(rows, np.array(["x", "y", "z"])[y])
     (frame.iloc[:, ::-1] if named else frame).to_csv(tmp_path / "rows.csv", index=False)
-    assert bare._bare().as_model().predict(tmp_path / "rows.csv").tolist() == bare.predict(rows).tolist()
+    assert (
+        Model._of(bare._parts().as_predictor()).predict(tmp_path / "rows.csv").tolist()
+        == bare.predict(rows).tolist()
+    )
 
 
 def test_a_bad_value_far_into_an_array_is_reported_by_its_row():
@@ -95,13 +100,18 @@ def test_a_model_crosses_to_another_process(model):
 )
 def test_a_bare_estimator_finds_where_a_file_counts_from(rows, label, tmp_path, caplog):
     (tmp_path / "rows").write_text(rows)
-    assert Perceptron().fit(np.eye(4), range(4))._bare().as_model().predict(tmp_path / "rows")[0] == label
+    assert (
+        Model._of(Perceptron().fit(np.eye(4), range(4))._parts().as_predictor()).predict(tmp_path / "rows")[0]
+        == label
+    )
     assert not caplog.text
 
 
 def test_a_bare_estimator_says_when_it_must_guess_where_a_file_counts_from(tmp_path, caplog):
     (tmp_path / "rows").write_text("1 2:1\n")
-    assert Perceptron().fit(np.eye(4), range(4))._bare().as_model().predict(tmp_path / "rows") == [1]
+    assert Model._of(Perceptron().fit(np.eye(4), range(4))._parts().as_predictor()).predict(
+        tmp_path / "rows"
+    ) == [1]
     assert "taken to count from 1" in caplog.text
 
 

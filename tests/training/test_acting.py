@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from release import rows
 from sklearn import metrics
+from unsearched import train
 
-from mistakebound import evaluate, inspect, load, save, train
+from mistakebound import evaluate, inspect, load, save
 
 
 def table(outcome):
@@ -60,14 +61,14 @@ def test_min_proba_leaves_an_unsure_label_empty(ok, write_blobs):
     ],
 )
 def test_what_a_model_cannot_do_is_refused(ok, refused, write_blobs, trained, command, cause):
-    ok("train", write_blobs("d"), "--model m", trained)
+    ok("train --no-auto", write_blobs("d"), "--model m", trained)
     assert cause in refused(command)
 
 
 def test_a_notice_gives_the_probability_at_which_a_weighted_label_turns(ok):
     x = np.random.default_rng(0).normal(size=3000) + 1.5 * (y := np.arange(3000) % 20 == 0)
     pd.DataFrame({"x": x, "y": np.where(y, "yes", "no")}).to_csv("d.csv", index=False)
-    ok("train d.csv --model m --class-weight balanced --calibrate")
+    ok("train --no-auto d.csv --model m --class-weight balanced --calibrate")
     outcome = ok("predict m d.csv --proba")
     turn = float(outcome.err.split("turns to 'yes' at a probability of ")[1].split(",")[0])
     assert min(float(yes) for label, _, yes in table(outcome) if label == "yes") == pytest.approx(
@@ -162,8 +163,13 @@ def test_probabilities_from_elsewhere_and_their_threshold_last(ok, refused, writ
     kept = train(write_blobs("few.csv", 30, seed=2), from_="old", model="kept")
     resumed = train("few.csv", resume=True, model="kept", epochs=12)
     assert refitted.threshold == kept.threshold == resumed.threshold == 0.3
-    assert refitted.calibration.a != list(old.calibration.a) == kept.calibration.a == resumed.calibration.a
-    assert train("few.csv", from_="old", calibrate=False).calibration is None
+    assert (
+        refitted._parts().task.calibration.a
+        != list(old._parts().task.calibration.a)
+        == kept._parts().task.calibration.a
+        == resumed._parts().task.calibration.a
+    )
+    assert train("few.csv", from_="old", calibrate=False)._parts().task.calibration is None
     assert "two classes" in refused("train", write_blobs("three.csv", 30, 3), "--from old --model m")
 
 
@@ -201,7 +207,7 @@ def test_evaluate_lists_the_most_confused_pairs_and_the_worst_errors(ok, write_b
     test.to_csv("test.csv", index_label="key")
     scores, truth, predicted = model.decision_function(test), test["label"], model.predict(test).astype(int)
     leads = scores * (1 - 2 * truth) if classes == 2 else scores.max(axis=1) - scores[np.arange(3000), truth]
-    monkeypatch.setattr("mistakebound.models.model.SCORES_AT_ONCE", 1000)
+    monkeypatch.setattr("mistakebound.models.predictor.SCORES_AT_ONCE", 1000)
     result = evaluate("m", "test.csv", id="key")
     assert [list(error.values()) for error in result["worst_errors"]] == [
         [
@@ -227,5 +233,5 @@ def test_evaluate_lists_the_most_confused_pairs_and_the_worst_errors(ok, write_b
 )
 def test_one_unusual_id_among_plain_ones_stays_text(ok, key, cell):
     pd.DataFrame({"key": ["k1", key], "x": [1, 9], "y": [0, 1]}).to_csv("d.csv", index=False)
-    ok("train d.csv --model m --id key")
+    ok("train --no-auto d.csv --model m --id key")
     assert table(ok("predict m d.csv --id key")) == [["k1", "0"], [cell, "1"]]

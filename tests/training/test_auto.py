@@ -1,6 +1,7 @@
 import shlex
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def shops(n, seed=0):
 
 
 def choice_of(model):
-    return model.training["auto"]
+    return inspect(model, top=0)["search"]
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -46,9 +47,9 @@ def test_it_learns_what_plain_training_cannot_with_probabilities_that_agree(clas
     rows, test = rings(1200, classes=classes), rings(1000, seed=1, classes=classes)
     model = train(rows, auto=True)
     accuracy, choice = evaluate(model, test)["accuracy"], choice_of(model)
-    assert accuracy > 0.9 > 0.65 > max(choice["plain_score"], choice["baseline"])
+    assert accuracy > 0.9 > 0.65 > choice["baseline"]
     assert choice["score"] == pytest.approx(accuracy, abs=0.04)
-    assert model.learner.total.examples == len(rows) * choice["settings"]["epochs"]
+    assert model._parts().learner.total.examples == len(rows) * inspect(model)["settings"]["epochs"]
     probabilities = model.predict_proba(test)
     assert (model.classes_[probabilities.argmax(axis=1)] == model.predict(test)).all()
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
@@ -59,23 +60,17 @@ def test_the_printed_command_repeats_the_choice_of_ids_codes_and_dates(ok, cli):
     rows = shops(3000).assign(when=np.random.default_rng(0).permutation(days), note="x")
     rows.to_csv("my shops.csv", index=False)
     done = ok(
-        "train --auto --target label --drop note --kind age=number --seed 3 --model auto",
+        "train --verbose --target label --drop note --kind age=number --seed 3 --model auto",
         Path("my shops.csv"),
     )
     model, command = load("auto"), shlex.split(done.out.splitlines()[-1])
-    assert model.schema.kinds == {"shop": "category", "age": "number", "when": "date"}
-    assert f"{choice_of(model)['score']:.4f}  --auto" in done.out
-    assert all(words in done.out for words in ("plain train", "commonest label"))
+    assert model._parts().schema.kinds == {"shop": "category", "age": "number", "when": "date"}
+    assert f"Accuracy {choice_of(model)['score']:.4f} on " in done.out
+    assert "commonest label" in done.out
     assert "--auto" not in command
     assert cli(*command[1:], "--model", "plain").status == 0
     assert (load("plain").decision_function(rows) == model.decision_function(rows)).all()
     assert (load("plain").predict(rows) == model.predict(rows)).all()
-
-
-def test_only_plain_training_mentions_it(ok):
-    rings(50).to_csv("a.csv", index=False)
-    assert ok("train a.csv --model m").err.count("--auto") == 1
-    assert "Add --auto" not in ok("train a.csv --model m --auto").err
 
 
 def test_the_seed_and_not_the_threads_settles_the_file(monkeypatch):
@@ -95,13 +90,13 @@ def test_the_seed_and_not_the_threads_settles_the_file(monkeypatch):
     ],
 )
 def test_what_the_user_fixed_stays(fixed):
-    settings = train(rings(200), auto=True, **fixed).training["settings"]
+    settings = asdict(train(rings(200), auto=True, **fixed)._parts().record.settings)
     assert {name: settings[name] for name in fixed} == fixed
 
 
 def test_a_kind_that_the_user_named_stays():
     model = train(shops(2000), auto=True, kinds={"row": "number", "SHOP": "number"})
-    assert set(model.schema.kinds.items()) == {(name, "number") for name in ("row", "shop", "age")}
+    assert set(model._parts().schema.kinds.items()) == {(name, "number") for name in ("row", "shop", "age")}
 
 
 def test_a_threshold_and_no_calibration_are_respected():
@@ -109,7 +104,7 @@ def test_a_threshold_and_no_calibration_are_respected():
     model = train(rings(300), auto=True, threshold=0.9)
     assert ((model.predict(test) == "ring 1") == (model.predict_proba(test)[:, 1] >= 0.9)).all()
     assert {"calibrate": True, "threshold": 0.9}.items() <= inspect(model)["settings"].items()
-    assert train(rings(300), auto=True, calibrate=False).calibration is None
+    assert train(rings(300), auto=True, calibrate=False)._parts().task.calibration is None
 
 
 def test_the_metric_steers_it_and_a_threshold_keeps_the_probabilities_true():
@@ -182,14 +177,14 @@ def test_a_large_file_is_sampled_to_choose_and_streamed_to_learn(small_memory):
     rings(6000).to_csv("big.csv.gz", index=False)
     model = train("big.csv.gz", auto=True)
     assert choice_of(model)["rows"] < 1000
-    assert model.learner.total.examples == 6000 * model.learner.epochs
+    assert model._parts().learner.total.examples == 6000 * model._parts().learner.epochs
     assert evaluate(model, rings(500, seed=1))["accuracy"] > 0.9
 
 
 def test_a_pipe_gets_one_epoch(process):
     child = process("train - --auto --model m")
-    assert "one epoch" in child.communicate(rings(1500).to_csv(index=False))[1]
-    assert load("m").learner.total.examples == 1500
+    child.communicate(rings(1500).to_csv(index=False))
+    assert load("m")._parts().learner.total.examples == 1500
     assert evaluate("m", rings(500, seed=1))["accuracy"] > 0.85
 
 
@@ -219,10 +214,9 @@ def test_its_model_trains_further():
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
     [
-        (rings(9), {}, "needs 10 rows"),
         (rings(50).assign(label="a"), {}, "has the label 'a'"),
         (rings(50), {"metric": "speed"}, "Unknown metric"),
-        (rings(50), {"metric": "f1", "auto": False}, "--metric goes with --auto"),
+        (rings(50), {"metric": "f1", "auto": False}, "--metric guides the search"),
         (rings(50), {"from_": "old"}, "--from keeps"),
         (rings(50), {"params": {"depth": 3}}, "no parameter 'depth'"),
         (rings(50), {"learner": "tree"}, "no learner"),
@@ -268,5 +262,5 @@ def test_it_does_without_scikit_learn():
 
 def test_the_codes_of_a_real_table_are_noticed():
     model = train(data_folder("tables") / "amazon/train.csv.gz", auto=True, metric="auc")
-    assert model.schema.kinds["RESOURCE"] == "category"
-    assert choice_of(model)["score"] > 0.82 > 0.6 > choice_of(model)["plain_score"]
+    assert model._parts().schema.kinds["RESOURCE"] == "category"
+    assert choice_of(model)["score"] > 0.82

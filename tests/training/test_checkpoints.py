@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from training.test_resume import files, interrupt
+from unsearched import train
 
-from mistakebound import inspect, train
+from mistakebound import inspect
 
 
 @pytest.fixture
@@ -58,16 +59,16 @@ def test_starting_again_gives_notice_and_keeps_the_longer_run(ok, data, caplog):
     interrupt(data, 2, model="m")
     assert "m holds an unfinished run, which is kept" in caplog.text
     assert Path("m").read_bytes() == longer
-    assert "Resuming m after 7 of 10" in ok("train d --model m --resume").err
+    assert "Resuming m after 7 of 10" in ok("train --no-auto d --model m --resume").err
 
 
 def test_a_finished_run_moves_an_unfinished_one_aside(ok, data):
     interrupt(data, 8, model="m", seed=1)
-    assert "is now at m.checkpoint" in ok("train d --model m --epochs 1").err
+    assert "is now at m.checkpoint" in ok("train --no-auto d --model m --epochs 1").err
     assert (epochs_in("m"), epochs_in("m.checkpoint")) == (1, 7)
-    ok("train d --model m --resume --epochs 2")
+    ok("train --no-auto d --model m --resume --epochs 2")
     assert (epochs_in("m"), epochs_in("m.checkpoint")) == (2, 7)
-    ok("train d --model m --resume --seed 1")
+    ok("train --no-auto d --model m --resume --seed 1")
     assert (epochs_in("m"), list(files())) == (10, ["m"])
 
 
@@ -81,7 +82,7 @@ def test_resume_finds_the_run_of_its_input(data, write_blobs):
 
 
 def test_resume_beside_an_older_model_says_that_there_is_no_run(ok, refused, data):
-    ok("train d --model m")
+    ok("train --no-auto d --model m")
     assert refused("train d --model m --learner pa --resume").startswith("There is no run to resume at m.")
     ok("train d --model m --learner pa")
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from features.tables import write_days, write_reviews
 from training.test_resume import assert_resumes
+from unsearched import train
 
-from mistakebound import compare, curves, evaluate, inspect, load, train
+from mistakebound import compare, curves, evaluate, inspect, load
 from mistakebound.training.calibrating import held_out
 
 TEXT = {"weighted_words": True, "char_ngrams": True, "kinds": {"review": "text"}}
@@ -17,7 +18,7 @@ FLAGS = "--weighted-words --char-ngrams --kind review=text"
 
 def test_ngrams_learn_words_that_training_never_saw(ok):
     data, test = write_reviews("d.csv", 300), write_reviews("t.csv", 300, seed=1)
-    ok("train", data, "--model m", FLAGS)
+    ok("train --no-auto", data, "--model m", FLAGS)
     plain = train(data, kinds={"review": "text"})
     assert evaluate("m", test)["accuracy"] > 0.95 > 0.7 > evaluate(plain, test)["accuracy"]
     assert "review: …grea…" in ok("inspect m --top 1000").out
@@ -29,10 +30,10 @@ def test_a_stream_resumes_with_them():
 
 
 def test_a_model_goes_on_with_its_own(ok, refused):
-    ok("train", write_reviews("d.csv", 300), "--model m", FLAGS)
+    ok("train --no-auto", write_reviews("d.csv", 300), "--model m", FLAGS)
     ok("train", write_reviews("e.csv", 300, seed=1), "--model n --from m")
     assert inspect("n")["columns"]["review"] == "text, weighted words, character n-grams"
-    ok("train d.csv --model plain --kind review=text")
+    ok("train --no-auto d.csv --model plain --kind review=text")
     assert "--char-ngrams conflicts" in refused("train e.csv --model o --from plain --char-ngrams")
 
 
@@ -91,7 +92,10 @@ def test_weighted_text_uses_no_labels_where_a_stream_hides_the_held_out_rows():
     rows.assign(label=rows["label"].to_numpy()[::-1]).to_csv("e.csv", index=False)
     for calibrate in (True, False):
         a, b = (train(name, epochs=1, calibrate=calibrate, **TEXT) for name in ("d.csv", "e.csv"))
-        assert np.array_equal(a.encoding.blocks[1].rarities, b.encoding.blocks[1].rarities) == calibrate
+        assert (
+            np.array_equal(a._parts().encoding.blocks[1].rarities, b._parts().encoding.blocks[1].rarities)
+            == calibrate
+        )
 
 
 def test_the_same_seed_gives_the_same_file():
@@ -126,23 +130,23 @@ def test_an_outlier_earns_a_warning_that_names_its_column(outlier, caplog):
 
 
 def test_hash_bits_apply_to_tables(ok):
-    ok("train", write_reviews("d.csv", 100), "--model m --hash-bits 9", FLAGS)
+    ok("train --no-auto", write_reviews("d.csv", 100), "--model m --hash-bits 9", FLAGS)
     ok("train d.csv --model n --from m --hash-bits 9")
     assert inspect("n")["features"] == 2 * 2**9
 
 
 def test_a_dates_weekday_is_learnt(ok):
-    ok("train", write_days("d.csv", 0, 200), "--model m --kind day=date")
+    ok("train --no-auto", write_days("d.csv", 0, 200), "--model m --kind day=date")
     assert evaluate("m", write_days("t.csv", 200, 100))["accuracy"] == 1
     assert inspect("m")["strongest"]["False"][0]["feature"] == "day on a Sunday"
 
 
 @pytest.mark.parametrize("command", ["train", "stream"])
 def test_later_dates_carry_the_trend_on(ok, command):
-    ok("train", write_days("d.csv", 0, 200), "--model m --kind day=date")
+    ok("train --no-auto", write_days("d.csv", 0, 200), "--model m --kind day=date")
     ok(command, write_days("e.csv", 200, 100), "--model n --from m")
     assert evaluate("n", write_days("t.csv", 300, 100))["accuracy"] == 1
-    old, new = (load(name).encoding.blocks[0] for name in "mn")
+    old, new = (load(name)._parts().encoding.blocks[0] for name in "mn")
     assert (new.latest - old.latest, new.earliest) == (100 * 86_400, old.earliest)
 
 

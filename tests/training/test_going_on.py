@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from unsearched import train
 
-from mistakebound import Perceptron, evaluate, inspect, load, load_libsvm, save, train
+from mistakebound import Perceptron, evaluate, inspect, load, load_libsvm, save
 
 
 def test_the_average_restarts_unless_kept(ok, write_blobs):
     write_blobs("month", 5000, relabel=[0, 1])
     today = write_blobs("today", 500, seed=1, relabel=[1, 0])
-    ok("train month --model old")
+    ok("train --no-auto month --model old")
     before = Path("old").read_bytes()
     said = ok("train today --from old --model new").err
-    assert f"500 new rows is {evaluate('old', today)['accuracy']:.4f}" in said
+    assert f"500 new rows, the old model has accuracy {evaluate('old', today)['accuracy']:.4f}" in said
     ok("train today --from old --model kept --keep-average")
     assert evaluate("new", today)["accuracy"] > 0.8 > 0.3 > evaluate("kept", today)["accuracy"]
     assert Path("old").read_bytes() == before
@@ -33,7 +34,7 @@ def test_one_more_epoch_equals_two(write_blobs):
 def test_the_encoding_stays_and_grows(ok):
     Path("old.csv").write_text("size,colour,kind\n" + "1,red,a\n9,blue,b\n" * 20)
     Path("new.csv").write_text("kind,colour,size\n" + "c,green,5\na,red,1\nb,blue,9\n" * 20)
-    ok("train old.csv --model m")
+    ok("train --no-auto old.csv --model m")
     assert "New label from new.csv: 'c'" in ok("train new.csv --from m --model m").err
     assert ok("predict m new.csv").out.split() == ["c", "a", "b"] * 20
     # The old rows' mean and deviation still scale the number.
@@ -73,7 +74,7 @@ def test_flags_that_agree_may_be_repeated(ok, write_blobs):
     flags = (
         "--learner aggressive --param margin=2 --target LABEL --drop b --class-weight 1=2 --scale standard"
     )
-    ok("train d.csv --model m", flags)
+    ok("train --no-auto d.csv --model m", flags)
     ok("train d.csv --model m --from m --epochs 2", flags)
     assert load("m").estimator.n_iter_ == 12
 
@@ -81,13 +82,13 @@ def test_flags_that_agree_may_be_repeated(ok, write_blobs):
 def test_a_missing_weight_column_is_pointed_out(ok):
     Path("old.csv").write_text("x,w,label\n1,2,a\n9,1,b\n")
     Path("new.csv").write_text("x,label\n1,a\n9,b\n")
-    ok("train old.csv --model m --weight w")
+    ok("train --no-auto old.csv --model m --weight w")
     assert "weight column" not in ok("train old.csv --from m --model m").err
     assert "lacks the weight column 'w'" in ok("train new.csv --from m --model m").err
 
 
 def test_respelled_labels_are_not_taken_for_new_ones(ok, refused, write_blobs):
-    ok("train", write_blobs("old.csv", relabel=["no", "yes"]), "--model m")
+    ok("train --no-auto", write_blobs("old.csv", relabel=["no", "yes"]), "--model m")
     message = refused("train", write_blobs("new.csv", relabel=["no", "Yes"]), "--from m --model m")
     assert "'Yes' where training had 'yes'" in message
 
@@ -128,25 +129,25 @@ def test_calibration_ignores_class_weights():
 
 
 def test_too_few_rows_to_calibrate_are_refused(refused, write_blobs):
-    assert "5 rows each" in refused("train", write_blobs("d", 8), "--model m --calibrate")
+    assert "5 rows each" in refused("train --no-auto", write_blobs("d", 8), "--model m --calibrate")
 
 
 def test_every_command_uses_the_threshold(ok, write_blobs):
     write_blobs("d", 600)
-    ok("train d --model m --calibrate --threshold 0.05")
+    ok("train --no-auto d --model m --calibrate --threshold 0.05")
     labels, _, chances = np.loadtxt(ok("predict m d --proba").out.splitlines(), delimiter=",").T
     assert ((chances > 0.05) & (chances < 0.5)).any()
     np.testing.assert_array_equal(labels, chances >= 0.05)
     assert np.sum(json.loads(ok("evaluate m d --json").out)["confusion"], axis=0)[1] == labels.sum()
     assert inspect("m")["settings"]["threshold"] == 0.05
-    ok("train d --model m --resume --threshold 0.9")
+    ok("train --no-auto d --model m --resume --threshold 0.9")
     assert load("m").threshold == 0.9
 
 
 def test_further_training_refits_or_drops_the_calibration(ok, refused, write_blobs):
     write_blobs("d", 600)
     Path("noise").write_text("".join(f"{i % 2} 1:{i // 2 % 5}\n" for i in range(1000)))
-    ok("train d --model old --calibrate --threshold 0.3")
+    ok("train --no-auto d --model old --calibrate --threshold 0.3")
     ok("train noise --from old --model refitted")
     assert load("refitted").threshold == 0.3
     np.testing.assert_allclose(load("refitted").predict_proba("noise"), 0.5, atol=0.15)

@@ -12,8 +12,9 @@ import pytest
 from conftest import data_folder
 from scipy import sparse
 from sklearn.metrics import log_loss
+from unsearched import train
 
-from mistakebound import Perceptron, evaluate, save, train
+from mistakebound import Perceptron, evaluate, save
 from mistakebound.evaluation.predictions import predicted_lines
 
 CHANGES = {
@@ -131,7 +132,7 @@ def test_rows_of_only_a_new_class_get_a_warning_whose_advice_works(ok, write_blo
     rows = pd.read_csv(write_blobs("all.csv", 600, 4))
     rows[rows["label"] < 3].to_csv("old.csv", index=False)
     rows[rows["label"] == 3][:10].to_csv("new.csv", index=False)
-    ok("train old.csv --model old")
+    ok("train --no-auto old.csv --model old")
     assert "may forget" in ok("train new.csv --from old --model forgetful").err
     assert "may forget" not in ok("train new.csv old.csv --from old --model mindful").err
     old, forgetful, mindful = (
@@ -178,7 +179,10 @@ def test_train_and_fit_refuse_the_same_input(case):
 
 
 def test_an_epochs_line_says_whose_mistakes_it_counts(ok, write_blobs):
-    assert "by the changing weights, not their average" in ok("train", write_blobs("d"), "--model m").err
+    assert (
+        "by the changing weights, not their average"
+        in ok("train --no-auto", write_blobs("d"), "--model m").err
+    )
     assert "by the changing weights\n" in ok("train d --model m --learner pa").err
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from mistakebound.evaluation import metrics
+from mistakebound.tasks.classify import metrics
 
 
 @pytest.fixture(params=[2, 3, 7], ids="{} classes".format)

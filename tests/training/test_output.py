@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn import metrics
+from unsearched import train
 
-from mistakebound import evaluate, inspect, load, load_libsvm, train
+from mistakebound import evaluate, inspect, load, load_libsvm
 
 
 def write(name, *lines):
@@ -20,19 +21,19 @@ def write(name, *lines):
 @pytest.mark.parametrize("labels", [("yes", "no"), ("007", "7"), ("<=50K", ">50K"), ("True", "False")])
 def test_labels_keep_their_spelling(ok, labels):
     write("d.csv", "x,label", *[f"1,{labels[0]}", f"9,{labels[1]}"] * 5)
-    ok("train d.csv --model m")
+    ok("train --no-auto d.csv --model m")
     assert ok("predict m d.csv").out.splitlines() == [*labels] * 5
 
 
 def test_spellings_of_one_number_are_one_class(ok):
     write("d", "+1 1:1", "1 1:1", "1.0 1:1", "-1 2:1", "-1")
-    ok("train d --model m")
+    ok("train --no-auto d --model m")
     assert ok("predict m d").out.split() == ["+1"] * 3 + ["-1"] * 2
 
 
 def test_columns_agree_whatever_indices_a_file_uses(ok):
     write("d", "0 0:1", "1 1:1", "2 2:1", "3 3:1")
-    ok("train d --model m")
+    ok("train --no-auto d --model m")
     write("lower", "1 1:1", "2 2:1")
     write("higher", "1 1:1 70:9", "3 3:1")
     assert ok("predict m lower higher").out.split() == ["1", "2", "1", "3"]
@@ -41,7 +42,7 @@ def test_columns_agree_whatever_indices_a_file_uses(ok):
 
 def test_raw_rows_come_in_any_order_with_new_categories_and_no_label(ok):
     write("d.csv", "size,colour,label", *["1,red,small", "9,blue,big", "2,blue,small", "8,red,big"] * 5)
-    ok("train d.csv --model m")
+    ok("train --no-auto d.csv --model m")
     write("new.csv", "Colour,extra,size", "green,x,9", "red,y,1", ",z,8")
     assert ok("predict m new.csv").out.split() == ["big", "small", "big"]
 
@@ -50,14 +51,14 @@ def test_headerless_text_gives_one_line_for_each_row(ok):
     texts = ["a fine thing to have", "broke on the first day", "fine, really fine", "it broke, sadly"]
     write("d.txt", *(f"{text} {i}\t{1 - i % 2}" for i, text in enumerate(texts * 10)))
     write("new.txt", *texts)
-    ok("train d.txt --model m")
+    ok("train --no-auto d.txt --model m")
     assert ok("predict m d.txt").out.split() == ["1", "0"] * 20
     assert ok("predict m new.txt").out.split() == ["1", "0"] * 2
 
 
 def test_ids_and_scores_are_csv_that_runs_no_formula(ok):
     write("d.csv", "key,x,label", '"a,b",1,-1', "=1+1,9,@up", "007,2,-1", "\x1b[2J,8,@up")
-    ok("train d.csv --model m --id key")
+    ok("train --no-auto d.csv --model m --id key")
     keys, labels, scores = zip(
         *csv.reader(ok("predict m d.csv --id key --scores").out.splitlines()), strict=True
     )
@@ -110,7 +111,7 @@ def test_evaluate_agrees_with_scikit_learn(ok, write_blobs, classes):
 def test_the_auc_of_huge_input_comes_from_a_fair_sample(write_blobs, monkeypatch):
     model, test = train(write_blobs("d")), write_blobs("test", 6000, by_label=True)
     exact = evaluate(model, test)["auc"]
-    monkeypatch.setattr("mistakebound.evaluation.evaluate.AUC_SCORES", 2000)
+    monkeypatch.setattr("mistakebound.tasks.classify.tally.AUC_SCORES", 2000)
     assert 0 < abs(evaluate(model, test)["auc"] - exact) < 0.02
 
 
@@ -118,7 +119,7 @@ def test_the_auc_of_huge_input_comes_from_a_fair_sample(write_blobs, monkeypatch
 def test_unseen_labels_are_reported_and_count_as_wrong(ok):
     write("d", "1 1:1", "2 2:1")
     write("test", *["3 1:1"] * 9000, *["1 1:1"] * 1000)
-    ok("train d --model m")
+    ok("train --no-auto d --model m")
     outcome = ok("evaluate m test --json")
     result = json.loads(outcome.out)
     assert (result["accuracy"], result["unseen_labels"], result["auc"]) == (0.1, {"3": 9000}, None)
@@ -131,7 +132,7 @@ def test_unseen_labels_are_reported_and_count_as_wrong(ok):
 def test_labels_spelled_another_way_stop_evaluate(ok, refused, labels):
     write("d.csv", "x,income", "1,<=50K", "9,>50K")
     write("test.csv", "x,income", f"9,{labels[1]}", f"1,{labels[0]}")
-    ok("train d.csv --model m")
+    ok("train --no-auto d.csv --model m")
     message = refused("evaluate m test.csv")
     assert any(
         repr(new) in message and repr(old) in message
@@ -142,7 +143,7 @@ def test_labels_spelled_another_way_stop_evaluate(ok, refused, labels):
 def test_evaluate_refuses_no_rows(ok, refused):
     write("d", "1 1:1", "2 2:1")
     write("empty")
-    ok("train d --model m")
+    ok("train --no-auto d --model m")
     assert "no rows" in refused("evaluate m empty")
     assert ok("predict m empty").out == ""
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pyarrow import csv, parquet
+from unsearched import train
 
-from mistakebound import inspect, load, train
+from mistakebound import inspect, load
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError
 from mistakebound.features.options import FeatureOptions
@@ -124,7 +125,7 @@ def test_a_finished_run_takes_more_epochs(ok, write_blobs):
     ok("train d --model whole --epochs 2 --calibrate --param decay=epoch")
     ok("train d --model m --epochs 1 --calibrate --param decay=epoch")
     for _ in range(2):
-        ok("train d --model m --epochs 2 --resume")
+        ok("train --no-auto d --model m --epochs 2 --resume")
         assert files() == {"m": Path("whole").read_bytes()}
 
 
@@ -144,7 +145,7 @@ def test_a_finished_run_takes_more_epochs(ok, write_blobs):
 def test_resume_refuses_other_settings(refused, write_blobs, options, cause):
     interrupt(write_blobs("d.csv"), 3, model="m")
     before = files()
-    assert cause in refused("train d.csv --model m --resume", options)
+    assert cause in refused("train --no-auto d.csv --model m --resume", options)
     assert files() == before
 
 
@@ -157,8 +158,8 @@ def test_resume_refuses_changed_input_but_not_moved_input(
     interrupt(data, 3, model="m")
     Path("changed").write_text(data.read_text().replace("3:1", "3:2", 1))
     os.utime("changed", ns=(0, data.stat().st_mtime_ns))
-    assert "has changed" in refused("train changed --model m --resume")
-    ok("train", data.rename("elsewhere"), "--model m --resume")
+    assert "has changed" in refused("train --no-auto changed --model m --resume")
+    ok("train --no-auto", data.rename("elsewhere"), "--model m --resume")
 
 
 def test_a_finished_model_stays_until_the_next_is_finished(ok, write_blobs):
@@ -169,14 +170,14 @@ def test_a_finished_model_stays_until_the_next_is_finished(ok, write_blobs):
     interrupt(data, 3, model="m", seed=1, checkpoint_every=0)
     assert Path("m").read_bytes() == old
     assert "not finished" in ok("predict m.checkpoint d").err
-    ok("train d --model m --resume")
+    ok("train --no-auto d --model m --resume")
     assert files() == {"m": Path("whole").read_bytes()}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_in_the_middle_of_learning_waits_for_the_step(cli, ok, write_blobs, monkeypatch, number):
     write_blobs("d")
-    ok("train d --model whole")
+    ok("train --no-auto d --model whole")
     learn_block = Learner.learn
 
     def interrupted(*args, **kwargs):
@@ -186,10 +187,10 @@ def test_a_signal_in_the_middle_of_learning_waits_for_the_step(cli, ok, write_bl
 
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "learn", interrupted)
-        stopped = cli("train", "d", "--model", "m")
+        stopped = cli("train", "--no-auto", "d", "--model", "m")
     assert stopped.status == 130
     assert "--resume" in stopped.err
-    ok("train d --model m --resume")
+    ok("train --no-auto d --model m --resume")
     assert files() == {"m": Path("whole").read_bytes()}
 
 
@@ -198,7 +199,7 @@ def test_kill_9_leaves_the_old_model_and_a_whole_checkpoint(process, write_blobs
     train(data, model="m", epochs=1)
     old = Path("m").read_bytes()
     # The process spends nearly all its time saving, so that is where the signals find it.
-    child = process("train d --model m --epochs 1000000 --checkpoint-every 0")
+    child = process("train --no-auto d --model m --epochs 1000000 --checkpoint-every 0")
     assert any(line.startswith("Epoch") for line in child.stderr)
     for _ in range(40):  # Frozen, it shows what a kill at that moment would leave.
         child.send_signal(signal.SIGSTOP)

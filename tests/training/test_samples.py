@@ -27,7 +27,7 @@ def split(path, header_lines):
 )
 def test_tables_reach_their_accuracy(ok, samples_folder, name, header_lines, options, floor):
     train, test = split(samples_folder / name, header_lines)
-    ok("train", train, "--model m", options)
+    ok("train --no-auto", train, "--model m", options)
     result = json.loads(ok("evaluate m", test, "--json").out)
     assert result["accuracy"] >= floor
     assert result["examples"] == len(test.read_bytes().splitlines()) - header_lines
@@ -35,15 +35,15 @@ def test_tables_reach_their_accuracy(ok, samples_folder, name, header_lines, opt
 
 
 def test_a1a_reaches_its_accuracy(ok, samples_folder):
-    ok("train", samples_folder / "a1a", "--model m")
+    ok("train --no-auto", samples_folder / "a1a", "--model m")
     assert json.loads(ok("evaluate m", samples_folder / "a1a.t", "--json").out)["accuracy"] >= 0.82
 
 
 def test_trailing_spaces_do_no_harm(ok, samples_folder):
     text = (samples_folder / "heart_scale").read_text()
     Path("clean").write_text(text.replace(" \n", "\n"))
-    ok("train clean --model clean.model")
-    ok("train", samples_folder / "heart_scale", "--model m")
+    ok("train --no-auto clean --model clean.model")
+    ok("train --no-auto", samples_folder / "heart_scale", "--model m")
     assert ok("predict m clean --scores").out == ok("predict clean.model clean --scores").out
 
 
@@ -51,14 +51,16 @@ def test_the_suggested_class_weight_finds_the_rare_class(ok, samples_folder):
     train, test = split(samples_folder / "bank.csv", 1)
     recalls = []
     for options, suggested in (("", True), ("--class-weight balanced", False)):
-        assert ("--class-weight balanced" in ok("train", train, "--model m", options).err) == suggested
+        assert (
+            "--class-weight balanced" in ok("train --no-auto", train, "--model m", options).err
+        ) == suggested
         recalls.append(json.loads(ok("evaluate m", test, "--json").out)["classes"]["yes"]["recall"])
     assert recalls[0] < 0.5
     assert recalls[1] > 0.7
 
 
 def test_inspect_names_hashed_words(ok, samples_folder):
-    ok("train", samples_folder / "amazon_cells_labelled.txt", "--model m")
+    ok("train --no-auto", samples_folder / "amazon_cells_labelled.txt", "--model m")
     against, for_ = ok("inspect m").out.split("Strongest for ")[1:]
     assert "poor" in against
     assert "great" in for_
@@ -66,7 +68,7 @@ def test_inspect_names_hashed_words(ok, samples_folder):
 
 def test_calibration_beats_the_class_shares(ok, samples_folder):
     test = samples_folder / "a1a.t"
-    ok("train", samples_folder / "a1a", "--model m --calibrate")
+    ok("train --no-auto", samples_folder / "a1a", "--model m --calibrate")
     chances = np.loadtxt(ok("predict m", test, "--proba").out.splitlines(), delimiter=",")[:, 1:]
     truth = np.array([line.startswith("+1") for line in test.read_text().splitlines()])
     loss = log_loss(truth, chances)

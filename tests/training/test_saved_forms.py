@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from pyarrow import csv, parquet
+from unsearched import train
 
-from mistakebound import load, train
+from mistakebound import load
 
 CLEAN = "body mass,island,species\n" + "3.5,north,small\n9.25,south,big\n,south,small\n8.5,north,big\n" * 8
 FORMS = {
@@ -24,7 +25,7 @@ FORMS = {
 @pytest.fixture
 def clean_scores(ok):
     Path("clean.csv").write_text(CLEAN)
-    ok("train clean.csv --target species --model clean.model")
+    ok("train --no-auto clean.csv --target species --model clean.model")
     return ok("predict clean.model clean.csv --scores").out
 
 
@@ -32,19 +33,19 @@ def clean_scores(ok):
 def test_a_saved_form_gives_the_clean_result(ok, clean_scores, form):
     Path("saved.csv").write_bytes(FORMS[form].encode())
     assert ok("predict clean.model saved.csv --scores").out == clean_scores
-    ok("train saved.csv --target species --model m")
+    ok("train --no-auto saved.csv --target species --model m")
     assert ok("predict m clean.csv --scores").out == clean_scores
 
 
 def test_parquet_gives_the_clean_result(ok, clean_scores):
     parquet.write_table(csv.read_csv("clean.csv"), "saved.parquet")
-    ok("train saved.parquet --model m")
+    ok("train --no-auto saved.parquet --model m")
     assert ok("predict m saved.parquet --scores").out == clean_scores
 
 
 def test_a_word_in_a_number_column_stops_with_its_line(refused):
     Path("d.csv").write_text(CLEAN + "heavy,north,big\n")
-    assert re.match("d.csv, line 34: 'heavy' .* 'body mass'", refused("train d.csv --model m"))
+    assert re.match("d.csv, line 34: 'heavy' .* 'body mass'", refused("train --no-auto d.csv --model m"))
 
 
 @pytest.mark.usefixtures("small_memory")

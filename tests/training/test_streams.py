@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from unsearched import train
 
-from mistakebound import evaluate, load, load_libsvm, train
+from mistakebound import evaluate, load, load_libsvm
 from mistakebound.data.source import Source
 from mistakebound.learners.learner import Learner
 
@@ -40,7 +41,7 @@ def test_a_sorted_file_is_as_accurate_as_a_shuffled_one(ok, write_blobs, monkeyp
 def test_only_sorted_input_that_cannot_seek_is_warned_of(ok, write_blobs):
     for by_label in (False, True):
         data = compressed(write_blobs("d", 3000, by_label=by_label))
-        assert ok("train", data, "--model m --epochs 2").err.count("look sorted") == by_label
+        assert ok("train --no-auto", data, "--model m --epochs 2").err.count("look sorted") == by_label
 
 
 def test_a_stream_in_order_learns_what_memory_does(write_blobs):
@@ -74,7 +75,7 @@ def test_features_labels_and_index_0_may_come_late(ok):
     Path("d").write_text(
         "+1 1:1\n" * 8000 + "-1 2:1\n" * 8000 + "# a gap\n" * 9000 + "7 0:500 9:800\n" * 4000
     )
-    said = ok("train", compressed(Path("d")), "--model m --epochs 3").err
+    said = ok("train --no-auto", compressed(Path("d")), "--model m --epochs 3").err
     assert [line[-5:] for line in said.splitlines() if "New label" in line] == ["'-1'.", " '7'."]
     Path("test").write_text("0 1:1\n0 2:1\n0 9:800 50:1\n")
     assert ok("predict m test").out == "+1\n-1\n7\n"
@@ -92,23 +93,23 @@ def test_bad_rows_stop_a_stream_unless_allowed(ok, refused, write_blobs):
     lines = write_blobs("d", 3000).read_text().splitlines()
     lines[1234] = lines[2345] = "1 2:oops"
     Path("d").write_text("\n".join(lines))
-    assert refused("train d --model m").startswith(("d, line 1235", "d, line 2346"))
-    assert "--skip-bad 1" in refused("train d --model m --skip-bad 1")
+    assert refused("train --no-auto d --model m").startswith(("d, line 1235", "d, line 2346"))
+    assert "--skip-bad 1" in refused("train --no-auto d --model m --skip-bad 1")
     assert not Path("m").exists()
-    said = ok("train d --model m --skip-bad 2 --epochs 2").err
+    said = ok("train --no-auto d --model m --skip-bad 2 --epochs 2").err
     assert "Skipped 2 bad rows" in said
     assert "Epoch 2/2: 2,998 rows" in said
 
 
 def test_standard_input_gives_one_epoch_and_no_resume(process, refused, write_blobs):
     data = write_blobs("d", 500, by_label=True)
-    once, twice = process("train - --model m --calibrate"), process("train - --model m2 --epochs 2")
+    once, twice = process("train --no-auto - --model m --calibrate"), process("train - --model m2 --epochs 2")
     said = once.communicate(data.read_text())[1]
     assert "Epoch 1/1" in said
     assert "look sorted" in said
     assert evaluate("m", data)["log_loss"] < 0.5
     assert "allows one epoch" in twice.communicate(data.read_text())[1]
-    assert "--from" in refused("train d --model m --resume")
+    assert "--from" in refused("train --no-auto d --model m --resume")
 
 
 def test_index_0_outside_the_sample_of_a_file_that_fits(monkeypatch):
@@ -129,4 +130,6 @@ def test_a_model_that_keeps_growing_is_copied_only_now_and_then(monkeypatch):
 
 def test_a_late_label_is_said_to_miss_the_balancing(ok):
     Path("d").write_text("1 1:1\n" * 16_000 + "2 2:1\n")
-    assert "count once" in ok("train", compressed(Path("d")), "--model m --class-weight balanced").err
+    assert (
+        "count once" in ok("train --no-auto", compressed(Path("d")), "--model m --class-weight balanced").err
+    )

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from unsearched import train
 
-from mistakebound import Perceptron, evaluate, inspect, load, train
+from mistakebound import Perceptron, evaluate, inspect, load
 from mistakebound.learners.recipes import RECIPES
+from mistakebound.tasks.options import LEARNERS
 from mistakebound.training import run
-from mistakebound.training.options import LEARNERS
 
 
 def arrays(classes=3):
@@ -70,7 +71,7 @@ def test_the_help_lists_every_learner():
 def test_flags_reach_the_estimator(ok, write_blobs):
     write_blobs("d", relabel=["+1", "-1"])
     flags = "--param decay=epoch --param eta0=.5 --no-intercept --no-shuffle --class-weight 1=3"
-    ok("train d --model m --epochs 2", flags)
+    ok("train --no-auto d --model m --epochs 2", flags)
     expected = Perceptron(
         average=True, decay="epoch", eta0=0.5, fit_intercept=False, shuffle=False, max_iter=2
     ).set_params(class_weight={1: 3.0})
@@ -80,7 +81,7 @@ def test_flags_reach_the_estimator(ok, write_blobs):
 def test_it_says_how_it_read_each_column_and_how_it_goes(ok):
     rows = [f"{i},{i % 7 / 2},{'xyz'[i % 3]},{i % 4},1,{'ny'[i % 2]}" for i in range(60)]
     Path("d.csv").write_text("\n".join(["key,size,colour,shop,w,sold", *rows]))
-    said = ok("train d.csv --model m --id key --kind shop=category --weight w").err
+    said = ok("train --no-auto d.csv --model m --id key --kind shop=category --weight w").err
     words = " ".join(said.split())
     for fact in ("last column", "key not used", "size number", "colour category, 3", "shop category, 4"):
         assert fact in words
@@ -100,7 +101,7 @@ def test_idx_with_positive_labels(ok):
     images = 255 * np.eye(4, dtype=np.uint8)[labels]
     Path("x-images-idx3-ubyte").write_bytes(struct.pack(">4I", 0x803, 90, 2, 2) + images.tobytes())
     Path("x-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 0x801, 90) + labels.tobytes())
-    ok("train x-images-idx3-ubyte --model m --positive 0,2")
+    ok("train --no-auto x-images-idx3-ubyte --model m --positive 0,2")
     assert ok("predict m x-images-idx3-ubyte").out.split()[:3] == ["1", "-1", "1"]
     assert evaluate("m", "x-images-idx3-ubyte")["accuracy"] == 1
 
@@ -117,7 +118,7 @@ def test_early_stopping_keeps_the_epoch_that_fit_keeps():
 
 def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
     write_blobs("d")
-    said = ok("train d --model m --epochs 2 --dev", write_blobs("dev", seed=1)).err
+    said = ok("train --no-auto d --model m --epochs 2 --dev", write_blobs("dev", seed=1)).err
     accuracy = f"{evaluate('m', 'dev')['accuracy']:.4f}"
     assert said.split("Epoch 2/2")[1].splitlines()[0].endswith(f"dev accuracy {accuracy}")
     ok("train d --model m --from m")
@@ -148,7 +149,7 @@ def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
 def test_bad_options_are_refused_before_training(refused, write_blobs, monkeypatch, options, cause):
     before = write_blobs("d.csv", classes=3).read_bytes()
     monkeypatch.delattr("mistakebound.learners.learner.Learner.learn")
-    assert cause in refused("train d.csv --model m", options)
+    assert cause in refused("train --no-auto d.csv --model m", options)
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 
 
@@ -169,13 +170,13 @@ def test_bad_input_leaves_the_old_model(refused, text, cause):
     Path("d").write_text(text)
     train(*arrays(), model="m", epochs=1)
     old = Path("m").read_bytes()
-    assert cause in refused("train d --model m")
+    assert cause in refused("train --no-auto d --model m")
     assert Path("m").read_bytes() == old
 
 
 def test_huge_indices_are_hashed_on_request(ok):
     Path("d").write_text("+1 3000000000:1\n-1 90000000000:1\n")
-    ok("train d --model m --hash-bits 10")
+    ok("train --no-auto d --model m --hash-bits 10")
     assert ok("predict m d").out == "+1\n-1\n"
 
 
@@ -185,15 +186,15 @@ def test_only_its_own_kind_of_file_is_overwritten(ok, refused, write_blobs):
     for name in ("m", "m.onnx"):
         Path(name).touch()
     for _ in range(2):
-        ok("train d --model m")
+        ok("train --no-auto d --model m")
         ok("export m m.onnx")
-    assert "not overwritten" in refused("train d --model keep.csv")
+    assert "not overwritten" in refused("train --no-auto d --model keep.csv")
     assert "not overwritten" in refused("export m keep.csv")
     assert Path("keep.csv").read_bytes() == before
 
 
 def test_training_outlasts_the_reader_of_its_notices(process, write_blobs):
-    child = process("train", write_blobs("d"), "--model m")
+    child = process("train --no-auto", write_blobs("d"), "--model m")
     child.stderr.close()
     assert child.stdout.read().startswith("Saved m")
 
@@ -202,10 +203,10 @@ def test_an_id_is_left_out_and_a_label_of_noise_is_pointed_out(ok):
     noise = np.random.default_rng(0).integers(2, size=400)
     rows = [f"{i},{i % 2},{i % 2},{'ab'[i % 2]},{label}" for i, label in enumerate(noise)]
     Path("d.csv").write_text("\n".join(["Customer ID,shop_id,x,kind,noise", *rows]))
-    said = ok("train d.csv --model m").err
+    said = ok("train --no-auto d.csv --model m").err
     assert (said.count("not used: an ID"), "Is 'noise' the label?" in said) == (1, True)
     for options in ("--target noise", "--drop noise"):
-        assert "Warning" not in ok("train d.csv --model m --id 1", options).err
+        assert "Warning" not in ok("train --no-auto d.csv --model m --id 1", options).err
 
 
 @pytest.mark.parametrize("form", [list, np.array, pd.Series])
@@ -227,11 +228,11 @@ def test_slips_in_the_call_are_named():
 
 def test_a_stray_label_is_not_a_class_to_balance(ok):
     Path("d.csv").write_text("x,y\n" + "1,No\n9,Yes\n" * 50 + "1,N\n")
-    said = ok("train d.csv --model m").err
+    said = ok("train --no-auto d.csv --model m").err
     assert "'N' occurs only once" in said
     assert "balanced" not in said
 
 
 def test_dev_rows_may_be_skipped_too(ok, write_blobs):
     Path("dev").write_text(write_blobs("d").read_text() + "oops\n")
-    assert "Skipped 1 bad row of dev" in ok("train d --model m --dev dev --skip-bad 1").err
+    assert "Skipped 1 bad row of dev" in ok("train --no-auto d --model m --dev dev --skip-bad 1").err

@@ -2,109 +2,128 @@
 
 import logging
 import math
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mistakebound.auto.search import Search
-from mistakebound.auto.trials import Candidate, Named, Outcome, Trials
+from mistakebound.auto.trials import FEWEST_ROWS, Candidate, Named, Outcome, Trials
 from mistakebound.data.options import ReadOptions
-from mistakebound.data.source import open_source
-from mistakebound.errors import InputError, quoted
-from mistakebound.evaluation.metrics import METRICS
-from mistakebound.models.calibration import fit_shared_sigmoid
-from mistakebound.options import check_threshold
+from mistakebound.data.source import Source, open_source
+from mistakebound.models.record import Choice
+from mistakebound.options import as_flags
 from mistakebound.progress import Progress
+from mistakebound.tasks.options import Settings
+from mistakebound.tasks.registry import TASKS
+from mistakebound.tasks.task import Task
+from mistakebound.training import advice
 from mistakebound.training.checkpoints import Checkpoints
-from mistakebound.training.options import RunOptions, Settings
+from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool
-from mistakebound.training.run import Choice, Run
+from mistakebound.training.run import Run
 from mistakebound.training.start import begin
 
 log = logging.getLogger(__name__)
-FEW_ROWS = 20  # outside the commonest class, to fit probabilities on
 
 
 def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, progress: Progress) -> Run:
     """As `start.begin`. The run learns from all rows, since its probabilities come from the trials."""
-    chosen, metric = dict(chosen), options.metric or "accuracy"
-    calibrate = chosen.pop("calibrate", True)
-    if metric not in METRICS:
-        raise InputError(f"Unknown metric {quoted(metric)}. Choose from {', '.join(METRICS)}.")
     if options.resume:  # The checkpoint holds the choice.
         return begin(data, chosen, reading, options)
-    threshold = chosen.pop("threshold", None)
+    asked = Settings(**{"calibrate": True} | chosen)
+    fixed = {name: value for name, value in chosen.items() if name not in ("calibrate", "threshold")}
     if options.model is not None:
         Checkpoints(options.model, 0)  # Refuses now a path that could not be saved to.
-    seed, how = Settings(**chosen).seed, ReadOptions(**reading)
-    source = open_source(data, how, auto=True)
+    source = open_source(data, ReadOptions(**reading), auto=True)
     if not source.repeatable:
-        log.info(
-            "%s can be read only once, so the choice is for one epoch and keeps its columns.", source.name
-        )
-        chosen.setdefault("epochs", 1)
-    trials = Trials(source, how, options.dev, metric, seed, Pool(progress=progress))
-    if threshold is not None:
-        check_threshold(threshold, len(trials.classes), calibrated=calibrate)
+        fixed.setdefault("epochs", 1)
+    sample = source.sample()
+    with _without_repeated_warnings():  # The run gives them.
+        task = TASKS[source.schema.task].of(sample.labels)
+        task.check_training_rows(sample, asked, source.name, is_whole=source.sample_is_whole)
+    if _is_too_small(task, source):
+        return _begin_without_search(source, task, fixed, asked, reading, options)
 
-    where = "held-out" if options.dev is None else "dev"
-    log.info("Choosing by %s on %s %s rows of %s:", metric, f"{len(trials.truth):,}", where, source.name)
-    search = Search(trials, Candidate(chosen), on_cluster=options.cluster is not None)
-    best, plain = search.run()
-    # More rows than the sample's give as many steps in fewer epochs.
-    settings = best.candidate.settings | {
-        "epochs": chosen.get("epochs", math.ceil(best.epochs * trials.share**0.5))
-    }
-    found = {
-        "kinds": dict.fromkeys(search.dates, "date") | best.candidate.kinds,
-        "drop": list(best.candidate.drop),
-    }
-    choice = Choice(
-        metric=metric,
-        f1_class=None if trials.f1_code is None else str(trials.classes.names[trials.f1_code]),
-        rows=len(trials.truth),
-        score=best.score,
-        plain_score=plain.score,
-        baseline=trials.baseline(),
-        settings=settings,
-        reading={name: value for name, value in found.items() if value},
-        **_probabilities(best, trials, threshold) if calibrate else {},
-    )
+    trials = Trials(source, task, ReadOptions(**reading), options, asked.seed, Pool(progress=progress))
+    search = Search(trials, Candidate(fixed), on_cluster=options.cluster is not None)
+    best = search.run()
+    choice = _choice(best, search, trials, fixed, asked)
+    shows_skill = task.shows_skill(trials.truth, best.scores)
     if best.candidate.kinds or best.candidate.drop:
         with _without_repeated_warnings():
-            source = open_source(data, ReadOptions(**choice.added_to(reading)))
-    del search, trials  # Their rows make room for the run's.
-    run = begin(source, settings, choice.added_to(reading), options)
-    run.choice = choice
+            source = open_source(data, ReadOptions(**choice.added_to(reading)), auto=True)
+    del search, trials, sample  # Their rows make room for the run's.
+    run = begin(source, choice.settings, choice.added_to(reading), options)
+    run.record = replace(run.record, choice=choice)
+    if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.feed):
+        advice.doubt_the_target(source.schema.target)
     return run
 
 
-def _probabilities(best: Outcome, trials: Trials, threshold: float | None) -> Named:
-    """The predicted label is the likeliest, unless a threshold or class weights ask for another.
+def _is_too_small(task: Task, source: Source) -> bool:
+    sample = source.sample()
+    count = len(sample) if sample.weights is None else int((sample.weights > 0).sum())
+    return count < FEWEST_ROWS or len(task.groups(sample.labels).counts()) < 2
 
-    Class weights move the score at which a label of two turns. The probabilities stay true, and the model
-    gets the threshold that matches.
-    """
-    if (others := len(trials.truth) - np.bincount(trials.truth).max()) < FEW_ROWS:
-        log.warning(
-            "The probabilities are rough: they rest on %d rows, with only %d outside the commonest class.",
-            *(len(trials.truth), others),
+
+def _begin_without_search(
+    source: Source, task: Task, fixed: Named, asked: Settings, reading: Named, options: RunOptions
+) -> Run:
+    metric = task.metric(options.metric, task.encode(source.sample().labels), source.schema)
+    log.info("%s has too few rows to choose on, so it gets the usual learner.", source.name)
+    run = begin(source, fixed, reading, options)
+    if asked.calibrate:
+        choice = Choice(
+            settings=fixed, metric=metric.name, metric_title=metric.title, threshold=asked.threshold
         )
-    is_shifted = len(trials.classes) == 2 and (threshold or best.candidate.settings.get("class_weight"))
-    a, b = fit_shared_sigmoid(best.scores, trials.truth, even_at_zero=not is_shifted)
-    if is_shifted and threshold is None:
-        threshold = 1 / (1 + math.exp(min(max(b, -30), 30)))
-    return {"sigmoid": [a, b], "threshold": threshold}
+        run.record = replace(run.record, choice=choice)
+    return run
+
+
+def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: Settings) -> Choice:
+    # More rows than the sample's give as many steps in fewer epochs.
+    epochs = fixed.get("epochs", math.ceil(best.epochs * trials.share**0.5))
+    settings, task = best.candidate.settings | {"epochs": epochs}, trials.task
+    found = {"kinds": best.candidate.kinds, "drop": list(best.candidate.drop)}
+    if asked.calibrate:
+        with_threshold = Settings(**settings, calibrate=True, threshold=asked.threshold)
+        task = task.calibrated_by_trial(best.scores, trials.truth, with_threshold)
+    choice = Choice(
+        settings=settings,
+        reading={name: value for name, value in found.items() if value},
+        metric=trials.metric.name,
+        metric_title=trials.metric.title,
+        rows=len(trials.truth),
+        held_out=trials.held_out_title,
+        score=best.score,
+        baseline=trials.baseline(),
+        remarks=task.remarks(trials.truth, best.scores, trials.metric.name),
+        trials=[{"options": _options_of(each, fixed), "score": each.score} for each in search.outcomes],
+        calibration=task.calibration and task.calibration.to_json(),
+        threshold=task.threshold,
+    )
+    log.debug("Trials, by %s on %s %s rows:", choice.metric_title, f"{choice.rows:,}", choice.held_out)
+    for trial in choice.trials:
+        log.debug("  %.4f  %s", trial["score"], trial["options"])
+    return choice
+
+
+def _options_of(outcome: Outcome, fixed: Named) -> str:
+    settings = outcome.candidate.settings | {"epochs": outcome.epochs}
+    own = {name: value for name, value in settings.items() if fixed.get(name) != value}
+    return shlex.join(as_flags(own)) + (", codes as categories" if outcome.candidate.kinds else "")
 
 
 @contextmanager
 def _without_repeated_warnings() -> Iterator[None]:
-    readers = logging.getLogger("mistakebound.data")
-    level = readers.level
-    readers.setLevel(logging.ERROR)
+    loggers = [logging.getLogger(f"mistakebound.{name}") for name in ("data", "tasks")]
+    levels = [each.level for each in loggers]
+    for each in loggers:
+        each.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        readers.setLevel(level)
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)

@@ -1,5 +1,6 @@
 """What a table's values reveal about its columns: which only name the rows, and which numbers are codes."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Spellings, Table, names_in
-from mistakebound.training.advice import ID_NAME
 
+ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 FEWEST_ROWS = 20  # to tell an ID
 FEWEST_CODES = 10  # tiles keep fewer values apart anyway
 

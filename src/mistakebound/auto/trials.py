@@ -6,23 +6,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from mistakebound.auto.columns import recast
 from mistakebound.data.block import Block, concatenate
-from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
-from mistakebound.errors import InputError, listed
-from mistakebound.evaluation.metrics import METRICS, auc, f1, sought_class
+from mistakebound.errors import InputError
 from mistakebound.features.encoding import learn_encoding
-from mistakebound.learners.learner import Learner
 from mistakebound.learners.rows import Matrix
+from mistakebound.tasks.options import Settings
+from mistakebound.tasks.task import Task
 from mistakebound.training.feed import encoded_bytes
-from mistakebound.training.options import Settings
+from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool, Tick
-from mistakebound.training.settings import parameters_for
 from mistakebound.training.start import open_dev
 
 Named = dict[str, Any]
@@ -30,7 +27,6 @@ FOLDS = 5  # Only as many are scored as it takes to hold out ENOUGH_ROWS.
 FEWEST_ROWS, ENOUGH_ROWS, MOST_ROWS = 10, 2_000, 60_000
 MOST_BYTES = 64 << 20  # of the sample's plain features
 MOST_EPOCHS = 10
-AUC_SHARE = 0.2  # A few rows change the metric by luck. AUC is steadier, so it settles near ties.
 LEAST_GAIN = 0.0005  # in merit, that is worth another epoch or a change
 
 
@@ -71,43 +67,38 @@ class Trials:
     """A sample of the input in folds. Its outcomes depend on the seed, and not on the threads."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, dev: Any, metric: str, seed: int, pool: Pool
+        self, source: Source, task: Task, options: ReadOptions, how: RunOptions, seed: int, pool: Pool
     ) -> None:
-        self.source, self.options, self.metric, self._seed, self._pool = source, options, metric, seed, pool
-        read = source.sample()
-        self.classes = Classes.of(read.labels)
-        read = replace(read.coded(self.classes), ids=None)
+        self.source, self.task, self.options, self._seed, self._pool = source, task, options, seed, pool
+        read, dev = replace(source.sample(), ids=None), how.dev
+        strata = task.strata(task.encode(read.labels))
         rows = np.arange(len(read)) if read.weights is None else np.flatnonzero(read.weights)
-        _check_enough(source, read.y[rows], self.classes)
-        # With each class's rows together, every step-th row is a fair sample, and so is every fifth of those.
+        # With each stratum's rows together, every step-th row is a fair sample, as is every fifth of those.
         rows, step = shuffled(rows, seed, 0), _step(read)
-        rows = rows[np.argsort(read.y[rows], kind="stable")][::step]
+        rows = rows[np.argsort(strata[rows], kind="stable")][::step]
         self.sample = read.take(np.sort(rows))
+        self.targets = task.encode(self.sample.labels)
+        self.metric = task.metric(how.metric, self.targets, source.schema)
+        self.held_out_title = "held-out" if dev is None else "dev"
         is_all = source.sample_is_whole or not source.size
         self.share = (1 if is_all else min(1, read.size / (source.size or 1))) / step  # of the input's rows
         if dev is None:
-            work = encoded_bytes(self.sample) * (1 + len(self.classes) // 8)
+            work = encoded_bytes(self.sample) * (1 + task.n_outputs // 8)
             count = min(-(-ENOUGH_ROWS * FOLDS // len(rows)), FOLDS, MOST_BYTES // 4 // work)
             places = np.sort(rows).searchsorted(rows)
             self._all, self._held_out = self.sample, [places[fold::FOLDS] for fold in range(max(1, count))]
         else:
             self._all = concatenate([replace(self.sample, weights=None), self._dev_rows(dev)])
             self._held_out = [np.arange(len(rows), len(self._all))]
-        self.truth = self.classes.encode(self._all.labels)[np.concatenate(self._held_out)]
-        if metric == "auc" and np.ptp(self.truth) == 0:
-            raise InputError("AUC needs held-out rows of two classes. Give more, or choose another --metric.")
-        self.f1_code, self._score = None, METRICS[metric]
-        if metric == "f1" and len(self.classes) == 2:
-            self.f1_code = sought_class(self.sample.y, has_positive=bool(source.schema.positive))
-            self._score = partial(f1, code=self.f1_code)
+        self.truth = task.encode(self._all.labels)[np.concatenate(self._held_out)]
+        if np.isnan(self.baseline()):
+            cause = f"{self.metric.title} needs held-out rows of two classes."
+            raise InputError(f"{cause} Give more, or choose another --metric.")
         self._folds: dict[str, list[Fold]] = {}
         self._recast: tuple[Any, Any] = None, None  # the latest, with what it was made by
 
     def baseline(self) -> float:
-        """The score of always answering with the commonest label."""
-        votes = np.bincount(self.sample.y, minlength=len(self.classes))
-        scores = votes if len(votes) > 2 else votes[1] - votes[0]
-        return self._score(self.truth, np.broadcast_to(scores, (len(self.truth), *scores.shape)))
+        return self.metric.score(self.truth, self.task.baseline_scores(self.targets, len(self.truth)))
 
     def run(self, stage: str, candidates: Sequence[Candidate], best: Outcome | None = None) -> list[Outcome]:
         """All get two epochs. Those that could still overtake the leader, or the `best` so far, get more."""
@@ -130,10 +121,10 @@ class Trials:
         return [max(curve, key=lambda outcome: outcome.merit) for curve in curves]
 
     def _dev_rows(self, dev: Any) -> Block:
-        """Those of a known class."""
-        block = open_dev(dev, self.options, self.source.schema, self.classes).sample()
-        known = np.flatnonzero(self.classes.encode(block.labels) >= 0)[:: _step(block)]
-        return Block(block.rows[known], block.take(known).coded(self.classes).labels)
+        """Those whose target the model could give."""
+        block = open_dev(dev, self.options, self.source.schema, self.task).sample()
+        known = np.flatnonzero(self.task.is_known(self.task.encode(block.labels)))[:: _step(block)]
+        return Block(block.rows[known], block.labels[known])
 
     def _encodings(self, candidate: Candidate) -> list[Callable[[Tick], Fold]]:
         settings, rows = Settings(**candidate.settings), self._all.rows
@@ -149,7 +140,8 @@ class Trials:
                 scale=settings.scale,
                 options=settings,
                 hash_bits=self.source.schema.hash_bits,
-                codes=self.sample.y[learnt],
+                codes=self.task.strata(self.targets[learnt]),
+                targets=self.task.numbers(self.targets[learnt]),
                 seed=self._seed,
                 named=False,
             )
@@ -165,13 +157,12 @@ class Trials:
             Settings(**(candidate.but(epochs=MOST_EPOCHS) if is_open else candidate).settings),
             self._folds[candidate.features],
         )
-        params, sample = parameters_for(settings, self.classes), self.sample
-        learners = [
-            Learner.new(params, len(self.classes), fold.X.shape[1], fold.X.dtype, sparse=issparse(fold.X))
-            for fold in folds
-        ]
+        params, sample = self.task.parameters(settings), self.sample
+        learners = [self.task.new_learner(params, fold.X) for fold in folds]
         fits = [
-            learner.fit_epochs(X, sample.y[rows], None if sample.weights is None else sample.weights[rows])
+            learner.fit_epochs(
+                X, self.targets[rows], None if sample.weights is None else sample.weights[rows]
+            )
             for learner, (X, rows, _) in zip(learners, folds, strict=True)
         ]
         for epoch, *_ in zip(*fits, strict=True):
@@ -184,9 +175,8 @@ class Trials:
                 yield None
 
     def _outcome(self, candidate: Candidate, epoch: int, scores: np.ndarray) -> Outcome:
-        score = self._score(self.truth, scores)
-        area = np.nan_to_num(auc(self.truth, scores)) if scores.ndim == 1 else 0
-        return Outcome(candidate, epoch, score, score + AUC_SHARE * area, scores)
+        score, merit = self.metric.score(self.truth, scores), self.metric.merit(self.truth, scores)
+        return Outcome(candidate, epoch, score, merit, scores)
 
 
 def _next_outcomes(trial: Iterator[Outcome | None], count: int, tick: Tick) -> list[Outcome]:
@@ -212,12 +202,3 @@ def _is_promising(curve: list[Outcome], lead: float) -> bool:
 
 def _step(block: Block) -> int:
     return max(-(-len(block) // MOST_ROWS), -(-encoded_bytes(block) // MOST_BYTES))
-
-
-def _check_enough(source: Source, codes: np.ndarray, classes: Classes) -> None:
-    where = source.name if source.sample_is_whole else f"the sample of {source.name}"
-    if len(codes) < FEWEST_ROWS:
-        raise InputError(f"--auto needs {FEWEST_ROWS} rows to choose on, but {where} has {len(codes)}.")
-    if np.ptp(codes) == 0:
-        advice = "Training needs two." if source.sample_is_whole else "Shuffle its rows for --auto."
-        raise InputError(f"Every row of {where} has the label {listed([classes.names[codes[0]]])}. {advice}")

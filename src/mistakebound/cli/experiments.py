@@ -17,7 +17,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, quoted
 from mistakebound.features.options import FeatureOptions
 from mistakebound.options import pairs, parameter_value
-from mistakebound.training.options import Settings
+from mistakebound.tasks.options import Settings
 
 if TYPE_CHECKING:
     from mistakebound.data.named import Dataset

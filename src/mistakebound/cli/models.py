@@ -15,7 +15,7 @@ from mistakebound.cli.console import progress_bar
 from mistakebound.cli.options import ANY_FILE, flags
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, visible
-from mistakebound.evaluation.options import PredictOptions
+from mistakebound.tasks.options import PredictOptions
 
 app = typer.Typer()
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
@@ -29,10 +29,10 @@ def predict(model: ModelFile, files: Files, **asked: Any) -> None:
     """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
     from mistakebound.evaluation.predictions import predicted_lines
     from mistakebound.models.file import opened_any
-    from mistakebound.models.model import Model
+    from mistakebound.models.predictor import Predictor
 
     with opened_any(model) as trained:
-        if isinstance(trained, Model):
+        if isinstance(trained, Predictor):
             texts = predicted_lines(trained, files, **asked)
         else:
             from mistakebound.tagging.commands import predicted_text
@@ -58,7 +58,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the worst errors."""
     from mistakebound.evaluation.evaluate import evaluate as evaluate_model
-    from mistakebound.models.file import load, save
+    from mistakebound.model import load, save
     from mistakebound.report.models import print_evaluation
 
     if keep and threshold is None:

@@ -11,7 +11,7 @@ from typer import Option
 
 from mistakebound.errors import InputError
 from mistakebound.options import Flag
-from mistakebound.training.options import MAX_SEED
+from mistakebound.tasks.options import MAX_SEED
 
 Command = Callable[..., None]
 

@@ -15,11 +15,10 @@ from mistakebound.cli.models import Files
 from mistakebound.cli.options import flags, make_report_folder
 from mistakebound.cli.train import kill_as_interrupt
 from mistakebound.data.options import ReadOptions
-from mistakebound.errors import visible
-from mistakebound.training.options import LEARNERS, Settings
+from mistakebound.tasks.options import LEARNERS, Settings
 
 if TYPE_CHECKING:
-    from mistakebound.training.stream import Stream
+    from mistakebound.live.stream import Stream
 
 app = typer.Typer()
 
@@ -46,8 +45,8 @@ def stream(
     **options: Any,
 ) -> None:
     """Predict each row and then learn it. Prints each prediction at once, and a summary at the end."""
+    from mistakebound.live.stream import Stream, model_for
     from mistakebound.training.checkpoints import Checkpoints
-    from mistakebound.training.stream import Stream, model_for
 
     params, reading = options.pop("params", None), ReadOptions(**options)
     checkpoints = Checkpoints(model, checkpoint_every, old) if model else None
@@ -64,11 +63,11 @@ def stream(
 
 
 def _print_answers(labels: list[Any], ids: Any) -> None:
-    from mistakebound.evaluation.predictions import csv_cell
+    from mistakebound.tasks.output import csv_cell, inert
 
     cells = ["" if label is None else label for label in labels]
     if ids is None:
-        lines = [f"{visible(label)}\n" for label in cells]
+        lines = [f"{inert(label)}\n" for label in cells]
     else:
         lines = [f"{csv_cell(id)},{csv_cell(label)}\n" for id, label in zip(ids, cells, strict=True)]
     sys.stdout.buffer.write("".join(lines).encode())
@@ -81,7 +80,7 @@ def _conclude(
     from mistakebound.report.stream import summary_lines, write_stream_report
 
     result, log = run.tally.summary(), logging.getLogger(__name__)
-    if model and run.model.classes:
+    if model and not run.model.task.is_empty:
         log.info("Saved %s.", model)
     if out:
         write_stream_report(run, shlex.join(["mistakebound", *arguments]), out)

@@ -13,7 +13,7 @@ from mistakebound.cli import options
 from mistakebound.cli.options import ANY_FILE, flags
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
-from mistakebound.training.options import Settings
+from mistakebound.tasks.options import Settings
 
 app = typer.Typer()
 

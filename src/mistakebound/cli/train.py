@@ -13,7 +13,8 @@ from typer import Argument, Option
 from mistakebound.cli.console import progress_bar
 from mistakebound.cli.options import flags
 from mistakebound.data.options import ReadOptions
-from mistakebound.training.options import RunOptions, Settings
+from mistakebound.tasks.options import Settings
+from mistakebound.training.options import RunOptions
 
 app = typer.Typer()
 
@@ -25,23 +26,24 @@ app = typer.Typer()
 def train(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled rows; - is standard input.")],
     model: Annotated[Path, Option("--model", metavar="MODEL", help="Where to save the model.")],
+    verbose: Annotated[bool, Option("--verbose", help="Also show each trial and each epoch.")] = False,
     **options: Any,
 ) -> None:
-    """Train a model on files of any size. The default is 10 shuffled epochs of the averaged perceptron."""
-    from mistakebound.models.model import Model
+    """Train a model on files of any size. It chooses its features and learner, unless you name a learner."""
+    from mistakebound.models.file import opened_any
+    from mistakebound.models.predictor import Predictor
     from mistakebound.report.choice import print_choice
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
 
+    if verbose:
+        logging.getLogger("mistakebound").setLevel(logging.DEBUG)
     with kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(files, model=model, progress=progress, **options)
-    print_trained(trained, model)
-    if isinstance(trained, Model) and "auto" in trained.training:
-        print_choice(trained, files, options | {"model": model})
-    elif isinstance(trained, Model) and not options.keys() & {"from_", "resume", "tiles", "char_ngrams"}:
-        logging.getLogger(__name__).info(
-            "Add --auto to have features and a learner chosen, which is often more accurate."
-        )
+    with opened_any(trained) as parts:
+        print_trained(parts, model)
+        if verbose and isinstance(parts, Predictor) and parts.record:
+            print_choice(parts.record, files, options | {"model": model})
 
 
 @contextmanager

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mistakebound.cluster.holding import Holding
-from mistakebound.data.labels import Classes
+from mistakebound.data.labels import identity
 from mistakebound.features.encoding import Encoding
-from mistakebound.models.model import Model
-from mistakebound.training.advice import Seen
-from mistakebound.training.run import Run
+from mistakebound.models.predictor import Predictor
+from mistakebound.tasks.task import Task
+from mistakebound.training.run import Credit, Run
 
 log = logging.getLogger(__name__)
 # Shards are uneven if this share of the rows would have to move to give all the same mix of labels.
@@ -23,24 +23,35 @@ ENOUGH_ROWS = 20  # for each class and shard, to tell that from chance
 class Survey:
     """What some shards hold."""
 
-    encoding: Encoding  # the sample's, extended by their rows
-    shards: tuple[Seen, ...]
+    task: Task  # the sample's, extended by their rows
+    encoding: Encoding  # likewise
+    groups: tuple[Counter, ...]  # the rows of each class, shard by shard
+    old_credit: Credit
     index_zero: bool
     skipped: int
 
 
-def survey(holding: Holding, encoding: Encoding, old: Model | None) -> Survey:
-    seen, index_zero, skipped = Seen(), False, 0
+def survey(holding: Holding, task: Task, encoding: Encoding, old: Predictor | None) -> Survey:
+    groups, credit, index_zero, skipped = Counter[object](), Credit(), False, 0
     for _, block in holding.read():
-        seen, skipped = seen + Seen.of(block, old), skipped + block.skipped
-        encoding, index_zero = encoding.extended(block.rows), index_zero or block.uses_index_zero()
-    return Survey(encoding, (seen,), index_zero, skipped)
+        skipped += block.skipped
+        if not len(block):
+            continue
+        for name, count in task.groups(block.labels).counts().items():
+            groups[identity(name)] += count
+        if old:
+            credit += Credit.of(old, block)
+        task, encoding = task.extended(block.labels), encoding.extended(block.rows)
+        index_zero = index_zero or block.uses_index_zero()
+    return Survey(task, encoding, (groups,), credit, index_zero, skipped)
 
 
 def joined(first: Survey, second: Survey) -> Survey:
     return Survey(
+        first.task.merged(second.task),
         first.encoding.merged(second.encoding),
-        first.shards + second.shards,
+        first.groups + second.groups,
+        first.old_credit + second.old_credit,
         first.index_zero or second.index_zero,
         first.skipped + second.skipped,
     )
@@ -49,22 +60,14 @@ def joined(first: Survey, second: Survey) -> Survey:
 def agree(run: Run, found: Survey) -> None:
     """Give the model a place for all that the shards hold, and say what one machine's first epoch would."""
     run.feed.source.report_skipped(found.skipped)
-    seen = sum(found.shards, Seen())
-    classes = run.model.classes.extended(np.fromiter(seen.labels, object, len(seen.labels)))
-    run.make_room(classes, run.model.encoding.merged(found.encoding), found.index_zero)
-    run.see(seen)
-    if _uneven(np.array([_by_class(shard.labels, classes) for shard in found.shards])):
+    model, run.old_credit = run.model, found.old_credit
+    run.make_room(model.task.merged(found.task), model.encoding.merged(found.encoding), found.index_zero)
+    names = list(sum(found.groups, Counter()))
+    if _uneven(np.array([[shard[name] for name in names] for shard in found.groups])):
         log.warning(
             "The shards hold very different shares of the labels, which slows learning. "
             "Spread each label over the files or chunks, or give plain text files."
         )
-
-
-def _by_class(labels: Counter, classes: Classes) -> np.ndarray:
-    counts = np.zeros(len(classes), np.int64)
-    for name, count in labels.items():
-        counts[classes.index(name)] += count
-    return counts
 
 
 def _uneven(counts: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
-from mistakebound.models.model import Model
+from mistakebound.models.predictor import Predictor
 from mistakebound.progress import Progress
 from mistakebound.training.options import RunOptions
 from mistakebound.training.run import Run
@@ -32,7 +32,7 @@ USUAL_SHARDS = 4  # of one file
 MOST_UNASKED = 64
 
 
-def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Progress) -> Model:
+def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Progress) -> Predictor:
     """Train the run that `begin(data)` prepares."""
     shards = options.shards
     if shards is not None and not (isinstance(shards, Integral) and 1 <= shards <= MAX_SHARDS):
@@ -45,12 +45,13 @@ def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Pro
         chunks = open_chunks(data, client) if is_chunked(data) else None
         run = begin(chunks.inputs() if chunks else data)
         check_mixable(run.settings.learner)
-        run.shards = _resumed_shards(run, shards) if options.resume else count
+        count = _resumed_shards(run.record.shards, shards) if options.resume else count
+        run.record = replace(run.record, shards=count)
         if chunks:
-            pieces = chunks.split(run.shards, run.model.schema.positive)
+            pieces = chunks.split(count, run.model.schema.positive)
         else:
-            pieces = split(run.feed, run.shards, shuffle=run.settings.shuffle)
-        log.info("Training in %d shard%s.", run.shards, "s" * (run.shards > 1))
+            pieces = split(run.feed, count, shuffle=run.settings.shuffle)
+        log.info("Training in %d shard%s.", count, "s" * (count > 1))
         with closing(Crew(client, pieces, file_sizes(run.feed.source.paths))) as crew:
             return run.finish(_epochs(run, crew, progress), _held_out(run, crew, progress))
 
@@ -64,18 +65,18 @@ def _usual_shards(data: Any) -> int:
     return min(count, MOST_UNASKED) if count > 1 else USUAL_SHARDS
 
 
-def _resumed_shards(run: Run, asked: int | None) -> int:
-    if run.shards is None:
+def _resumed_shards(began_with: int | None, asked: int | None) -> int:
+    if began_with is None:
         raise InputError("That run began on one machine. Resume it without --cluster, or go on with --from.")
-    if asked not in (None, run.shards):
-        raise InputError(f"--shards is {asked} here, but the run began with {run.shards}. Leave it out.")
-    return run.shards
+    if asked not in (None, began_with):
+        raise InputError(f"--shards is {asked} here, but the run began with {began_with}. Leave it out.")
+    return began_with
 
 
 def _epochs(run: Run, crew: Crew, progress: Progress) -> Iterator[None]:
     if run.position.epoch == 0:
         show = _shown(progress, "Reading the shards")
-        agree(run, crew.reduce(survey, joined, run.model.encoding, run.old, show=show))
+        agree(run, crew.reduce(survey, joined, run.model.task, run.model.encoding, run.old, show=show))
     terms = _terms(run)
     while run.epochs_left:
         show = _shown(progress, run.stage)
@@ -94,7 +95,7 @@ def _held_out(run: Run, crew: Crew, progress: Progress) -> Iterator[Block]:
 
 
 def _terms(run: Run) -> Terms:
-    return Terms(run.model.classes, run.model.encoding, run.settings)
+    return Terms(run.model.task, run.model.encoding, run.settings)
 
 
 def _shown(progress: Progress, stage: str) -> Callable[[float], None]:

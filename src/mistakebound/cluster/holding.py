@@ -12,12 +12,12 @@ from distributed import get_worker
 
 from mistakebound.cluster.shards import Numbered, Shard, check_same_files
 from mistakebound.data.block import Block
-from mistakebound.data.labels import Classes
 from mistakebound.features.encoding import Encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.mixing import Share, share_of
+from mistakebound.tasks.options import Settings
+from mistakebound.tasks.task import Task
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, held_out_rows, row_order
-from mistakebound.training.options import Settings
 
 T = TypeVar("T")
 # Of its memory limit, up to which a worker keeps shards. Dask starts to spill at 0.7, and pauses at 0.8.
@@ -28,7 +28,7 @@ KEPT_SHARE = 0.6
 class Terms:
     """What all shards have agreed on."""
 
-    classes: Classes
+    task: Task
     encoding: Encoding
     settings: Settings
 
@@ -60,8 +60,9 @@ class Holding:
         order = self._shard.order(settings.seed + self._place, epoch) if settings.shuffle else None
         with self._busy:
             for number, block in self._blocks(order, terms, learner):
-                if len(visits := row_order(settings, block.y, self._in_run(number), epoch)):
-                    learner.learn(block.rows, block.y, block.weights, visits)
+                strata = terms.task.strata(block.labels)
+                if len(visits := row_order(settings, strata, self._in_run(number), epoch)):
+                    learner.learn(block.rows, block.labels, block.weights, visits)
         return share_of(learner)
 
     def held_out(self, terms: Terms) -> list[Block]:
@@ -71,7 +72,7 @@ class Holding:
             if self._in_run(number) >= HELD_OUT_BLOCKS:
                 break
             blocks.append((self._in_run(number), block))
-        return list(held_out_rows(blocks, terms.classes, terms.settings.seed))
+        return list(held_out_rows(blocks, terms.task, terms.settings.seed))
 
     def _in_run(self, number: int) -> int:
         """A number for a block that no block of another shard has."""
@@ -107,4 +108,4 @@ def _keeping(blocks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T], None, 
 
 def _encode(block: Block, terms: Terms, learner: Learner) -> Block:
     rows = learner.prepare(terms.encoding.transform(block.rows)) if len(block) else block.rows
-    return replace(block.coded(terms.classes), rows=rows)
+    return replace(block, rows=rows, labels=terms.task.encode(block.labels))

@@ -18,7 +18,7 @@ from mistakebound.learners.learner import EarlyStopping, Learner, by_code
 from mistakebound.learners.linear import LinearState
 from mistakebound.learners.rows import READ_IN_PLACE, Matrix, check_sample_weight, is_ready
 from mistakebound.learners.state import State, n_scores
-from mistakebound.models.model import SCORES_AT_ONCE, Bare, Model, in_pieces
+from mistakebound.models.predictor import SCORES_AT_ONCE, Bare, in_pieces
 from mistakebound.sharing import Shared, reads, writes
 
 _FORM = {"accept_sparse": "csr", "dtype": READ_IN_PLACE, "order": "C", "ensure_all_finite": False}
@@ -29,7 +29,6 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
     _learner: Learner
     _classes: Classes
     _declared = False  # Declared classes admit no others.
-    _owner: Model | None = None  # As `Model.estimator`, it passes changes on to that model.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn for `max_iter` epochs, from the start unless `warm_start` is set.
@@ -69,7 +68,7 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
         except BaseException:  # Ctrl-C too
             self.__dict__ = before
             raise
-        return self._tell_owner()
+        return self
 
     def _validate(self, epochs: Iterator[int], X: Any, y: Any) -> None:
         learner, X = self._learner, self._rows(X)
@@ -105,11 +104,6 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
         learner, known, declared = self._admit(X, Labels.of(y), weights, classes)
         learner.learn_or_undo(learner.prepare(X), known.encode(y).clip(0), weights)
         self._learner, self._classes, self._declared = learner, known, declared
-        return self._tell_owner()
-
-    def _tell_owner(self) -> Self:
-        if self._owner is not None:
-            self._owner.learner = self._learner
         return self
 
     def _is_declared(self, classes: Any) -> bool:
@@ -207,7 +201,7 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
             )
         return self._learner
 
-    def _bare(self) -> Bare:
+    def _parts(self) -> Bare:
         """The parts that `save` and the commands work with."""
         names = vars(self).get("feature_names_in_")
         names = None if names is None else names.tolist()
@@ -229,8 +223,6 @@ class OnlineClassifier(parameters.Parameters, Shared, ClassifierMixin, BaseEstim
     def __setattr__(self, name: str, value: Any) -> None:
         if name in parameters.NAMES:
             self.__dict__.pop("_unchanged", None)
-            if self._owner is not None:
-                self._learner.params = parameters.checked(self._learner.params, **{name: value})
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any, cast
 from mistakebound.estimators.base import LinearClassifier, OnlineClassifier
 from mistakebound.learners import parameters
 from mistakebound.learners.kernel import KernelState
+from mistakebound.models.predictor import Bare
 from mistakebound.sharing import reads
 
 
@@ -156,3 +157,13 @@ class KernelPerceptron(parameters.KernelPerceptronParameters, OnlineClassifier):
     def support_vectors_(self) -> Any:
         """A copy of the distinct rows that the model keeps, oldest first."""
         return cast(KernelState, self._fitted().state).expansion.support.copy()
+
+
+_BY_KIND = {
+    each.__name__: each
+    for each in (Perceptron, PassiveAggressive, AROW, Winnow, VotedPerceptron, KernelPerceptron)
+}
+
+
+def estimator_of(bare: Bare) -> OnlineClassifier:
+    return _BY_KIND[parameters.kind_of(bare.params)]._of(bare)

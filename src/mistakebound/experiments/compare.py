@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from mistakebound.errors import InputError, listed, quoted
-from mistakebound.evaluation.metrics import METRICS
 from mistakebound.experiments import summary
 from mistakebound.experiments.command import command
 from mistakebound.experiments.entrants import Entrant, grids, learner_names
@@ -29,10 +28,11 @@ from mistakebound.experiments.trials import comparison, train_and_test
 from mistakebound.experiments.winner import winner
 from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
-from mistakebound.models.file import save
+from mistakebound.models.file import write
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
-from mistakebound.training.advice import RARE
+from mistakebound.tasks.classify.metrics import METRICS
+from mistakebound.tasks.classify.task import RARE
 from mistakebound.training.pool import Pool
 
 logger = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def compare(
     finding = summary.finding(data, metric, dev_scores, "dev", test_scores)
     if model is not None:
         progress("Saving the winner", 0, None)
-        save(winner(entrants[names.index(finding.best)], trials[finding.best][0].run, data, settings), model)
+        write(winner(entrants[names.index(finding.best)], trials[finding.best][0].run, data, settings), model)
         logger.info("Saved the winner, %s, to %s.", finding.best, model)
     return CompareResult(
         data=summary.summarise(data),

@@ -19,7 +19,7 @@ from mistakebound.experiments.splits import hold_out
 from mistakebound.features.encoding import Encoding, learn_encoding
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import learn_scaling
-from mistakebound.training.advice import announce_columns, point_out_ids
+from mistakebound.training.advice import announce_columns
 
 logger = logging.getLogger(__name__)
 
@@ -122,8 +122,7 @@ def load_data(
     encoding = learn(splits["train"])
     if encoding.kinds:
         logger.info("Read %s rows of %s:", f"{len(whole):,}", source.name)
-        announce_columns(source.schema.roles(encoding.describe()), classes)
-        point_out_ids(whole.rows)
+        announce_columns(source.schema.roles(encoding.describe()), ("classes", listed(classes.names, 12)))
     order = ("train", *held_out)
     return Data(
         name=sources["train"],

@@ -7,11 +7,11 @@ from itertools import product
 
 import numpy as np
 
-from mistakebound.evaluation.metrics import METRICS, accuracy
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.fitting import fit, scores_of
 from mistakebound.experiments.folds import Folds
 from mistakebound.learners.lockstep import Lockstep, able_to_join
+from mistakebound.tasks.classify.metrics import METRICS, accuracy
 from mistakebound.training.pool import Pool, Tick
 
 

@@ -10,8 +10,8 @@ from mistakebound.errors import InputError
 from mistakebound.experiments.results import Params, Settings
 from mistakebound.features.options import FeatureOptions
 from mistakebound.options import given
-from mistakebound.training.options import MAX_SEED
-from mistakebound.training.settings import weights_by_code
+from mistakebound.tasks.classify.task import weights_by_code
+from mistakebound.tasks.options import MAX_SEED
 
 MAX_REPEATS = 1000
 ClassWeight = str | Mapping[Any, float] | None

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from mistakebound.evaluation.metrics import METRICS, predicted_classes
 from mistakebound.experiments.results import Interval, PairedTest
-from mistakebound.models.calibration import gaps
+from mistakebound.tasks.classify.calibration import gaps
+from mistakebound.tasks.classify.metrics import METRICS, predicted_classes
 
 ALPHA = 0.05
 Z = special.ndtri(1 - ALPHA / 2)

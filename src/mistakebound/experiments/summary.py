@@ -8,11 +8,11 @@ from statistics import fmean
 import numpy as np
 from scipy import sparse
 
-from mistakebound.evaluation.metrics import METRICS, accuracy, confusion_matrix, predicted_classes
 from mistakebound.experiments.examples import Data
 from mistakebound.experiments.results import Baseline, Curve, DataSummary, Finding, Outcome, Split
 from mistakebound.experiments.significance import TestScores, paired_test, score_interval
 from mistakebound.learners.learner import Learner
+from mistakebound.tasks.classify.metrics import METRICS, accuracy, confusion_matrix, predicted_classes
 
 
 def summarise(data: Data) -> DataSummary:

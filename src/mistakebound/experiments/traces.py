@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from mistakebound.data.block import Block
-from mistakebound.evaluation.metrics import accuracy
 from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
 from mistakebound.experiments.fitting import epochs_of, fit, scores_of
 from mistakebound.experiments.results import BySize, Curve, CurvesRun, CurvesSettings, LearnerCurves
 from mistakebound.experiments.splits import nested_samples
+from mistakebound.tasks.classify.metrics import accuracy
 from mistakebound.training.pool import Pool, Tick
 
 

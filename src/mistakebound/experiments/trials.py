@@ -8,7 +8,6 @@ from statistics import fmean, median_low
 
 import numpy as np
 
-from mistakebound.evaluation.metrics import METRICS, accuracy
 from mistakebound.experiments import summary
 from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data
@@ -16,6 +15,7 @@ from mistakebound.experiments.fitting import epochs_of, scores_of
 from mistakebound.experiments.grid_search import GridScores
 from mistakebound.experiments.results import CompareRun, CompareSettings, GridPoint, LearnerComparison
 from mistakebound.learners.learner import EarlyStopping, Learner
+from mistakebound.tasks.classify.metrics import METRICS, accuracy
 from mistakebound.training.pool import Tick
 
 

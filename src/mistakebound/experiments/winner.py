@@ -1,6 +1,6 @@
 """The winner of `compare` as a `Model`: the one that was tested, with the first seed."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +10,13 @@ from mistakebound.experiments.entrants import Entrant
 from mistakebound.experiments.examples import Data, encoded
 from mistakebound.experiments.results import CompareRun, CompareSettings
 from mistakebound.learners.learner import Learner
-from mistakebound.models.model import Model
+from mistakebound.models.predictor import Predictor
+from mistakebound.models.record import Record
+from mistakebound.tasks.classify.task import Classification
 from mistakebound.training.settings import settings_of
 
 
-def winner(entrant: Entrant, run: CompareRun, data: Data, settings: CompareSettings) -> Model:
+def winner(entrant: Entrant, run: CompareRun, data: Data, settings: CompareSettings) -> Predictor:
     """It is fitted again, which spares keeping every learner's model until one has won."""
     params, train, encoding = (
         entrant.make(run.best_params, run.best_epoch, run.seed),
@@ -37,6 +39,7 @@ def winner(entrant: Entrant, run: CompareRun, data: Data, settings: CompareSetti
             weights, intercepts = narrow.coefficients()
             learner.linear.set_weights(np.pad(weights, [(0, 0), (1, 0)]), intercepts)
     list(learner.fit_epochs(train.rows, train.y, train.weights))
-    model = Model.of(learner, encoding, Classes(data.classes.names[: train.n_classes]), data.schema)
+    task = Classification(classes=Classes(data.classes.names[: train.n_classes]))
+    model = Predictor(learner, encoding, task, data.schema)
     kept = replace(settings_of(model), learner=entrant.name, scale=settings.scale, **settings.features)
-    return model.but(training={"settings": asdict(kept)})
+    return replace(model, record=Record(settings=kept))

@@ -6,9 +6,9 @@ from typing import Any
 from scipy import sparse
 
 from mistakebound.errors import InputError
-from mistakebound.features.encoding import Encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import LinearState
+from mistakebound.models.predictor import Predictor
 
 INTERCEPT, REST = "(intercept)", "(the rest)"
 
@@ -22,8 +22,9 @@ def linear_state(learner: Learner) -> LinearState:
     return learner.linear
 
 
-def explanation(learner: Learner, encoding: Encoding, row: Any, top: int) -> list[tuple[str, float]]:
+def explanation(model: Predictor, row: Any, top: int) -> list[tuple[str, float]]:
     """The `top` largest parts of one raw row's score, then the rest. Of several scores, the highest."""
+    learner, encoding = model.learner, model.encoding
     state, X = linear_state(learner), encoding.transform(row)
     scores, entries = learner.scores(X).ravel(), sparse.csr_array(X)
     weights = state.weights_at(entries.indices)[scores.argmax()].astype(float)

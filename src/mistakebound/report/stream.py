@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mistakebound.errors import quoted
+from mistakebound.live.stream import Stream
 from mistakebound.report.colours import BLUE, GREY, ORANGE, VERMILION
 from mistakebound.report.document import (
     Block,
@@ -22,7 +23,6 @@ from mistakebound.report.document import (
 from mistakebound.report.reproduction import reproduction
 from mistakebound.report.text import counted
 from mistakebound.training.settings import settings_of
-from mistakebound.training.stream import Stream
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,7 @@ def write_stream_report(run: Stream, command: str, folder: Path) -> None:
             *_drops(result),
         ]
     blocks += reproduction([command], [run.model.learner.seed], result["versions"])
-    learner = "--auto" if run.model.rivals else f"the learner {settings_of(run.model).learner}"
+    learner = "--auto" if run.model.challengers else f"the learner {settings_of(run.model).learner}"
     subtitle = f"{counted(result['examples'], 'labelled row')}, learnt one at a time with {learner}"
     write_document(Document(f"Learning live from {Path(run.source.name).name}", subtitle, blocks), folder)
 

@@ -4,25 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import SupportsFloat
 
 from mistakebound.errors import visible
-
-
-def shortened(text: str, width: int) -> str:
-    """At most `width` characters. Both ends stay, as long names often differ only at one.
-
-    >>> shortened("Iris of the northern meadows", 14)
-    'Iris of…eadows'
-    """
-    if len(text) <= width:
-        return text
-    return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """
-    >>> counted(1, "row"), counted(1382, "row"), counted(2, "class", "classes")
-    ('1 row', '1,382 rows', '2 classes')
-    """
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+from mistakebound.words import counted as counted, shortened as shortened
 
 
 def signed(number: SupportsFloat) -> str:

@@ -16,7 +16,7 @@ from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.atomic import StrPath, check_writable, draft_for, put_in_place
 from mistakebound.models.container import check_replaceable, peek_description
-from mistakebound.models.file import Trained, opened_any, save
+from mistakebound.models.file import Trained, opened_any, write
 from mistakebound.training.options import RunOptions
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class Checkpoints:
 
     def save(self, model: Trained) -> None:
         with draft_for(self._own_file() or self._free_name()) as draft:
-            save(model, draft)
+            write(model, draft)
             with interrupts_deferred():  # Another run may have taken the name meanwhile.
                 self.path, stamp = self._own_file() or self._free_name(), _stamp(draft)
                 put_in_place(draft, self.path)
@@ -138,19 +138,19 @@ class Checkpoints:
             if old and old.is_unfinished and old.stamp not in (self._own, self.origin):
                 shutil.move(self._final.resolve(), aside := self._free_name())
                 log.warning("The unfinished run that was at %s is now at %s.", self._final, aside)
-            save(model, self._final)
+            write(model, self._final)
             if own := self._own_file():
                 own.unlink(missing_ok=True)
 
     @contextmanager
-    def on_interrupt(self, snapshot: Callable[[], Trained]) -> Iterator[None]:
+    def on_interrupt(self, snapshot: Callable[[], Trained], is_resumable: bool) -> Iterator[None]:
         """Let Ctrl-C leave a checkpoint."""
         try:
             yield
         except KeyboardInterrupt:
             with interrupts_deferred():
-                self.save(model := snapshot())
-            how = "Add --resume to the same command" if model.training["fingerprint"] else "Give it to --from"
+                self.save(snapshot())
+            how = "Add --resume to the same command" if is_resumable else "Give it to --from"
             log.warning("Stopped, and saved the model so far to %s. %s to go on.", self.path, how)
             raise
 

@@ -18,6 +18,7 @@ from mistakebound.data.source import Source
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.features.options import FeatureOptions
+from mistakebound.tasks.registry import TASKS
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
 WHOLE_INPUT_BYTES = 128 << 20
@@ -59,6 +60,10 @@ class Feed:
             self.whole = held
         self._first_blocks = first_blocks
         self._from_pipe: list[Block] = []
+
+    def groups(self, block: Block) -> Labels:
+        """The rows' classes, or what stands for them in this task."""
+        return TASKS[self.source.schema.task].groups(block.labels)
 
     def blocks(
         self, seed: int, epoch: int, work: Callable[[Block], T], skip: int = 0, bad_rows: int = 0
@@ -152,7 +157,7 @@ def _mixed_groups(feed: Feed) -> tuple[list[Sequence[Part]], bool]:
     fair mix of labels, each block goes on from where the one before it stopped.
     """
     source, (block_bytes, piece_bytes) = feed.source, block_sizes(feed)
-    places = max(FEWEST_PLACES, math.ceil(_places_for(Labels.of(feed.sample.labels), 2)))
+    places = max(FEWEST_PLACES, math.ceil(_places_for(feed.groups(feed.sample), 2)))
     forward = source.run_bytes > piece_bytes and places <= MOST_PLACES
     if forward:
         block_bytes //= 2  # The decoders take the other half of the memory.
@@ -166,7 +171,7 @@ def block_sizes(feed: Feed) -> tuple[int, int]:
     block_bytes = 1 + min(
         BLOCK_BYTES, BLOCK_MEMORY_BYTES * sample.size // encoded_bytes(sample, feed.features)
     )
-    pieces = int(np.clip(_places_for(Labels.of(sample.labels), 8), FEWEST_PIECES, MOST_PIECES))
+    pieces = int(np.clip(_places_for(feed.groups(sample), 8), FEWEST_PIECES, MOST_PIECES))
     return block_bytes, block_bytes // pieces
 
 

@@ -1,38 +1,17 @@
-"""A run's settings as a learner's parameters and back, and what a later run may change of them."""
+"""The settings of a model, and what a later run may change of them."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from numbers import Real
 from typing import Any
 
-from mistakebound.data.labels import Classes, identity, plain
+from mistakebound.data.labels import identity, plain
 from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.errors import InputError, quoted
-from mistakebound.learners.parameters import Parameters, as_dict, kind_of
-from mistakebound.learners.recipes import RECIPES, parameters_of
-from mistakebound.models.model import Model
+from mistakebound.errors import InputError
+from mistakebound.learners.parameters import as_dict, kind_of
+from mistakebound.learners.recipes import RECIPES
+from mistakebound.models.predictor import Predictor
 from mistakebound.options import flag_of
-from mistakebound.training.options import SET_BY, Settings
-
-
-def parameters_for(settings: Settings, classes: Classes | None = None) -> Parameters:
-    """Class weights are left out until there are `classes`."""
-    class_weight = weights_by_code(settings.class_weight, classes) if classes else None
-    own = {"class_weight": class_weight or None, "fit_intercept": settings.fit_intercept}
-    return parameters_of(settings.learner, {**settings.params, **own}, shared=settings.schedule)
-
-
-def weights_by_code(class_weight: Any, classes: Classes) -> str | dict[int, float] | None:
-    if not isinstance(class_weight, Mapping):
-        if class_weight not in (None, "balanced"):
-            raise InputError(f"--class-weight takes balanced or LABEL=WEIGHT, not {quoted(class_weight)}.")
-        return class_weight
-    for weight in class_weight.values():
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
-            raise InputError(f"--class-weight needs numbers of 0 or more, not {quoted(weight)}.")
-    classes.check_weights(class_weight)
-    return {classes.index(label): float(weight) for label, weight in class_weight.items()}
+from mistakebound.tasks.options import SET_BY, Settings
 
 
 def as_json(value: Any) -> Any:
@@ -45,22 +24,24 @@ def as_json(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def settings_of(model: Model) -> Settings:
-    """The settings that describe a model, which may have its probabilities from `--auto` or live rows."""
+def settings_of(model: Predictor) -> Settings:
+    """The settings that describe a model, which may have its probabilities from the search or live rows."""
     settings = trained_with(model)
-    return replace(settings, calibrate=True, threshold=model.threshold) if model.calibration else settings
+    if model.task.calibration is None:
+        return settings
+    return replace(settings, calibrate=True, threshold=model.task.threshold)
 
 
-def trained_with(model: Model) -> Settings:
+def trained_with(model: Predictor) -> Settings:
     """The settings of its run. A bare estimator's are read from its parameters."""
-    if "settings" in model.training:
-        return Settings(**model.training["settings"])
+    if model.record:
+        return model.record.settings
     params = as_json(as_dict(model.learner.params))
     recipes = [recipe for recipe in RECIPES.values() if recipe.kind == kind_of(model.learner.params)]
     closest = max(recipes, key=lambda recipe: _agreement(recipe.params, params))
     seed, weights = params["random_state"], model.learner.params.class_weight
     if isinstance(weights, Mapping):
-        weights = {str(model.classes.names[code]): weight for code, weight in weights.items()}
+        weights = {str(model.task.labels[code]): weight for code, weight in weights.items()}
     return Settings(
         learner=closest.name,
         params=own_parameters(model),
@@ -72,7 +53,7 @@ def trained_with(model: Model) -> Settings:
     )
 
 
-def own_parameters(model: Model) -> dict[str, Any]:
+def own_parameters(model: Predictor) -> dict[str, Any]:
     """The learner's parameters that `--param` sets."""
     return as_json(
         {name: value for name, value in as_dict(model.learner.params).items() if name not in SET_BY}
@@ -84,7 +65,7 @@ def _agreement(recipe: Mapping[str, Any], params: Mapping[str, Any]) -> int:
 
 
 def carried_over(
-    model: Model, given: dict[str, Any], free: tuple[str, ...], owner: str, old: Settings | None = None
+    model: Predictor, given: dict[str, Any], free: tuple[str, ...], owner: str, old: Settings | None = None
 ) -> Settings:
     """A model's settings, with those that are `free` to change as `given`. The others must agree."""
     old = old or settings_of(model)

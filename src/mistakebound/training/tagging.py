@@ -19,6 +19,7 @@ from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping, seed_of
 from mistakebound.models.atomic import in_temporary_folder
+from mistakebound.models.record import Position
 from mistakebound.options import given
 from mistakebound.progress import Progress
 from mistakebound.tagging import commands
@@ -27,9 +28,9 @@ from mistakebound.tagging.features import Features, built_in_features
 from mistakebound.tagging.layout import Page
 from mistakebound.tagging.model import TaggerModel
 from mistakebound.tagging.sentences import Column, Sentences
+from mistakebound.tasks.options import Settings
 from mistakebound.training.checkpoints import started
-from mistakebound.training.options import RunOptions, Settings
-from mistakebound.training.run import Position
+from mistakebound.training.options import RunOptions
 from mistakebound.training.settings import check_same_settings
 from mistakebound.training.start import own_copy
 
@@ -54,7 +55,7 @@ def train_tagger(data: Any, options: dict[str, Any], progress: Progress) -> Any:
             return TaggerRun(*_with_corpora(tagger, data, options, spool)).resumed(name)
 
         run, checkpoints = started(how, anew, resumed)
-        with checkpoints.on_interrupt(run.snapshot) if checkpoints else nullcontext():
+        with checkpoints.on_interrupt(run.snapshot, True) if checkpoints else nullcontext():
             for _ in run.epochs(progress):
                 if checkpoints:
                     checkpoints.save_if_due(run.snapshot)

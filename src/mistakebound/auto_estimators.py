@@ -1,7 +1,7 @@
-"""`AutoClassifier`: `train --auto` as a scikit-learn estimator."""
+"""`AutoClassifier`: `train`'s search as a scikit-learn estimator."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from mistakebound.data.labels import label_array
 from mistakebound.errors import InputError
-from mistakebound.models.model import Model
+from mistakebound.model import Model
+from mistakebound.models.predictor import Predictor
+from mistakebound.models.record import Choice
 from mistakebound.sharing import Turns
 from mistakebound.trainer import train
 
@@ -46,7 +48,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose, and learn. It needs at least ten rows."""
+        """Choose, and learn."""
         if y is None:
             raise InputError("Learning requires y to be passed, but the target y is None.")
         target = getattr(y, "name", None)
@@ -55,46 +57,49 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         rows = self._rows(X, reset=True)
-        model = train(rows, y, sample_weight=sample_weight, auto=True, metric=self.metric, seed=seed)
-        classes, choice = np.unique(y), model.training["auto"]
-        if len(classes) != len(model.classes):
+        model = train(rows, y, sample_weight=sample_weight, task="classify", metric=self.metric, seed=seed)
+        classes, parts = np.unique(y), model._parts()
+        if len(classes) != len(model.classes_):
             raise InputError("y spells one label in two ways, such as '1' and '1.0'. Spell them alike.")
-        if isinstance(target, str) and target and model.schema.header and target not in model.schema.columns:
-            model.schema = replace(model.schema, target=target)  # `evaluate` then finds it in a whole table.
-        self.model_, self.classes_, self.best_score_ = model, classes, choice["score"]
-        self.best_params_ = choice["settings"] | choice["reading"]
+        if isinstance(target, str) and target and parts.schema.header and target not in parts.schema.columns:
+            parts.schema = replace(parts.schema, target=target)  # `evaluate` then finds it in a whole table.
+        choice = cast(Choice, parts.record and parts.record.choice)
+        self.model_, self.classes_, self.best_score_ = model, classes, choice.score
+        self.best_params_ = choice.settings | choice.reading
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        scores = self._scores(X)
-        return self.classes_[np.argsort(self._codes())[self.model_.codes(scores)]]
+        labels = self._fitted().predict(self._rows(X, reset=False))
+        return self.classes_[np.argsort(self._codes())[self._parts().task.encode(labels)]]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, the probability of each of `classes_`."""
-        scores = self._scores(X)
-        return self.model_.require_calibration().probabilities(scores)[:, self._codes()]
+        return self._fitted().predict_proba(self._rows(X, reset=False))[:, self._codes()]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """One score a row for two classes, positive for `classes_[1]`. For more, a score for each class."""
         scores, codes = self._scores(X), self._codes()
         return scores[:, codes] if scores.ndim == 2 else scores if codes[1] else -scores
 
-    def _bare(self) -> Model:
+    def _parts(self) -> Predictor:
         """What `save` and the commands work with."""
+        return self._fitted()._parts()
+
+    def _fitted(self) -> Model:
         check_is_fitted(self, "model_")
         return self.model_
 
     @property
     def _turns(self) -> Turns:
-        return self._bare()._turns
+        return self._fitted()._turns
 
     def _scores(self, X: Any) -> np.ndarray:
-        return self._bare().decision_function(self._rows(X, reset=False))
+        return self._fitted().decision_function(self._rows(X, reset=False))
 
     def _codes(self) -> np.ndarray:
         """The model's for `classes_`. It sorts "9" before "10", which scikit-learn does not."""
-        return self.model_.classes.encode(self.classes_)
+        return self._parts().task.encode(self.classes_)
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """`X` as `train` takes it. A table's columns are found by name, in any order."""
@@ -110,7 +115,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan"
         )
         if not reset:
-            names = self.model_.schema.columns
+            names = self._parts().schema.columns
         elif isinstance(X, np.ndarray) and (X.dtype.kind in "OU" or np.isnan(X).any()):
             names = tuple(f"x{j}" for j in range(X.shape[1]))  # Only a table has categories and gaps.
         else:

@@ -1,6 +1,7 @@
-"""Scores to probabilities: Platt's sigmoid, with a slope that never runs backwards."""
+"""Scores to probabilities: Platt's sigmoid or a softmax. Neither ever falls as the score rises."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +13,19 @@ from mistakebound.errors import InputError, listed
 log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 256  # whose scores are copied
 _NEWTON_STEPS = 100
-_MOST_GAPS = 200_000  # to fit two numbers on
+_MOST_SCORES = 2_000_000  # to fit a temperature on
+_MOST_SIGMOIDS = 20  # Each is fitted on its own class's few rows, so with more a softmax does better.
+_FITTED_ROWS = 200  # what a calibration from `train` counts for, once live rows move it
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Sigmoids:
     """`P(class) = 1 / (1 + exp(a·gap + b))`, for `classes_[1]` of two, or else for each class."""
 
-    # Lists, or arrays that `pupils.teach` changes as rows come. It also keeps the `evidence`.
+    # Lists or, once they are `movable`, arrays that change as live rows come.
     a: Any
     b: Any
+    # For each sigmoid, the sums of its Hessian (aa, ab and bb), of the squared gaps and of the rows.
     evidence: Any = None
 
     def to_json(self) -> dict[str, Any]:
@@ -35,6 +39,65 @@ class Calibration:
         total = p.sum(axis=1, keepdims=True)
         return np.divide(p, total, out=np.full_like(p, 1 / p.shape[1]), where=total > 0)
 
+    def movable(self, n_scores: int) -> "Sigmoids":
+        """In arrays of its own, with the evidence behind each sigmoid."""
+        a, evidence = np.array(self.a, float), self.evidence
+        if evidence is None:  # The gaps were about 1 / a, and p(1 − p) about an eighth.
+            squares, ones = np.divide(1, a * a, out=np.zeros_like(a), where=a * a > 1e-200), np.ones_like(a)
+            evidence = _FITTED_ROWS * np.column_stack([squares / 8, 0 * ones, ones / 8, squares, ones])
+        b, evidence = np.array(self.b, float), np.array(evidence, float)
+        return Sigmoids(a.reshape(n_scores), b.reshape(n_scores), evidence.reshape(n_scores, 5))
+
+    def with_classes(self, places: np.ndarray, n_classes: int) -> "Sigmoids":
+        """Code `k` becomes `places[k]`. A new class starts with the mean of the others' sigmoids."""
+        old = self.movable(len(self.a))
+        a, b, evidence = old.a, old.b, old.evidence
+        if len(a) == 1:  # The first of two classes has the second's gap, negated.
+            a, b, evidence = np.tile(a, 2), np.append(-b, b), np.tile(evidence, (2, 1))
+            evidence[0, 1] *= -1
+        new = Sigmoids(
+            np.full(n_classes, a.mean()),
+            np.full(n_classes, b.mean()),
+            np.tile(evidence.mean(axis=0), (n_classes, 1)),
+        )
+        new.evidence[:, :3] = 0  # So that its first rows move it freely.
+        new.a[places], new.b[places], new.evidence[places] = a, b, evidence
+        return new
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """`P(class) ∝ exp(score / temperature)`, so the class with the highest score is the likeliest."""
+
+    temperature: float
+
+    def to_json(self) -> dict[str, Any]:
+        return {"temperature": self.temperature}
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        scores = np.asarray(scores, float)
+        p = np.exp((scores - scores.max(axis=1, keepdims=True, initial=-np.inf)) / self.temperature)
+        return p / p.sum(axis=1, keepdims=True)
+
+    def movable(self, n_scores: int) -> Sigmoids:
+        """The sigmoids that agree with it where only two classes are in the running."""
+        return Sigmoids([-1 / self.temperature] * n_scores, [0.0] * n_scores).movable(n_scores)
+
+    def with_classes(self, places: np.ndarray, n_classes: int) -> "Softmax":
+        return self
+
+
+Calibration = Sigmoids | Softmax
+
+
+def restored_calibration(saved: Mapping[str, Any], n_scores: int) -> Calibration:
+    """The search fits one sigmoid on its sample, and more classes may have come since."""
+    if "temperature" in saved:
+        return Softmax(**saved)
+    if len(saved["a"]) == 1 < n_scores:
+        return Sigmoids(saved["a"] * n_scores, saved["b"] * n_scores)
+    return Sigmoids(**saved)
+
 
 def gaps(scores: np.ndarray) -> np.ndarray:
     """How far each class is ahead of its best rival. The classes compete, so a score alone says little."""
@@ -47,6 +110,8 @@ def fit_calibration(scores: np.ndarray, codes: np.ndarray, classes: Classes) -> 
     present = np.isin(np.arange(len(classes)), codes)
     if present.sum() < 2:
         raise InputError("Calibration needs held-out rows of at least two classes. Give it more rows.")
+    if len(classes) > _MOST_SIGMOIDS:
+        return fit_softmax(scores, codes)
     if not present.all():
         absent = listed(classes.decode(np.flatnonzero(~present)).tolist())
         log.warning("No held-out row has the label %s, so its probability will always be near 0.", absent)
@@ -63,18 +128,34 @@ def fit_calibration(scores: np.ndarray, codes: np.ndarray, classes: Classes) -> 
             "are a guess. Calibrate with more rows.",
             f"{len(codes):,}",
         )
-    return Calibration(list(a), list(b))
+    return Sigmoids(list(a), list(b))
 
 
-def fit_shared_sigmoid(scores: np.ndarray, codes: np.ndarray, *, even_at_zero: bool) -> list[float]:
-    """One `a` and `b` for all classes, so that the class with the highest score is the likeliest.
+def fit_softmax(scores: np.ndarray, codes: np.ndarray) -> Softmax:
+    """The temperature with the least log loss. As in Platt's method, no label is taken as quite certain."""
+    some = slice(None, None, 1 + scores.size // _MOST_SCORES)
+    behind = scores[some].astype(float)
+    behind -= behind.max(axis=1, keepdims=True)
+    unit, doubt = -behind.mean() or 1.0, 1 / (len(behind) + 2)
+    behind /= unit
+    wanted = (1 - doubt) * behind[np.arange(len(behind)), codes[some]].mean() + doubt * behind.mean()
+    # At the best sharpness, the score that the probabilities expect is that of the true labels.
+    low, high, sharpness = 1e-3, 1e6, 1.0
+    for _ in range(_NEWTON_STEPS):
+        p = Softmax(1 / sharpness).probabilities(behind)
+        expected = np.einsum("ij,ij->i", p, behind)
+        variance = np.mean(np.einsum("ij,ij,ij->i", p, behind, behind) - expected**2)
+        excess = expected.mean() - wanted
+        low, high = (low, sharpness) if excess > 0 else (sharpness, high)
+        newton = sharpness - excess / max(variance, 1e-300)
+        if abs(newton - sharpness) < 1e-4 * sharpness or high < 1.001 * low:
+            break
+        sharpness = newton if low < newton < high else (low * high) ** 0.5
+    return Softmax(float(unit / sharpness))
 
-    Of two classes that holds only if they are `even_at_zero`, which is to say that `b` is 0.
-    """
-    if scores.ndim == 2:
-        some = slice(None, None, 1 + scores.size // _MOST_GAPS)
-        members = codes[some, None] == np.arange(scores.shape[1])
-        return list(_fit_sigmoid(gaps(scores[some]).ravel(), members.ravel())[:2])
+
+def fit_sigmoid(scores: np.ndarray, codes: np.ndarray, *, even_at_zero: bool) -> list[float]:
+    """The `a` and `b` of two classes. If they are `even_at_zero`, the predicted one is the likelier."""
     gap, member = scores.astype(float), codes == 1
     if even_at_zero:
         return [_fit_sigmoid(np.append(gap, -gap), np.append(member, ~member))[0], 0.0]

@@ -1,7 +1,7 @@
 """A learner that takes one row at a time, with probabilities that keep up, and its rivals under `auto`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +10,8 @@ from numba.extending import register_jitable
 from mistakebound.engine.jit import kernel, lean_kernel
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.rows import Matrix
-from mistakebound.models.calibration import Calibration
+from mistakebound.models.predictor import Challenger
+from mistakebound.tasks.classify.calibration import Sigmoids
 
 # For a stream that stays as it is, one that drifts, and one in which the last few rows tell the most.
 AUTO: Sequence[tuple[str, Any]] = (
@@ -19,21 +20,11 @@ AUTO: Sequence[tuple[str, Any]] = (
     ("pa", {"C": 10.0}),
 )
 KEPT = 0.998  # of what earlier rows count for, at each row: in the contest, and in the probabilities
-_FITTED_ROWS = 200  # what a calibration from `train` counts for
 
 
 class Pupil(Protocol):
     learner: Learner
-    calibration: Calibration | None
-
-
-@dataclass(eq=False)
-class Rival:
-    """It learns beside a model's own learner, and takes its place once it has lately erred less."""
-
-    learner: Learner
-    calibration: Calibration | None = None
-    behind: float = 0.0  # in mistakes
+    task: Any
 
 
 def teach(pupil: Pupil, values: np.ndarray, columns: np.ndarray, code: int, weight: float) -> bool:
@@ -43,20 +34,22 @@ def teach(pupil: Pupil, values: np.ndarray, columns: np.ndarray, code: int, weig
 
 
 def _sigmoids(pupil: Pupil, n_scores: int) -> tuple[Any, Any, Any]:
-    calibration = pupil.calibration
-    if calibration is None or calibration.evidence is None or isinstance(calibration.a, list):
-        calibration = pupil.calibration = _movable(calibration, n_scores)
+    calibration = pupil.task.calibration
+    if not isinstance(calibration, Sigmoids) or not isinstance(calibration.a, np.ndarray):
+        unknown = Sigmoids(np.zeros(n_scores), np.zeros(n_scores), np.zeros((n_scores, 5)))
+        calibration = unknown if calibration is None else calibration.movable(n_scores)
+        pupil.task = replace(pupil.task, calibration=calibration)
     return calibration.a, calibration.b, calibration.evidence
 
 
-def contest(leader: Pupil, erred: bool, rivals: Sequence[Rival], *row: Any) -> None:
+def contest(leader: Pupil, erred: bool, rivals: Sequence[Challenger], *row: Any) -> None:
     """Teach the `row` that the leader has just learnt to its rivals, and follow whichever is now ahead."""
     for rival in rivals:
         rival.behind = _behind(rival.behind, teach(rival, *row), erred)
     _follow_the_best(leader, rivals)
 
 
-def teach_many(leader: Pupil, rivals: Sequence[Rival], X: Matrix, codes: np.ndarray) -> list[int]:
+def teach_many(leader: Pupil, rivals: Sequence[Challenger], X: Matrix, codes: np.ndarray) -> list[int]:
     """`teach` and `contest` for each row in turn, giving the code that the leader predicted for each.
 
     No learner depends on another, so each takes all rows at once, and the contest is played out afterwards.
@@ -97,42 +90,21 @@ def _until_overtaken(predicted: np.ndarray, codes: np.ndarray, behind: np.ndarra
     return len(codes)
 
 
-def _follow_the_best(leader: Pupil, rivals: Sequence[Rival]) -> None:
+def _follow_the_best(leader: Pupil, rivals: Sequence[Challenger]) -> None:
     best = rivals[0]
     for rival in rivals:
         if rival.behind < best.behind:
             best = rival
     if (lead := -best.behind) > 0:
         leader.learner, best.learner = best.learner, leader.learner
-        leader.calibration, best.calibration = best.calibration, leader.calibration
+        ours, theirs = leader.task.calibration, best.task.calibration
+        leader.task, best.task = (
+            replace(leader.task, calibration=theirs),
+            replace(best.task, calibration=ours),
+        )
         best.behind = 0.0
         for rival in rivals:
             rival.behind += lead
-
-
-def add_classes(pupil: Pupil, places: np.ndarray, n_classes: int) -> None:
-    """Code `k` becomes `places[k]`. A new class starts with the mean of the others' sigmoids."""
-    pupil.learner.add_classes(places, n_classes)
-    if pupil.calibration:
-        old = _movable(pupil.calibration, len(pupil.calibration.a))
-        rows = np.column_stack([old.a, old.b, old.evidence])  # type: ignore[list-item]
-        if len(rows) == 1:  # The first of two classes has the second's gap, negated.
-            rows = rows * [[1, -1, 1, -1, 1, 1, 1], [1] * 7]
-        table = np.tile(rows.mean(axis=0) * [1, 1, 0, 0, 0, 1, 1], (n_classes, 1))
-        table[places] = rows
-        pupil.calibration = Calibration(*(np.array(part) for part in (*table.T[:2], table[:, 2:])))
-
-
-def _movable(calibration: Calibration | None, n_scores: int) -> Calibration:
-    """In arrays of its own, with the evidence behind each sigmoid."""
-    if calibration is None:
-        return Calibration(np.zeros(n_scores), np.zeros(n_scores), np.zeros((n_scores, 5)))
-    a, evidence = np.array(calibration.a, float), calibration.evidence
-    if evidence is None:  # The gaps were about 1 / a, and p(1 − p) about an eighth.
-        squares = np.divide(1, a * a, out=np.zeros_like(a), where=a * a > 1e-200)
-        evidence = _FITTED_ROWS * np.column_stack([squares / 8, 0 * a, 0 * a + 1 / 8, squares, 0 * a + 1])
-    b, evidence = np.array(calibration.b, float), np.array(evidence, float)
-    return Calibration(a.reshape(n_scores), b.reshape(n_scores), evidence.reshape(n_scores, 5))
 
 
 @lean_kernel

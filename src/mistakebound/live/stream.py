@@ -20,13 +20,13 @@ from mistakebound.errors import InputError, quoted
 from mistakebound.features.running import Observing
 from mistakebound.features.writer import Writer
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.live.ensemble import teach_many
+from mistakebound.live.rows import adopt, as_class, each_row, from_nothing, learn_row, predict_row, running_of
 from mistakebound.models.file import opened
-from mistakebound.models.live import adopt, as_class, each_row, learn_row, predict_row, running_of
-from mistakebound.models.model import Model
-from mistakebound.models.pupils import teach_many
+from mistakebound.models.predictor import Predictor
 from mistakebound.options import given
+from mistakebound.tasks.options import Settings
 from mistakebound.training.checkpoints import Checkpoints
-from mistakebound.training.options import Settings
 from mistakebound.training.settings import carried_over, check_same_columns
 
 log = logging.getLogger(__name__)
@@ -136,29 +136,31 @@ def _drops(rows: np.ndarray, hits: np.ndarray, starts: list[dict[str, Any]]) -> 
     return [chosen[at] for at in sorted(chosen)]
 
 
-def model_for(old: Any, learner: str | None, params: Any, auto: bool, reading: ReadOptions) -> Model:
+def model_for(old: Any, learner: str | None, params: Any, auto: bool, reading: ReadOptions) -> Predictor:
     """An empty model, or the `old` one if the options agree with it."""
     if old is None:
-        return Model(learner or "pa", params, auto=auto)
+        return from_nothing(learner or "pa", params, None, auto)
     with opened(old, warn=False) as model:
         chosen = given(Settings, {"learner": learner, "params": params})
         carried_over(model, chosen, (), str(old))
-        check_same_columns(reading, model.training.get("reading", {}), model.schema, str(old))
-        if auto and not model.rivals:
+        check_same_columns(reading, model.record.reading if model.record else {}, model.schema, str(old))
+        if auto and not model.challengers:
             log.info("%s goes on with its own learner and features, so --auto changes nothing.", old)
-        if not model.is_finished:  # Its run cannot be resumed once it has learnt other rows.
+        if (
+            model.record and not model.record.finished
+        ):  # Its run cannot be resumed once it has learnt other rows.
             model.learner.end_epoch()
-            model.training |= {"finished": True, "fingerprint": None}
+            model.record = replace(model.record, finished=True, fingerprint=None)
         return model
 
 
 class Stream:
     """A model and the rows that it is to meet. A file's columns are settled by a sample, as for `train`."""
 
-    def __init__(self, model: Model, files: Sequence[str], options: ReadOptions) -> None:
+    def __init__(self, model: Predictor, files: Sequence[str], options: ReadOptions) -> None:
         self.model, self.tally, self._options, self._skipped = model, Tally(), options, 0
         running = running_of(model)
-        is_new = running is not None and not model.classes and not model.schema.columns
+        is_new = running is not None and model.task.is_empty and not model.schema.columns
         is_pipe = not all(File(path).repeatable for path in files)
         # The model applies `positive` itself, which leaves a missing label missing.
         self.source = open_source(
@@ -180,12 +182,12 @@ class Stream:
                 for start, stop in pairwise([0, *range(FIRST_ROWS, len(block), ROWS_AT_ONCE), len(block)]):
                     is_first = not self.tally.rows
                     self._take(block.take(slice(start, stop)), answer)
-                    if is_first and self.tally.rows and not self.model.classes:
+                    if is_first and self.tally.rows and self.model.task.is_empty:
                         log.warning("No row so far has %s", self._a_label)
-                    if checkpoints and self.model.classes:
+                    if checkpoints and not self.model.task.is_empty:
                         checkpoints.save_if_due(lambda: self.model)
         except KeyboardInterrupt:
-            if checkpoints and self.model.classes:
+            if checkpoints and not self.model.task.is_empty:
                 checkpoints.save_finished(self.model)
             raise
         except (InputError, OSError):
@@ -196,7 +198,7 @@ class Stream:
         self.source.report_skipped(self._skipped)
         if not self.tally.rows:
             raise InputError(f"{self.source.name} has no rows.")
-        if not self.model.classes:
+        if self.model.task.is_empty:
             raise InputError(f"Nothing was learnt, as no row of any weight has {self._a_label}")
         if checkpoints:
             checkpoints.save_finished(self.model)
@@ -234,35 +236,36 @@ class Stream:
     def _usual_codes(self, block: Block) -> np.ndarray | None:
         """Their labels' codes, if the rows change nothing in the model but its numbers."""
         model = self.model
-        learners = [model.learner, *(rival.learner for rival in model.rivals)]
+        learners = [model.learner, *(rival.learner for rival in model.challengers)]
         is_plain = (
             running_of(model)
             and isinstance(block.rows, Table)
             and block.weights is None
-            and model.threshold is None
+            and model.task.threshold is None
         )
         if not (
             is_plain
             and len(block) >= FEWEST_AT_ONCE
-            and len(model.classes) > 1
+            and len(model.task.classes) > 1
             and all(learner.takes_rows for learner in learners)
         ):
             return None
         labels = Labels.of(block.labels)
         known = [
-            -1 if name == "" else model.classes.index(as_class(model, name)) for name in labels.names.tolist()
+            -1 if name == "" else model.task.classes.index(as_class(model, name))
+            for name in labels.names.tolist()
         ]
         codes = np.array(known, np.int32)[labels.codes]
         return codes if codes.min() >= 0 else None
 
     def _take_at_once(self, rows: Table, codes: np.ndarray) -> list[Any]:
         """What row after row would give, with a few calls of compiled code in place of ten for each row."""
-        model, names = self.model, self.model.classes.names
+        model, names = self.model, self.model.task.classes.names
         blocks: Any = model.encoding.blocks
         blocks = Observing(blocks[0]), *blocks[1:]
         features = Writer(model.encoding.kinds, blocks).arrays(rows)
         X = sorted_csr(*features, model.encoding.n_features)
-        predicted = teach_many(model, model.rivals, X, codes)
+        predicted = teach_many(model, model.challengers, X, codes)
         self.tally.add_many(np.array(predicted), codes, names)
         return [names[code] for code in predicted]
 

@@ -3,15 +3,13 @@
 Nothing here takes the model's turn: its callers do. A row is a dict of raw values, or one of a block's rows.
 """
 
-from __future__ import annotations
-
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +17,7 @@ from scipy import sparse
 from mistakebound.data.arrays import annotated, as_matrix
 from mistakebound.data.block import Block
 from mistakebound.data.inputs import labelled
-from mistakebound.data.labels import Classes, Labels, identity
+from mistakebound.data.labels import Labels, identity
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.row import RowReader
 from mistakebound.data.source import open_source
@@ -31,11 +29,10 @@ from mistakebound.features.running import Running
 from mistakebound.features.writer import Refilled
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import Learner
-from mistakebound.learners.parameters import Parameters
-from mistakebound.models.pupils import Pupil, Rival, add_classes, contest, teach
-
-if TYPE_CHECKING:
-    from mistakebound.models.model import Model
+from mistakebound.learners.recipes import parameters_of
+from mistakebound.live.ensemble import AUTO, contest, teach
+from mistakebound.models.predictor import Challenger, Predictor
+from mistakebound.tasks.classify.task import Classification
 
 NUMBERS = (float, int, np.number, np.bool_)
 _SAFE_VALUE = 1e6  # A larger feature might overflow, so a copy of the model tries it before growing.
@@ -47,7 +44,7 @@ _WILD_VALUE = 1e18  # Its square is about the most that single precision holds.
 class Workspace:
     """The arrays that one model fills again for each dict."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Predictor) -> None:
         schema = replace(model.schema, kinds=model.encoding.kinds)
         self.reader = RowReader(schema, needs_a_column=not running_of(model))
         self._encoding = model.encoding
@@ -64,7 +61,17 @@ class Workspace:
         return partial(_features, encoding, table) if encoding.room[1] else Refilled(encoding, table)
 
 
-def as_row(model: Model, row: Any) -> Any:
+def _workspace(model: Predictor) -> Workspace:
+    if model.workspace is None:
+        model.workspace = Workspace(model)
+    return model.workspace
+
+
+def _task(model: Predictor) -> Classification:
+    return cast(Classification, model.task)
+
+
+def as_row(model: Predictor, row: Any) -> Any:
     """What a user gives for one row: a dict, a text, values in order, or a table or matrix of one row."""
     if isinstance(row, list) and len(row) == 1 and isinstance(row[0], Mapping):
         row = row[0]
@@ -121,16 +128,16 @@ def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
     return sparse.csr_matrix((values, list(row), [0, len(row)]), (1, max(row, default=0) + 1))
 
 
-def _cells(model: Model, row: Any) -> Any:
-    return model._workspace.reader.read(row) if type(row) is dict else row
+def _cells(model: Predictor, row: Any) -> Any:
+    return _workspace(model).reader.read(row) if type(row) is dict else row
 
 
 # Predicting and learning
 
 
-def score_row(model: Model, row: Any) -> np.ndarray:
+def score_row(model: Predictor, row: Any) -> np.ndarray:
     if type(row) is dict:
-        (space := model._workspace).reader.read(row)
+        (space := _workspace(model)).reader.read(row)
         values, columns = space.features()
     else:
         values, columns = _features(model.encoding, row)
@@ -141,65 +148,81 @@ def score_row(model: Model, row: Any) -> np.ndarray:
         raise
 
 
-def predict_row(model: Model, row: Any) -> Any:
-    if not (names := model.classes.names):
+def predict_row(model: Predictor, row: Any) -> Any:
+    if not (names := _task(model).classes.names):
         return None
     scores = score_row(model, row)
-    if model.calibration and model.threshold is not None:
-        return names[model.codes(scores)[0]]
+    if model.task.threshold is not None:
+        return names[_task(model).codes(scores)[0]]
     return names[scores.argmax()] if len(names) > 2 else names[-1 if scores.item() > 0 else 0]
 
 
-def learn_row(model: Model, row: Any, label: Any, weight: float) -> None:
+def probabilities_of_row(model: Predictor, row: Any) -> dict[Any, float]:
+    names = _task(model).classes.names
+    if len(names) < 2:
+        return dict.fromkeys(names, 1.0)
+    scores = score_row(model, as_row(model, row))
+    calibration: Any = _task(model).require_calibration()
+    if len(names) > 2:
+        return dict(zip(names, calibration.probabilities(scores[None])[0].tolist(), strict=True))
+    # NumPy would take twice as long for these two numbers as all the rest does.
+    p = 1 / (1 + math.exp(min(float(calibration.a[0]) * scores.item() + float(calibration.b[0]), 700)))
+    return {names[0]: 1 - p, names[1]: p}
+
+
+def learn_row(model: Predictor, row: Any, label: Any, weight: float) -> None:
     """All that can fail comes before any change."""
     cells, encoding = _read_to_learn(model, row)
     is_usual = type(row) is dict and encoding is model.encoding
-    values, columns = model._workspace.features() if is_usual else _features(encoding, cells)
-    classes, label = model.classes, as_class(model, label)
+    values, columns = _workspace(model).features() if is_usual else _features(encoding, cells)
+    task, label = _task(model), as_class(model, label)
+    classes = task.classes
     if (code := classes.index(label)) < 0:
-        classes = classes.extended([label])
+        if model.task.threshold is not None and len(classes) >= 2:
+            raise InputError(f"{label!r} would be a third class, but the model's threshold needs two.")
+        task = task.extended([label])
+        classes = task.classes
         code = classes.index(label)
     if not weight:
         return
     try:
-        if classes is not model.classes or encoding is not model.encoding:
-            if model.threshold is not None and len(classes) > 2:
-                raise InputError(f"{label!r} would be a third class, but the model's threshold needs two.")
+        if task is not model.task or encoding is not model.encoding:
             if np.abs(values).max(initial=0) > _SAFE_VALUE:
-                grow(trial := copy.copy(model), classes, encoding)
+                (trial := copy.deepcopy(model)).grow(task, encoding)
                 teach(trial, values, columns, code, weight)
             with interrupts_deferred():
-                grow(model, classes, encoding)
+                model.grow(task, encoding)
         erred = teach(model, values, columns, code, weight)
     except InputError:
         _blame_a_wild_cell(encoding, values, columns)
         raise
-    if model.rivals:
-        contest(model, erred, model.rivals, values, columns, code, weight)
+    if model.challengers:
+        contest(model, erred, model.challengers, values, columns, code, weight)
     if running := running_of(model):
         if (texts := running.observe(cells)) and row is not cells:
-            _reshape(model, _with_kinds(model, dict.fromkeys(texts, "text")))
+            model.reshape(_with_kinds(model, dict.fromkeys(texts, "text")))
     elif model.schema.first_index and 0 in columns:
         model.schema = replace(model.schema, first_index=0)
 
 
-def learn_rows(model: Model, rows: Any, y: Any) -> None:
+def learn_rows(model: Predictor, rows: Any, y: Any) -> None:
     """A stand-in reads each block first, so that a row that cannot be read stops it all."""
     schema, blocks = _open_to_learn(model, rows, y)
     for block in blocks:
-        trial = model.but()
-        if schema and not model.classes:
+        trial = replace(model)
+        if schema and model.task.is_empty:
+            trial.challengers = ()
             adopt(trial, schema)
-        trial.classes.extended([as_class(trial, label) for label in Labels.of(block.labels).counts()])
+        _task(trial).classes.extended([as_class(trial, label) for label in Labels.of(block.labels).counts()])
         for row, _, _ in each_row(block) if running_of(trial) else ():
-            _reshape(trial, _read_to_learn(trial, row)[1])
-        if schema and not model.classes:
+            trial.reshape(_read_to_learn(trial, row)[1])
+        if schema and model.task.is_empty:
             adopt(model, schema)
         for row, label, weight in each_row(block):
             learn_row(model, row, label, weight)
 
 
-def as_class(model: Model, label: Any) -> Any:
+def as_class(model: Predictor, label: Any) -> Any:
     """The class that a raw label stands for."""
     if label == "" if isinstance(label, str) else not isinstance(label, NUMBERS) or label != label:
         raise InputError(f"A label must be text or a number, and not missing. This one is {label!r}.")
@@ -208,27 +231,27 @@ def as_class(model: Model, label: Any) -> Any:
     return label
 
 
-def _open_to_learn(model: Model, rows: Any, y: Any) -> tuple[Schema | None, Iterable[Block]]:
+def _open_to_learn(model: Predictor, rows: Any, y: Any) -> tuple[Schema | None, Iterable[Block]]:
     """A model from nothing reads a table as dicts, as it may bring new keys and a schema."""
     if running_of(model):
         if y is not None and isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
             return None, [annotated(Block(np.fromiter(map(dict, rows), object)[:, None]), y, None)]
         options = ReadOptions(target=model.schema.target if y is None else None)
         source = open_source(labelled(rows, y), options, as_dicts=True)
-        if not model.classes or (source.schema.format == "table" and source.schema.header):
+        if model.task.is_empty or (source.schema.format == "table" and source.schema.header):
             return source.schema, source.blocks()
     return None, open_source(labelled(rows, y), schema=replace(model.schema, positive=())).blocks()
 
 
-def _read_to_learn(model: Model, row: Any) -> tuple[Any, Encoding]:
+def _read_to_learn(model: Predictor, row: Any) -> tuple[Any, Encoding]:
     """The row's cells, and an encoding with whatever is new in them."""
     if not (running := running_of(model)):
         cells = _cells(model, row)
         return cells, model.encoding.extended(cells)
     if type(row) is dict and not row.keys() <= running.keys:
-        row = model._workspace.reader.renamed(row)
+        row = _workspace(model).reader.renamed(row)
         if kinds := running.new_kinds(row):
-            _reshape(wider := model.but(), _with_kinds(model, kinds))
+            (wider := replace(model)).reshape(_with_kinds(model, kinds))
             return _cells(wider, row), wider.encoding
     return _cells(model, row), model.encoding
 
@@ -243,20 +266,31 @@ def _blame_a_wild_cell(encoding: Encoding, values: np.ndarray, columns: np.ndarr
 # Starting from nothing, and growing
 
 
-def start(model: Model, params: Sequence[Parameters], kinds: dict[str, str], *, is_tiled: bool) -> None:
-    """Give a new model its parts, with no class and no column but `kinds`. Further `params` are rivals'."""
-    model.classes, model.schema, model.training = Classes(), Schema(format="table"), {}
-    model.encoding = Encoding({}, (Running.empty(is_tiled=is_tiled),), "standard")
-    _reshape(model, _with_kinds(model, kinds, guessed=False))
-    _new_learners(model, params)
+def from_nothing(
+    learner: str, params: Mapping[str, Any] | None, kinds: Mapping[str, str] | None, auto: bool
+) -> Predictor:
+    """A model with no class, and no column but `kinds`."""
+    if auto and (learner != "pa" or params):
+        raise InputError("auto chooses the learner and its parameters. Leave them out, or leave it out.")
+    if params and params.get("class_weight") is not None:
+        raise InputError("A model from nothing has no classes to weigh yet. Give each row a weight instead.")
+    encoding, task = Encoding({}, (Running.empty(is_tiled=bool(auto)),), "standard"), Classification()
+    first, *others = (
+        Learner.new(parameters_of(*recipe), 0, encoding.n_features, sparse=True)
+        for recipe in (AUTO if auto else [(learner, params)])
+    )
+    challengers = [Challenger(other, task) for other in others]
+    model = Predictor(first, encoding, task, Schema(format="table"), challengers=challengers)
+    model.grow(task, _with_kinds(model, dict(ReadOptions(kinds=kinds or {}).kinds), guessed=False))
+    return model
 
 
-def running_of(model: Model) -> Running | None:
+def running_of(model: Predictor) -> Running | None:
     """The features of a model that started from nothing."""
     return block if type(block := model.encoding.blocks[0]) is Running else None
 
 
-def adopt(model: Model, schema: Schema) -> None:
+def adopt(model: Predictor, schema: Schema) -> None:
     """Let a model that has learnt nothing read rows as this input is read. Its kinds may be unknown."""
     if schema.format == "table":
         kinds = {name: kind for name, kind in schema.kinds.items() if kind} | model.encoding.kinds
@@ -266,40 +300,9 @@ def adopt(model: Model, schema: Schema) -> None:
         encoding = unchanged(math.prod(schema.shape), is_sparse=schema.format == "libsvm")
         schema = replace(schema, first_index=int(schema.format == "libsvm" and not schema.hash_bits))
     model.schema = schema
-    grow(model, model.classes, encoding)
+    model.grow(model.task, encoding)
 
 
-def grow(model: Model, classes: Classes, encoding: Encoding) -> None:
-    """Take on more `classes`, and an `encoding` that was extended from the present one."""
-    old = model.classes
-    pupils: list[Pupil] = [model, *model.rivals]
-    for pupil in pupils if old else ():
-        if len(classes) > len(old):  # A learner may refuse, so this is first.
-            add_classes(pupil, classes.places(old), len(classes))
-        pupil.learner.widen(encoding.n_features)
-    model.classes = classes
-    _reshape(model, encoding)
-    if not old:
-        _new_learners(model, [pupil.learner.params for pupil in pupils])
-
-
-def _with_kinds(model: Model, kinds: dict[str, str], **how: Any) -> Encoding:
+def _with_kinds(model: Predictor, kinds: dict[str, str], **how: Any) -> Encoding:
     blocks = cast(Running, running_of(model)).with_kinds(kinds, **how)
     return replace(model.encoding, kinds=blocks[0].kinds, blocks=blocks)
-
-
-def _reshape(model: Model, encoding: Encoding) -> None:
-    """Change the encoding, and what follows from it but for the learners."""
-    if encoding.kinds is not model.encoding.kinds and isinstance(encoding.blocks[0], Running):
-        columns = tuple(dict.fromkeys([*model.schema.columns, *encoding.kinds]))
-        model.schema = replace(model.schema, kinds=encoding.kinds, columns=columns)
-        vars(model).pop("_workspace", None)
-    elif "_workspace" in vars(model):
-        model._workspace.use(encoding)
-    model.encoding = encoding
-
-
-def _new_learners(model: Model, params: Sequence[Parameters]) -> None:
-    size = len(model.classes), model.encoding.n_features
-    model.learner, *others = (Learner.new(each, *size, sparse=True) for each in params)
-    model.rivals = [Rival(other) for other in others]

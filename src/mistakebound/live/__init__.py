@@ -1,0 +1,1 @@
+"""Learning and predicting one row at a time, and the command `stream`."""
