@@ -37,11 +37,21 @@ EXPECTED = {"a": [1.5, 2, None], "b": ["x y", "z", "z"]}, ["p", "q", "p"]
         '  a    b \t y\r\n1.5 "x y"  p \r\n\r\n  2    z    q\r\n  ?    z    p\r\n',
         '"a"\t"b"\t"y"\n"1"\t1.5\t"x y"\t"p"\n"2"\t2\t"z"\t"q"\n"4"\tNA\t"z"\t"p"\n',
         '"a" "b" "y"\n"one" 1.5 "x y" "p"\n"two" 2 "z" "q"\n"three" NA "z" "p"\n',
+        "Facts,,Outcome\na,b,y\n1.5,x y,p\n2,z,q\n,z,p\n",
         "a,b,y\n1.5,x y,p,\n2,z,q,\n,z,p,\n",
         "\ufeffa,b,y\n1.5,x y,p\n\ufeffa,b,y\r\n2,z,q\n\ufeff,z,p\n",
         '{"a": 1.5, "b": "x y", "y": "p"}\n\n{"y": "q", "b": "z", "a": "2"}\r\n{"b": "z", "y": "p"}',
     ],
-    ids=["spaces", "aligned", "R with tabs", "R", "only rows end with commas", "joined", "JSON Lines"],
+    ids=[
+        "spaces",
+        "aligned",
+        "R with tabs",
+        "R",
+        "two rows of names",
+        "only rows end with commas",
+        "joined",
+        "JSON Lines",
+    ],
 )
 def test_other_ways_to_write_a_table(write, text):
     assert read(write(text), kinds={"b": "category"}) == EXPECTED

@@ -4,6 +4,7 @@ import gzip
 import json
 import logging
 import math
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,21 @@ def test_a_bad_number_gets_its_place_and_cause(write, cell, cause):
     with pytest.raises(InputError, match=f"Row 30 .* the target .*{cause}"):
         read((np.eye(32), cells))
     assert read(path, skip_bad=1)[1][-1] == 1200.5
+
+
+def test_a_number_may_have_a_unit_or_be_a_duration(write):
+    seconds = np.random.default_rng(0).integers(3600, 30_000, 40).tolist()
+    times = [timedelta(seconds=each) for each in seconds]
+    for cells in ([f"{each} kg" for each in seconds], list(map(str, times)), times):
+        frame = pd.DataFrame({"x": 1, "y": cells})
+        for data in (
+            write(csv_of(cells), "rows.csv"),
+            write(frame.to_parquet()),
+            frame,
+            (np.eye(40), frame["y"]),
+        ):
+            schema, targets = read(data)
+            assert targets == read(data, Schema.from_json(schema.to_json()))[1] == seconds
 
 
 def test_live_rows_may_lack_their_target(write):

@@ -65,8 +65,13 @@ def test_merged_cells_show_their_value_but_titles_and_headers_stay_whole(book):
         ["south", 5, 6, None],
     ]
     path = book(rows=rows, merged=["A1:D1", "A2:A3", "B2:C2", "D2:D3", "A4:A5", "B5:C5", "D5:D6"])
-    columns = {"region": ["north", "north", "south"], "size w": [1, 3, 5], "size h": [2, 3, 6]}
+    columns = {"region": ["north", "north", "south"], "w": [1, 3, 5], "h": [2, 3, 6]}
     assert read(path) == (columns, ["a", "b", "b"])
+
+
+def test_a_name_that_comes_under_two_groups_gets_theirs(book):
+    rows = [["in", None, "out", None, "y"], ["w", "h", "w", "d"], [1, 2, 3, 4, "a"]]
+    assert list(read(book(rows=rows, merged=["A1:B1", "C1:D1"]))[0]) == ["in w", "h", "out w", "d"]
 
 
 @pytest.mark.parametrize("stored", [b"<v />", b"<v>0</v>", b"<v>7</v>"])

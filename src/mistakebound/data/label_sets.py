@@ -73,23 +73,22 @@ def labels_in(cell: Any, separator: str | None = None) -> list[Any] | None:
     >>> labels_in("b| a||b", "|"), labels_in("['a, b' 'c']"), labels_in({2, 1}), labels_in(""), labels_in([])
     (['b', 'a'], ['a, b', 'c'], [1, 2], None, [])
     """
-    items: Iterable[Any]
     if isinstance(cell, str):
         text = cell.strip()
         if not text or (is_gap(text) and separator != FASTTEXT_PREFIX):
             return None
-        items = _written_labels(text, separator)
-    elif isinstance(cell, COLLECTIONS):
-        items = as_tuple(cell)
-    elif is_missing(cell):
-        return None
-    else:
-        items = [cell]
-    labels: dict[Any, Any] = {}
-    for label in map(_as_label, items):
+        return _different(map(str.strip, _written_labels(text, separator)))
+    if isinstance(cell, COLLECTIONS):
+        return _different(map(_as_label, as_tuple(cell)))
+    return None if is_missing(cell) else _different([_as_label(cell)])
+
+
+def _different(labels: Iterable[Any]) -> list[Any]:
+    firsts: dict[Any, Any] = {}
+    for label in labels:
         if label != "":
-            labels.setdefault(loose_identity(label), label)
-    return list(labels.values())
+            firsts.setdefault(loose_identity(label), label)
+    return list(firsts.values())
 
 
 def as_tuple(items: Any) -> tuple[Any, ...]:

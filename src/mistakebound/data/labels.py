@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mistakebound.data.case import caseless
 from mistakebound.data.limits import FEW_VALUES, MAX_CLASSES
 from mistakebound.errors import InputError, listed, quoted, spelled
 
@@ -114,10 +115,15 @@ def _identity(text: str) -> Hashable:
 
 def loose_identity(label: Any, letters: bool = False) -> Hashable:
     """As `identity`, but `Yes` and `yes` agree, and so do true and 1. `A` and `a` do only with `letters`."""
-    key = identity(label)
+    return _loose_identity(str(label), letters)
+
+
+@lru_cache(maxsize=4 * MAX_CLASSES)
+def _loose_identity(text: str, letters: bool) -> Hashable:
+    key = _identity(text)
     if not isinstance(key, str) or (len(key) == 1 and not letters):
         return key
-    return _TRUTHS.get(key, key.replace("İ", "i").casefold())
+    return _TRUTHS.get(key, caseless(key))
 
 
 def is_among(label: Any, names: Sequence[Any]) -> bool:

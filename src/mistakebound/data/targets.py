@@ -11,7 +11,7 @@ from mistakebound.data.cells import Notation, spelled
 from mistakebound.data.label_sets import COLLECTIONS, LabelSets, as_tuple, labels_in
 from mistakebound.data.labels import Labels, is_missing, label_array
 from mistakebound.data.options import ReadOptions
-from mistakebound.data.task_choice import TargetSample, choose_task
+from mistakebound.data.task_choice import TargetSample, choose_task, target_form
 from mistakebound.errors import InputError, quoted
 
 Targets = Labels | np.ndarray | LabelSets  # An array holds float64.
@@ -83,10 +83,13 @@ def _marked_columns(marks: Any, columns: Any) -> np.ndarray:
 
 
 def _given_numbers(values: np.ndarray, live: bool, name: str) -> np.ndarray:
-    if values.dtype.kind in "biuf":
+    if values.dtype.kind == "m":
+        numbers = values / np.timedelta64(1, "s")
+    elif values.dtype.kind in "biuf":
         numbers = values.astype(np.float64)
     else:
-        numbers = np.fromiter(map(Notation(own_marks=True).number, values), np.float64, len(values))
+        notation = Notation(own_marks=True, form=target_form(values))
+        numbers = np.fromiter(map(notation.number, values), np.float64, len(values))
     if (bad := bad_numbers(numbers, live)).any():
         row = int(bad.argmax())
         raise InputError(f"Row {row} (from 0) of {name}: {fault_of_number(spelled(values[row]))}")

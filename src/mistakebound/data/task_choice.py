@@ -1,6 +1,7 @@
 """Which task a target calls for: classes, a number, or a set of labels for each row."""
 
 import logging
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -9,10 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.data.cells import Notation, is_gap, looks_like_number, proven_decimal
+from mistakebound.data.cells import (
+    Notation,
+    has_no_value,
+    is_gap,
+    is_word,
+    looks_like_number,
+    proven_decimal,
+    spelled,
+    split_unit,
+)
+from mistakebound.data.form import PLAIN, Form
 from mistakebound.data.label_sets import FASTTEXT_PREFIX, is_bracketed, labels_in
 from mistakebound.data.labels import Labels, is_missing
 from mistakebound.data.limits import FEW_VALUES, MAX_CLASSES
+from mistakebound.data.number_forms import number_form
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.quantities import are_quantities
 from mistakebound.data.reader import spread
@@ -21,7 +33,7 @@ from mistakebound.errors import InputError, listed, quoted
 logger = logging.getLogger(__name__)
 SEPARATORS = "|;,"
 _WORD_SEPARATORS = " /+"  # These are common within the name of one class.
-_CELLS_JUDGED = 2000
+_CELLS_JUDGED, _FORMS_JUDGED = 2000, 200
 _HOLDS = {"classify": "classes", "regress": "numbers", "multilabel": "sets of labels"}
 
 
@@ -58,6 +70,14 @@ def proven_separator(cells: Labels) -> str | None:
     return next((each for each in SEPARATORS if _are_sets(_split(texts, each), each)), None)
 
 
+def target_form(cells: np.ndarray) -> Form:
+    """Any unit that a target's numbers have, as in `71.9 kg` or `1:10:00`. A word is never a gap there."""
+    judged = [spelled(cell).strip() for cell in cells[:: max(len(cells) // _FORMS_JUDGED, 1)]]
+    filled = {text: 1 for text in judged if not has_no_value(text) and not is_word(text)}
+    form = number_form("", filled, is_named=True) if filled else None
+    return replace(form, has_words=False) if form else PLAIN
+
+
 def _filled(cells: Labels) -> dict[Any, int]:
     return {
         cell.strip() if isinstance(cell, str) else cell: count
@@ -67,7 +87,7 @@ def _filled(cells: Labels) -> dict[Any, int]:
 
 
 def _told(sample: TargetSample) -> tuple[str, str | None]:
-    if sample.cells.names.dtype.kind in "biuf":
+    if sample.cells.names.dtype.kind in "biufm":
         return ("regress" if _holds_quantities(sample) else "classify"), None
     cells = _filled(sample.cells)
     if lists := [cell for cell in cells if isinstance(cell, tuple)]:
@@ -118,16 +138,23 @@ def _numbers(sample: TargetSample) -> tuple[np.ndarray, np.ndarray]:
     """The finite numbers, and the rows of each. There are none if most rows hold words, or codes like 007."""
     names = sample.cells.names
     counts = np.bincount(sample.cells.codes, minlength=len(names))
-    if names.dtype.kind not in "biuf":
+    if names.dtype.kind == "m":
+        names = names / np.timedelta64(1, "s")
+    elif names.dtype.kind not in "biuf":
         filled = _filled(sample.cells)
-        texts, counts = list(map(str, filled)), np.array(list(filled.values()), int)
-        judged = spread(texts, _CELLS_JUDGED)
-        if 2 * sum(map(looks_like_number, judged)) <= len(judged) or any(map(_is_padded, judged)):
+        texts, counts = (
+            [cell if type(cell) is str else spelled(cell) for cell in filled],
+            np.array(list(filled.values()), int),
+        )
+        judged = spread(texts, _FORMS_JUDGED)
+        mark = sample.decimal or proven_decimal(split_unit(text)[0] for text in judged) or "."
+        notation = Notation(mark, form=target_form(sample.cells.names))
+        readable = sum(math.isfinite(notation.number(text)) or looks_like_number(text) for text in judged)
+        if 2 * readable <= len(judged) or 20 * sum(map(_is_padded, judged)) > len(judged):
             return np.empty(0), np.empty(0)
         try:
             names = np.array(texts, float)
         except ValueError:
-            notation = Notation(sample.decimal or proven_decimal(judged) or ".")
             names = np.array(list(map(notation.number, texts)))
     is_used = np.isfinite(names) & (counts > 0)
     return names[is_used].astype(float), counts[is_used]
@@ -207,7 +234,8 @@ def _separator_of_sets(name: str, texts: Mapping[str, int]) -> str | None:
             example = next(text for text in texts if separator in text)
             raise InputError(
                 f"{name} has cells such as {quoted(example)}, which may be several labels or one class.\n"
-                f"Give --label-separator {separator!r} for several labels, or --task classify for one class."
+                f"Give --label-separator {separator!r} for several labels, or --task classify for one class. "
+                "If that column is not the target, name the right one with --target."
             )
         if separator in SEPARATORS and lists:
             logger.info(

@@ -102,8 +102,11 @@ def _fill_merged(rows: Rows, ranges: list[tuple[tuple[int, int], tuple[int, int]
     if first is not None and any(top == first and left < right for (top, left), (_, right) in ranges):
         groups, names = rows[first : first + 2]
         if all(isinstance(cell, str) for cell in [*groups, *names]):
-            pairs = zip(groups, names, strict=True)
-            rows[first : first + 2] = [], [" ".join(filter(None, dict.fromkeys(pair))) for pair in pairs]
+            rows[first] = []
+            rows[first + 1] = [
+                name if name and names.count(name) == 1 else f"{group} {name}".strip()
+                for group, name in zip(groups, names, strict=True)
+            ]
 
 
 def _refuse_unworked_formulas(path: Path, name: str, sheet: str, height: int) -> None:

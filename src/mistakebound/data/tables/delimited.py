@@ -367,9 +367,28 @@ def _header_index(
     full = [i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > len(row)]
     uncommented = [i for i in full if not rows[i][0].startswith("# ")]
     for index in dict.fromkeys([*uncommented[:1], *full[:1], 0]):
+        if _names_groups(index, rows, more, options, schema):
+            return index + 1
         if _has_names(rows[index], options, schema) or _is_header(rows[index], more()[index + 1 :], schema):
             return index
     return 0 if options.header else None
+
+
+def _names_groups(
+    index: int, rows: Rows, more: Callable[[], Rows], options: ReadOptions, schema: Schema | None
+) -> bool:
+    """Whether a row only groups the columns, with gaps where cells were merged, and the next names them."""
+    groups, names = [*rows[index : index + 2], []][:2]
+    if (
+        all(groups[1:])
+        or not all(map(_is_word, names[1:]))
+        or sum(map(bool, names)) <= sum(map(bool, groups))
+    ):
+        return False
+    if schema and schema.header:
+        return _has_names(names, options, schema) and not _has_names(groups, options, schema)
+    below = more()[index + 2 :]
+    return any(map(_mostly_numbers, zip(*below, strict=True))) and _is_header(names, below, schema)
 
 
 def _completed_header(

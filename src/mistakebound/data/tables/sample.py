@@ -139,7 +139,12 @@ def with_kinds(schema: Schema, sampled: Sequence[tuple[Sample, Layout]]) -> Sche
         kinds |= own
     check_width(sampled[0][0].table.name, len(kinds))
     forms = {name: form for name, (_, form) in guesses.items() if form != PLAIN and name not in ids}
-    return replace(schema, kinds=kinds, forms=forms, left_out=schema.left_out | dict.fromkeys(ids, "an ID"))
+    return replace(
+        schema,
+        kinds=kinds,
+        forms=schema.forms | forms,
+        left_out=schema.left_out | dict.fromkeys(ids, "an ID"),
+    )
 
 
 class _Columns:

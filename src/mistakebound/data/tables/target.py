@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mistakebound.data.cells import Notation, as_label, spelled
+from mistakebound.data.form import PLAIN
 from mistakebound.data.label_sets import FASTTEXT_PREFIX, LabelSets, labels_in
 from mistakebound.data.labels import Labels, as_written
 from mistakebound.data.limits import BLOCK_BYTES
@@ -22,7 +23,7 @@ from mistakebound.data.targets import (
     fault_of_number,
     label_sets,
 )
-from mistakebound.data.task_choice import TargetSample, choose_task, proven_separator
+from mistakebound.data.task_choice import TargetSample, choose_task, proven_separator, target_form
 from mistakebound.errors import quoted
 
 
@@ -38,9 +39,11 @@ def with_task(schema: Schema, sampled: Sequence[SampledTarget], request: Request
     sampled = [each for each in sampled if each.column is not None]
     if schema.literal_labels and not options.label_separator:
         options = replace(options, task=options.task or "classify")
-    if not sampled or options.task in ("classify", "regress") or options.label_separator:
+    if not sampled or options.task == "classify" or options.label_separator:
         task = "multilabel" if options.label_separator else options.task or "classify"
         return replace(schema, task=task, label_separator=options.label_separator)
+    if request.schema and schema.task == "regress":
+        return schema
     cells = Labels.joined([_cells(each.sample(), each.column or 0) for each in sampled])
     if request.schema:
         return replace(schema, label_separator=proven_separator(cells))
@@ -57,6 +60,8 @@ def with_task(schema: Schema, sampled: Sequence[SampledTarget], request: Request
         decimal=options.decimal or ("," if first.table.separator == ";" and _has_commas(cells) else None),
     )
     task, separator = choose_task(target, options)
+    if task == "regress" and stored != "number" and (form := target_form(cells.names)) != PLAIN:
+        schema = replace(schema, forms=schema.forms | {str(schema.target): form})
     return replace(schema, task=task, label_separator=separator)
 
 
@@ -116,7 +121,8 @@ class TargetReader:
         if self.schema.task == "regress":
             numbers = np.full(batch.count, np.nan)
             if self.column is not None:
-                numbers = batch.numbers([self.column], self.notation)[:, 0]
+                notation = replace(self.notation, form=self.schema.form(str(self.schema.target)))
+                numbers = batch.numbers([self.column], notation)[:, 0]
             return ReadTargets(numbers, bad_numbers(numbers, self.live), fault_of_number)
         if self.column is None:
             cells = Labels(np.array([""], object), np.zeros(batch.count, np.intp))
