@@ -158,6 +158,15 @@ def test_another_unit_than_that_of_training_is_refused(unit, other):
 
 def test_a_unit_does_not_hide_the_decimal_mark(write):
     assert values(write("c;y\n71,9 kg;a\n1.200,5 kg;b\n")) == [71.9, 1200.5]
+    text = "c;price;y\n1.5 L;2,5;a\n1.250 L;1.200;b\n"
+    assert (values(write(text)), values(write(text), column="price")) == ([1.5, 1.25], [2.5, 1200])
+
+
+def test_a_spreadsheets_count_of_days_is_a_date_under_that_name(write):
+    frame = pd.DataFrame(beside_others([45304, 45304.5], "order date"))
+    for data in (frame, write(frame.to_csv(index=False))):
+        assert values(data, column="order date") == [unix(2024, 1, 13), unix(2024, 1, 13, 12)]
+    assert values(beside_others([45304, 45304.5])) == [45304, 45304.5]
 
 
 def test_years_of_two_digits_are_not_in_the_future_and_are_settled_by_training(monkeypatch):
@@ -282,6 +291,11 @@ def test_a_counter_of_a_sorted_file_does_not_spoil_a_named_learner(write):
     assert model.predict({"n": [N + 1, N + 2], "x": [-2, 2]}).tolist() == ["no", "yes"]
 
 
+def test_a_counter_with_thousands_marked_is_an_id(write):
+    text = as_csv(**beside_others([f"{n:,}" for n in range(990, 1040)]))
+    assert open_source(write(text)).schema.left_out == {"c": "an ID"}
+
+
 def test_a_saved_index_of_pandas_is_left_out(write):
     schema = open_source(write("Unnamed: 0,x,y\n0,1,a\n1,2,b\n0,3,a\n")).schema
     assert schema.roles(schema.kinds)["Unnamed: 0"] == "not used: row numbers"
@@ -343,6 +357,8 @@ def test_lists_of_numbers_are_that_many_numbers_in_every_form(write):
         source = open_source(data)
         assert list(source.schema.kinds) == ["e[0]", "e[1]", "e[2]", "x"]
         np.testing.assert_array_equal(source.read_all().rows.numbers[:, :3], expected)
+    full = open_source(write(frame[:-1].to_parquet())).read_all().rows
+    np.testing.assert_array_equal(full.numbers[:, :3], VECTORS[:-1])
     assert source.schema.roles(source.schema.kinds)["e"] == "vector of 3 numbers"
     assert list(open_source(frame, ReadOptions(drop="e")).schema.kinds) == ["x"]
 
@@ -395,7 +411,7 @@ def test_dicts_in_a_frames_cells_are_flattened():
         (["01/02/2024"], None),
         (["01/02/2024", "25/02/2024"], Guess("date", Form(day_first=True))),
         (["unknown", 378.98], Guess("number")),
-        (["71.9 kg"], Guess("number", Form(unit="kg"))),
+        (["71.9 kg"], Guess("number", Form(unit="kg", decimal="."))),
         ([timedelta(hours=10)], Guess("number", Form(unit="s"))),
         (["02134"], Guess("category", Form(keeps_na=True, digits=5))),
         (["New York"], Guess("category", Form(keeps_na=True))),

@@ -197,6 +197,8 @@ class Notation:
             return seconds / self.unit_seconds
         if unit not in ("", form.unit):
             return BAD
+        if form.decimal:
+            return _plain_number(number, proven_decimal([number]) or form.decimal)
         return _plain_number(number, (self.own_marks and proven_decimal([number])) or self.decimal)
 
     def date(self, cell: Any) -> float:
@@ -216,6 +218,8 @@ class Notation:
             return seconds
         if (time := times.unix_time(text)) is not None:
             return time
+        if form.counts_days and 0 < (days := _plain_number(text, proven_decimal([text]))) < 100_000:
+            return round((days - times.SHEET_DAYS_TO_1970) * times.DAY, 3)
         if form.is_time_of_day:
             for read in (times.time_of_day, times.duration):  # `24:00` is only the second.
                 if (time := read(text)) is not None:

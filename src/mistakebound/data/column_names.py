@@ -6,6 +6,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 # Each is matched against the name's words, in lower case and joined by spaces.
 _HINTS = {
     "id": r"\b(id|uuid|guid|key|index|no|nr)$|^id\b|^(user|customer|order|row|session)id$",
+    "date": r"\bdate\b(?<!to date)",
     "time": r"(date|time|timestamp)\b|\b(ts|epoch|day|when|created|updated|modified)\b| (at|on)$",
     "birth": r"birth|\b(dob|born)\b",
     "future": r"expir|maturity|deadline|\b(due|until)\b",

@@ -98,6 +98,8 @@ def _last_year(name: str, years: set[int]) -> int:
 
 def _in_digits(name: str, cells: list[str], is_named: bool) -> Form | None:
     """Days such as 20240825, and Unix time. Without a telling name, it takes more to show either."""
+    if (is_named or suggests(name, "date")) and _are_sheet_days(cells):
+        return Form(counts_days=True)
     if max(map(len, cells)) < len("20240825"):
         return None
     is_likely = is_named or suggests(name, "time") or suggests(name, "birth")
@@ -114,6 +116,13 @@ def _in_digits(name: str, cells: list[str], is_named: bool) -> Form | None:
         if _are_unix_times(numbers / ticks, ticks, is_likely):
             return Form(ticks=ticks)
     return None
+
+
+def _are_sheet_days(cells: list[str]) -> bool:
+    """As a date is saved from a cell that has lost its format."""
+    days = np.array([Notation(own_marks=True).number(cell) for cell in cells])
+    years = 1970 + (days - times.SHEET_DAYS_TO_1970) * times.DAY / _YEAR
+    return bool(years.min() >= 1960 and years.max() <= 2060)
 
 
 def _are_unix_times(seconds: np.ndarray, ticks: int, is_likely: bool) -> bool:

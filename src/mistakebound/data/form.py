@@ -13,12 +13,14 @@ class Form:
     # Numbers and dates
     has_words: bool = False  # Whether any word is a gap, and a bound such as `<5` is its number.
     unit: str = ""  # Such as "kg" or "$". With a unit of time, any duration is converted to it.
+    decimal: str | None = None  # Of numbers with a unit, which were typed as text in their own way.
     minutes_first: bool = False  # Whether `12:30` is minutes and seconds, not hours and minutes.
     length: int = 0  # Of a vector, whose numbers are the features NAME[0], NAME[1] and so on.
 
     # Dates
     is_time_of_day: bool = False  # It is held as that time on the first day of 1970.
     ticks: int = 0  # Of Unix time, in a second.
+    counts_days: bool = False  # Whether a number is a day as spreadsheets count them.
     last_year: int = 2068  # The latest that two digits stand for.
     day_first: bool | None = None  # Where the table as a whole does not settle it.
 
@@ -34,6 +36,8 @@ class Form:
             return "list of categories"
         if self.is_time_of_day:
             return "time of day"
+        if self.counts_days:
+            return "date in a spreadsheet's days"
         if self.ticks:
             return f"date in Unix {_UNIX_UNITS[self.ticks]}"
         described = f"{kind} in {self.unit}" if self.unit else kind

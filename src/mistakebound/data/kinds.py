@@ -55,9 +55,9 @@ def guess_so_far(name: str, values: Iterable[Any], kind: str = "") -> Guess | No
     return None if not kind and found.kind == "date" and is_in_doubt(cells, found.form) else found
 
 
-def shapes_suffice(shapes: Counts) -> bool:
+def shapes_suffice(name: str, shapes: Counts) -> bool:
     """Whether `guess` needs no more than the cells' shapes, in which all digits but 0 are alike."""
-    return all(
+    return not suggests(name, "date") and all(
         has_no_value(cell) or (looks_like_number(cell) and not _LONG_NUMBER.match(cell)) for cell in shapes
     )
 

@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from mistakebound.data.cells import CURRENCIES, is_word, looks_like_number, split_unit, without_bound
+from mistakebound.data.cells import (
+    CURRENCIES,
+    is_word,
+    looks_like_number,
+    proven_decimal,
+    split_unit,
+    without_bound,
+)
 from mistakebound.data.form import Form
 from mistakebound.data.times import duration
 from mistakebound.errors import InputError, listed, quoted
@@ -62,6 +69,14 @@ class _Survey:
 
 def number_form(name: str, filled: Mapping[str, int], is_named: bool) -> Form | None:
     """None for a column of other things, unless the user `is_named` it as one of numbers."""
+    form = _surveyed(name, filled, is_named)
+    if form is None or not form.unit or form.unit in CURRENCIES:
+        return form
+    numbers = (number for number, unit in map(split_unit, filled) if unit == form.unit)
+    return replace(form, decimal=proven_decimal(numbers))
+
+
+def _surveyed(name: str, filled: Mapping[str, int], is_named: bool) -> Form | None:
     survey, total = _Survey.of(filled), sum(filled.values())
     has_words = has_recurring_words(survey.words, total) or survey.bounds >= _RECURRING
     if (form := _durations(survey)) and (is_named or are_few(survey.words, total)):

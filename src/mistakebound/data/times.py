@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 DAY = 86_400
+SHEET_DAYS_TO_1970 = 25_569
 LATEST_UNIX_TIME = 1e11  # In the year 5138. A larger number is in a finer unit than seconds.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

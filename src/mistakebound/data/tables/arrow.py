@@ -107,9 +107,24 @@ def arrow_column(array: Any) -> Column:
         text = padded(array.buffers()[2][bounds[0] : bounds[-1]] if len(array) else b"")
         cells = Written.between(text, bounds[:-1] - bounds[:1], bounds[1:] - bounds[:1]).packed()
         return Column(cells, codes, "number" if types.is_decimal(kind) else None)
-    return Column(
-        np.fromiter(array.to_pylist(), object, len(array)), kind="list" if types.is_nested(kind) else None
-    )
+    cells = _vectors(array) or array.to_pylist()
+    return Column(np.fromiter(cells, object, len(array)), kind="list" if types.is_nested(kind) else None)
+
+
+def _vectors(array: Any) -> list[list[float]] | None:
+    """Lists of floats that have one length, which NumPy makes several times as fast as pyarrow does."""
+    kind = array.type
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    if not (is_list and len(array) and types.is_floating(kind.value_type)) or array.null_count:
+        return None
+    numbers = array.flatten()
+    if not types.is_fixed_size_list(kind):
+        bounds = _buffer(array, "i4" if types.is_list(kind) else "i8", extra=1)
+        if np.ptp(np.diff(bounds)):
+            return None
+    if numbers.null_count or not len(numbers):
+        return None
+    return _buffer(numbers, f"f{kind.value_type.byte_width}").reshape(len(array), -1).tolist()
 
 
 def _coded(codes: np.ndarray, values: Any) -> np.ndarray:

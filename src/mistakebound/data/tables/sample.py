@@ -20,6 +20,7 @@ from mistakebound.data.cells import (
     split_unit,
     without_bound,
 )
+from mistakebound.data.column_names import suggests
 from mistakebound.data.date_forms import proven_order
 from mistakebound.data.form import PLAIN, Form, Guess
 from mistakebound.data.identifiers import categories_are_ids, numbers_are_ids
@@ -36,7 +37,7 @@ from mistakebound.errors import InputError, quoted
 _VALUES_JUDGED = 200  # Of a typed column, where each must be spelled out.
 _ITEMS_JUDGED = 30_000  # Of a column's lists.
 _LEAST_TIME = 1e7  # A smaller number is no day such as 20240825, and no Unix time.
-_WHOLE = re.compile(r"-?\d+(\.0+)?")
+_WHOLE = re.compile(r"-?\d+(\.0+)?|\d{1,3}(,\d{3})+")
 _OBJECTS = (*LIST_TYPES, timedelta, np.timedelta64)  # Their text would lose what they are.
 
 
@@ -100,9 +101,11 @@ class Sample:
         )
         if not decimal:
             target = layout.target if schema.task == "regress" else None
+            typed = {layout.features[name] for name in schema.inputs if schema.form(name).decimal}
+            columns = [layout.weight, target, *(index for index in numbers if index not in typed)]
             shapes = [
                 {split_unit(without_bound(cell))[0] if schema.forms else cell for cell in cells}
-                for cells in self.counts([layout.weight, target, *numbers], shapes=True)
+                for cells in self.counts(columns, shapes=True)
             ]
             decimal = proven_decimal(set(chain(*shapes))) or (
                 schema.decimal if separator == schema.separator else None
@@ -160,7 +163,7 @@ class _Columns:
         guesses = {
             name: guess(name, shapes, named[name])
             for name, shapes in self._shapes.items()
-            if named[name] in ("", "number") and shapes_suffice(shapes)
+            if named[name] in ("", "number") and shapes_suffice(name, shapes)
         }
         self._plain = {name: found for name, found in guesses.items() if found.kind == "number"}
         self._cells = self._counts([name for name in self._shapes if name not in self._plain], shapes=False)
@@ -185,7 +188,7 @@ class _Columns:
     def _numbers(self, name: str) -> list[np.ndarray]:
         """Of each file."""
         batches = ((sample.batch(), layout.features[name]) for sample, layout in self._sampled)
-        return [batch.numbers([index], Notation())[:, 0] for batch, index in batches]
+        return [batch.numbers([index], Notation("."))[:, 0] for batch, index in batches]
 
     def guess(self, name: str) -> Guess:
         named, stored = self._named[name], self._stored[name]
@@ -224,8 +227,9 @@ class _Columns:
             return Guess(named or "number", Form(unit="s"))
         numbers = np.concatenate(self._numbers(name))
         numbers = numbers[np.isfinite(numbers)]
-        if named == "number" or np.abs(numbers).max(initial=0) < _LEAST_TIME:
-            return Guess(named or "number")
+        may_be_dates = named or suggests(name, "date") or np.abs(numbers).max(initial=0) >= _LEAST_TIME
+        if named == "number" or not may_be_dates:
+            return Guess("number")
         return guess(name, tally(spread(np.unique(numbers).tolist(), _VALUES_JUDGED)), named)
 
     def is_id(self, name: str, found: Guess) -> bool:
