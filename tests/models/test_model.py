@@ -107,12 +107,11 @@ def test_a_bare_estimator_finds_where_a_file_counts_from(rows, label, tmp_path, 
     assert not caplog.text
 
 
-def test_a_bare_estimator_says_when_it_must_guess_where_a_file_counts_from(tmp_path, caplog):
+def test_a_bare_estimator_does_not_guess_where_a_file_counts_from(tmp_path):
     (tmp_path / "rows").write_text("1 2:1\n")
-    assert Model._of(Perceptron().fit(np.eye(4), range(4))._parts().as_predictor()).predict(
-        tmp_path / "rows"
-    ) == [1]
-    assert "taken to count from 1" in caplog.text
+    model = Model._of(Perceptron().fit(np.eye(4), range(4))._parts().as_predictor())
+    with pytest.raises(ValueError, match="--first-index 1"):
+        model.predict(tmp_path / "rows")
 
 
 def test_a_respelled_category_draws_one_warning(caplog):

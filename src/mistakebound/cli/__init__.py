@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` is quick.
 
 import atexit
 import ctypes
+import errno
 import gc
 import os
 import sys
@@ -69,5 +70,13 @@ def main(arguments: list[str] | None = None) -> None:
         show_error(str(error))
         sys.exit(1)
     except OSError as error:
-        show_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        is_output = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # Our own files are named.
+        place = error.filename or ("Standard output" if is_output else None)
+        show_error(f"{place}: {error.strerror}" if place else str(error))
+        sys.exit(1)
+    except MemoryError as error:
+        show_error(
+            f"There is not enough memory. {error}\n"
+            "If the features are very many, as with large LIBSVM indices, give --hash-bits 22."
+        )
         sys.exit(1)

@@ -7,8 +7,8 @@ from typer.core import TyperCommand
 
 # Any other flag is among a command's first "Options".
 SECTIONS = {
-    "Reading the input": "--target --id --drop --kind --weight --positive --labels --format --header "
-    "--skip-bad --encoding --decimal --day-first",
+    "Reading the input": "--target --task --label-separator --id --drop --kind --weight --positive --labels "
+    "--format --sheet --header --skip-bad --encoding --decimal --day-first --first-index",
     "Features": "--scale --tiles --tile-columns --weighted-words --char-ngrams --hash-bits",
     "Learning": "--learner --learners --param --grid --epochs --seed --no-shuffle --no-intercept "
     "--init-scale",

@@ -23,7 +23,7 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is st
 
 
 @app.command()
-@flags(ReadOptions, "id", *ANY_FILE)
+@flags(ReadOptions, "id", "first_index", *ANY_FILE)
 @flags(PredictOptions)
 def predict(model: ModelFile, files: Files, **asked: Any) -> None:
     """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
@@ -45,7 +45,7 @@ def predict(model: ModelFile, files: Files, **asked: Any) -> None:
 
 
 @app.command()
-@flags(ReadOptions, "target", "labels", "id", *ANY_FILE)
+@flags(ReadOptions, "target", "label_separator", "labels", "id", "first_index", *ANY_FILE)
 def evaluate(
     model: ModelFile,
     files: Files,

@@ -15,7 +15,7 @@ from mistakebound.tasks.options import MAX_SEED
 
 Command = Callable[..., None]
 
-ANY_FILE = ("format", "header", "drop", "skip_bad", "encoding", "decimal", "day_first")
+ANY_FILE = ("format", "header", "drop", "skip_bad", "encoding", "sheet", "decimal", "day_first")
 Learners = Annotated[str | None, Option("--learners", metavar="A,B", help="The learners to run, by name.")]
 Epochs = Annotated[int, Option("--epochs", metavar="N", min=1, help="Passes over the training rows.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=MAX_SEED, help="Seeds every random choice.")]

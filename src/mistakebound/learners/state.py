@@ -112,7 +112,7 @@ def check_size(n_classes: int, n_features: int) -> None:
     if n_scores(n_classes) * n_features > MAX_WEIGHTS:
         raise InputError(
             f"{n_features:,} features and {n_classes:,} classes need more than the limit of "
-            f"{MAX_WEIGHTS:,} weights. Hash the features into fewer columns."
+            f"{MAX_WEIGHTS:,} weights. Hash the features into fewer columns, as with --hash-bits 22."
         )
 
 

@@ -16,9 +16,10 @@ from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.learners.learner import Learner
+from mistakebound.learners.listed import suits_lists
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.recipes import parameters_of
-from mistakebound.learners.state import n_scores
+from mistakebound.learners.state import check_size, n_scores
 from mistakebound.options import check_threshold
 from mistakebound.tasks.classify import metrics
 from mistakebound.tasks.classify.calibration import (
@@ -105,6 +106,8 @@ class Classification(Task):
                 f"Every row of {source} has the label {listed(classes.names)}. Training needs two."
             )
         self.check_settings(settings)
+        if sparse.issparse(sample.rows) and not suits_lists(len(classes), sample.rows.shape[1]):
+            check_size(len(classes), sample.rows.shape[1])  # Scaling would run out of memory first.
         if sample.weights is not None and is_whole:
             self._check_weighted_rows(np.bincount(codes, sample.weights), settings, source)
         counts = np.bincount(codes)
