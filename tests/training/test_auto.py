@@ -181,13 +181,6 @@ def test_a_large_file_is_sampled_to_choose_and_streamed_to_learn(small_memory):
     assert evaluate(model, rings(500, seed=1))["accuracy"] > 0.9
 
 
-def test_a_pipe_gets_one_epoch(process):
-    child = process("train - --auto --model m")
-    child.communicate(rings(1500).to_csv(index=False))
-    assert load("m")._parts().learner.total.examples == 1500
-    assert evaluate("m", rings(500, seed=1))["accuracy"] > 0.85
-
-
 @pytest.mark.parametrize("again", [{}, {"auto": True}])
 def test_a_stopped_run_resumes_with_its_choice(again):
     def stop(stage, *_):

@@ -27,7 +27,10 @@ def test_a_sorted_file_is_as_accurate_as_a_shuffled_one(ok, write_blobs, monkeyp
 
     def accuracy(by_label, options=""):
         said = ok(
-            "train", write_blobs("d" + suffix, 20_000, 8, by_label=by_label), "--model m --epochs 1", options
+            "train --no-auto",
+            write_blobs("d" + suffix, 20_000, 8, by_label=by_label),
+            "--model m --epochs 1",
+            options,
         )
         assert "Streaming" in said.err
         assert ("look sorted" in said.err) == bool(options)
@@ -38,7 +41,7 @@ def test_a_sorted_file_is_as_accurate_as_a_shuffled_one(ok, write_blobs, monkeyp
     assert accuracy(True, "--no-shuffle") < shuffled - 0.1
 
 
-def test_only_sorted_input_that_cannot_seek_is_warned_of(ok, write_blobs):
+def test_only_sorted_input_that_cannot_seek_goes_through_a_temporary_file(ok, write_blobs):
     for by_label in (False, True):
         data = compressed(write_blobs("d", 3000, by_label=by_label))
         assert ok("train --no-auto", data, "--model m --epochs 2").err.count("look sorted") == by_label
@@ -75,7 +78,7 @@ def test_features_labels_and_index_0_may_come_late(ok):
     Path("d").write_text(
         "+1 1:1\n" * 8000 + "-1 2:1\n" * 8000 + "# a gap\n" * 9000 + "7 0:500 9:800\n" * 4000
     )
-    said = ok("train --no-auto", compressed(Path("d")), "--model m --epochs 3").err
+    said = ok("train --no-auto", compressed(Path("d")), "--no-shuffle --model m --epochs 3").err
     assert [line[-5:] for line in said.splitlines() if "New label" in line] == ["'-1'.", " '7'."]
     Path("test").write_text("0 1:1\n0 2:1\n0 9:800 50:1\n")
     assert ok("predict m test").out == "+1\n-1\n7\n"
@@ -103,7 +106,10 @@ def test_bad_rows_stop_a_stream_unless_allowed(ok, refused, write_blobs):
 
 def test_standard_input_gives_one_epoch_and_no_resume(process, refused, write_blobs):
     data = write_blobs("d", 500, by_label=True)
-    once, twice = process("train --no-auto - --model m --calibrate"), process("train - --model m2 --epochs 2")
+    once, twice = (
+        process("train --no-auto - --model m --calibrate"),
+        process("train --no-auto - --model m2 --epochs 2"),
+    )
     said = once.communicate(data.read_text())[1]
     assert "Epoch 1/1" in said
     assert "look sorted" in said
@@ -131,5 +137,6 @@ def test_a_model_that_keeps_growing_is_copied_only_now_and_then(monkeypatch):
 def test_a_late_label_is_said_to_miss_the_balancing(ok):
     Path("d").write_text("1 1:1\n" * 16_000 + "2 2:1\n")
     assert (
-        "count once" in ok("train --no-auto", compressed(Path("d")), "--model m --class-weight balanced").err
+        "count once"
+        in ok("train --no-auto", compressed(Path("d")), "--model m --class-weight balanced --no-shuffle").err
     )

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from mistakebound.auto.columns import recast
 from mistakebound.auto.search import Search
 from mistakebound.auto.trials import FEWEST_ROWS, Candidate, Named, Outcome, Trials
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
+from mistakebound.data.spool import Spool
 from mistakebound.models.record import Choice
 from mistakebound.options import as_flags
 from mistakebound.progress import Progress
@@ -20,6 +22,7 @@ from mistakebound.tasks.registry import TASKS
 from mistakebound.tasks.task import Task
 from mistakebound.training import advice
 from mistakebound.training.checkpoints import Checkpoints
+from mistakebound.training.feed import spooled, spooled_if_sorted
 from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool
 from mistakebound.training.run import Run
@@ -36,7 +39,7 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
     fixed = {name: value for name, value in chosen.items() if name not in ("calibrate", "threshold")}
     if options.model is not None:
         Checkpoints(options.model, 0)  # Refuses now a path that could not be saved to.
-    source = open_source(data, ReadOptions(**reading), auto=True)
+    source = _opened(data, reading, asked, options)
     if not source.repeatable:
         fixed.setdefault("epochs", 1)
     sample = source.sample()
@@ -52,14 +55,32 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
     choice = _choice(best, search, trials, fixed, asked)
     shows_skill = task.shows_skill(trials.truth, best.scores)
     if best.candidate.kinds or best.candidate.drop:
-        with _without_repeated_warnings():
-            source = open_source(data, ReadOptions(**choice.added_to(reading)), auto=True)
+        source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
     run.record = replace(run.record, choice=choice)
     if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.feed):
         advice.doubt_the_target(source.schema.target)
     return run
+
+
+def _opened(data: Any, reading: Named, asked: Settings, options: RunOptions) -> Source:
+    source = open_source(data, ReadOptions(**reading))
+    if not source.repeatable and source.sample_is_whole:  # A short pipe can be learnt as a file is.
+        return spooled(source)
+    return spooled_if_sorted(source) if asked.shuffle and options.cluster is None else source
+
+
+def _read_otherwise(source: Source, data: Any, reading: Named, best: Candidate) -> Source:
+    if isinstance(source, Spool) and not source.paths:
+        kinds = {
+            name: kind for name, kind in (source.schema.kinds | best.kinds).items() if name not in best.drop
+        }
+        return source.converted(
+            replace(source.schema, kinds=kinds), lambda rows: recast(rows, best.kinds, best.drop)
+        )
+    with _without_repeated_warnings():
+        return open_source(data, ReadOptions(**reading | {"task": source.schema.task}))
 
 
 def _is_too_small(task: Task, source: Source) -> bool:

@@ -139,6 +139,11 @@ class LinearState(State):
         self.tables["weights"][:] = self._mean(self.tables)
         self.restart_average()
 
+    def start_average(self, examples: int) -> None:
+        """As if the current weights had stood for so many examples."""
+        self.averaged = examples
+        self._replace(self.tables | {"lag": np.zeros(self.tables["weights"].shape)})
+
     def mean_entries(self, params: Parameters) -> Entries:
         """The weights that predict, with the first values of any tables that these parameters keep."""
         used = self.entries()

@@ -68,6 +68,7 @@ class Record:
     fingerprint: str | None = None  # of the input; a pipe has none
     dev_fingerprint: str | None = None
     inherited: bool = False  # whether the run began with another model
+    is_spooled: bool = False  # whether it read the input through a temporary file
     finished: bool = True
     shards: int | None = None  # of a run on a cluster
     choice: Choice | None = None

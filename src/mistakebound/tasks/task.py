@@ -143,6 +143,9 @@ class Task(ABC):
     def begin_training(self, learner: Learner, targets: Targets, weights: np.ndarray | None) -> None:  # noqa: B027
         """Tell a new learner what it must know of the training rows as a whole."""
 
+    def begin_further_training(self, learner: Learner, labels: Any) -> None:  # noqa: B027
+        """Keep a trained learner from forgetting what these new rows are silent on."""
+
     # Growing
 
     def extended(self, labels: Any) -> Self:

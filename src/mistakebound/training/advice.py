@@ -3,9 +3,6 @@
 import logging
 from collections import defaultdict
 
-import numpy as np
-
-from mistakebound.data.labels import Labels
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import listed, quoted
 from mistakebound.learners.parameters import Parameters, kind_of
@@ -14,7 +11,6 @@ from mistakebound.training.feed import Feed
 
 log = logging.getLogger(__name__)
 MOST_LINES = 40
-ENOUGH_CHANGES = 20
 JUDGED_ROWS = 5_000
 LABEL_NAMES = ("label", "target", "class", "y", "outcome")
 
@@ -62,11 +58,5 @@ def shows_skill_on_its_rows(model: Predictor, feed: Feed) -> bool:
 
 def doubt_the_target(target: str | None) -> None:
     log.warning(
-        "The other columns tell nothing of %s. Is it the label? Name another with --target.", quoted(target)
+        "Is %s the label? The other columns tell nothing of it. Name another with --target.", quoted(target)
     )
-
-
-def looks_sorted(groups: Labels) -> bool:
-    """Whether the target changes from row to row far less often than it would by chance."""
-    by_chance = len(groups) - sum(count**2 for count in groups.counts().values()) / max(len(groups), 1)
-    return by_chance >= ENOUGH_CHANGES and np.count_nonzero(np.diff(groups.codes)) < by_chance / 10

@@ -8,10 +8,11 @@ import numpy as np
 from mistakebound.data.table import Table, names_in
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.models.predictor import Predictor
+from mistakebound.training.copies import first_rows, groups_of_copies
 
 MOST_ROWS, FEWEST_ROWS = 500, 20  # on which a column is shuffled
 MOST_WORK = 2e7  # entries of features, over all the columns
-TELLTALE_ROWS, TELLTALE_COLUMNS = 20_000, 10
+TELLTALE_ROWS, TELLTALE_COLUMNS = 5_000, 10
 ENOUGH_CHANGES = 20  # of the target from row to row, that chance would give
 TELLTALE_SHARE = 0.03  # of those, once the rows are sorted by a telltale
 
@@ -63,22 +64,20 @@ def telltales(rows: Any, strata: np.ndarray, ranked: list[str]) -> list[str]:
     if not isinstance(rows, Table):
         return []
     order = shuffled(np.arange(len(rows)), 0, 0)[:TELLTALE_ROWS]
-    cells = np.hstack([rows.numbers[order].view(np.uint64), rows.categories[order]])
-    names = names_in(rows.kinds, "number") + names_in(rows.kinds, "category")
-    if not names:
-        return []
     # Copies of a row would lie side by side in any column's order.
-    keys = cells @ (2 * np.arange(1, len(names) + 1, dtype=np.uint64) ** 5 + 1)
-    distinct = np.sort(np.unique(keys + strata[order].astype(np.uint64), return_index=True)[1])
-    found = []
-    for name in (name for name in ranked[:TELLTALE_COLUMNS] if name in names):
-        column = cells[:, names.index(name)]
-        is_few_valued = len(np.unique(column)) <= len(distinct) // ENOUGH_CHANGES + 2 * (strata.max() + 1)
-        own = np.arange(len(order)) if is_few_valued else distinct
-        values = column[own].view(float) if rows.kinds[name] != "category" else column[own]
-        in_order = strata[order][own][np.argsort(values, kind="stable")]
-        by_chance = len(own) - np.sum(np.bincount(in_order) ** 2) / len(own)
-        changes = np.count_nonzero(np.diff(in_order)) - (len(np.unique(in_order)) - 1)
-        if by_chance >= ENOUGH_CHANGES and changes <= TELLTALE_SHARE * by_chance:
-            found.append(name)
-    return found
+    order = order[first_rows(groups_of_copies(rows[order], strata[order]))]
+    rows, strata = rows[order], strata[order]
+    counts = np.bincount(strata)
+    by_chance = len(strata) - np.sum(counts**2) / len(strata)
+    if by_chance < ENOUGH_CHANGES:
+        return []
+    cells = dict(zip(names_in(rows.kinds, "number"), rows.numbers.T, strict=True))
+    cells |= zip(names_in(rows.kinds, "category"), rows.categories.T, strict=True)
+
+    def changes(column: np.ndarray) -> int:
+        """Beyond the one that each further stratum must bring."""
+        in_order = strata[np.argsort(column, kind="stable")]
+        return np.count_nonzero(np.diff(in_order)) - (np.count_nonzero(counts) - 1)
+
+    suspects = [name for name in ranked[:TELLTALE_COLUMNS] if name in cells]
+    return [name for name in suspects if changes(cells[name]) <= TELLTALE_SHARE * by_chance]

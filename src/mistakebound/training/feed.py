@@ -1,5 +1,6 @@
 """The training rows as numbered blocks: one block if they fit in memory, else a stream."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,9 +16,11 @@ from mistakebound.data.labels import Labels
 from mistakebound.data.limits import MOST_PLACES, UNCUT
 from mistakebound.data.reader import Job, Part, worked
 from mistakebound.data.source import Source
+from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.features.options import FeatureOptions
+from mistakebound.models.atomic import in_temporary_folder
 from mistakebound.tasks.registry import TASKS
 
 # Fixed sizes, not shares of this machine's memory, so that every machine learns the same model.
@@ -28,7 +31,9 @@ BLOCK_MEMORY_BYTES = 24 << 20
 # The places in the file that a block draws on. Each costs a seek and, in Parquet, part of a row group.
 FEWEST_PIECES, MOST_PIECES = 16, 256
 FEWEST_PLACES = 2  # that are read forward
+ENOUGH_CHANGES = 20  # of the target from row to row, to tell sorting from chance
 
+log = logging.getLogger(__name__)
 PLAIN = FeatureOptions()
 T = TypeVar("T")
 
@@ -126,6 +131,31 @@ class Feed:
             return replace(block.take(rows), size=block.size // count, skipped=0)
 
         return [partial(piece, k) for k in range(count)]
+
+
+def looks_sorted(groups: Labels) -> bool:
+    """Whether the target changes from row to row far less often than it would by chance."""
+    by_chance = len(groups) - sum(count**2 for count in groups.counts().values()) / max(len(groups), 1)
+    changes = np.count_nonzero(np.diff(groups.codes))
+    return by_chance >= ENOUGH_CHANGES and changes < by_chance / 10
+
+
+def spooled_if_sorted(source: Source) -> Source:
+    """Input that cannot seek is shuffled only within blocks, which is not enough if it is sorted."""
+    if source.seekable or (source.repeatable and source.sample_is_whole):
+        return source
+    groups = TASKS[source.schema.task].groups(source.sample().labels)
+    # The first label may fill the sample, or nearly.
+    is_first_run = np.count_nonzero(np.diff(groups.codes)) < len(groups.counts())
+    if not (looks_sorted(groups) or (is_first_run and len(groups) > ENOUGH_CHANGES)):
+        return source
+    log.info("The rows of %s look sorted by label, so they are mixed through a temporary file.", source.name)
+    return spooled(source)
+
+
+def spooled(source: Source) -> Spool:
+    with in_temporary_folder():
+        return Spool(source)
 
 
 def _gathered(blocks: Iterable[tuple[Block, T]]) -> Iterator[tuple[Block, T | None]]:

@@ -77,6 +77,7 @@ class Run:
                 if checkpoints:
                     checkpoints.save_if_due(self.snapshot)
             model = self.snapshot()
+            model.learner.rivals = None
             model.task = self._calibrated(model, held_out)
             model.record = self._concluded(model)
         model.task.check_trained()

@@ -13,8 +13,10 @@ import numpy as np
 
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_like, open_source
+from mistakebound.data.spool import Spool
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import learn_encoding
+from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
 from mistakebound.models.file import opened_any
 from mistakebound.models.predictor import Predictor
@@ -22,10 +24,10 @@ from mistakebound.models.record import Position, Record
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.registry import TASKS
 from mistakebound.tasks.task import Task
-from mistakebound.training.advice import announce_input, looks_sorted
+from mistakebound.training.advice import announce_input
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows, held_out
 from mistakebound.training.checkpoints import started
-from mistakebound.training.feed import Feed
+from mistakebound.training.feed import Feed, looks_sorted, spooled_if_sorted
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.options import RunOptions
 from mistakebound.training.run import Run
@@ -33,6 +35,8 @@ from mistakebound.training.settings import carried_over, check_same_columns, che
 
 log = logging.getLogger(__name__)
 Named = dict[str, Any]
+# With --from, so many new rows count as much as the old weights. These count at most so many times as much.
+EVEN_ROWS, MOST_ODDS = 300, 4
 
 
 def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
@@ -43,7 +47,7 @@ def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
             return _with_dev(_fresh(data, chosen, reading, options.cluster is not None), options)
         name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
         old = own_copy(options.from_)
-        return _with_dev(_from(old, name, data, chosen, reading, options.keep_average), options)
+        return _with_dev(_from(old, name, data, chosen, reading, options), options)
 
     run, checkpoints = started(
         options, anew, lambda saved, name: _with_dev(_resumed(saved, name, data, chosen, reading), options)
@@ -53,12 +57,12 @@ def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
 
 
 def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> Run:
-    source = data if isinstance(data, Source) else open_source(data, ReadOptions(**reading), auto=True)
+    source = data if isinstance(data, Source) else open_source(data, ReadOptions(**reading))
     task_type = TASKS[source.schema.task]
     settings = Settings(**(chosen if "learner" in chosen else {**task_type.plain_settings, **chosen}))
     task_type().parameters(settings)  # A wrong name is refused before much reading.
-    feed, settings = _feed(source, settings, chosen)
-    sample = feed.sample
+    feed, settings = _feed(source, settings, chosen, may_spool=not on_cluster)
+    source, sample = feed.source, feed.sample
     task = task_type.of(sample.labels)
     if settings.calibrate:
         check_enough_rows(task, feed)
@@ -84,15 +88,16 @@ def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> Run:
     task.begin_training(learner, targets, sample.weights)
     model = Predictor(learner, encoding, task, source.schema)
     announce_input(model, feed)
-    return Run(model, feed, Record(settings=settings, reading=reading, fingerprint=fingerprint(feed)))
+    return Run(model, feed, _record(feed, settings, reading))
 
 
-def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, keep_average: bool) -> Run:
+def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
     old.require_training()
     settings = carried_over(old, chosen, ("epochs", "seed", "shuffle", "calibrate", "threshold"), name)
     check_same_columns(ReadOptions(**reading), old.record.reading if old.record else {}, old.schema, name)
     old.task.check_settings(settings)
-    feed, settings = _feed(open_source(data, ReadOptions(**reading), schema=old.schema), settings, chosen)
+    new_rows = open_source(data, ReadOptions(**reading), schema=old.schema)
+    feed, settings = _feed(new_rows, settings, chosen, may_spool=options.cluster is None)
     sample, source = feed.sample, feed.source.name
     old.task.check_further_rows(sample, source, is_whole=not feed.is_sampled)
     if old.schema.weight and sample.weights is None:
@@ -102,8 +107,10 @@ def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, k
     learner.params = checked(learner.params, **settings.schedule)
     if not old.is_finished:
         learner.end_epoch()
-    if not keep_average:
-        learner.state.restart_average()
+    if not options.keep_average:
+        has_new_labels = not old.task.is_known(old.task.encode(sample.labels)).all()
+        _restart_average(learner, None if has_new_labels or feed.is_sampled else len(sample), settings.epochs)
+    old.task.begin_further_training(learner, sample.labels)
     task = _uncalibrated(old.task)
     is_calibrated, by_many_rows = old.task.calibration is not None, not trained_with(old).calibrate
     if is_calibrated and not settings.calibrate:
@@ -118,8 +125,22 @@ def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, k
         settings = replace(settings, calibrate=False, threshold=None)
     elif settings.calibrate:
         check_enough_rows(task, feed)
-    record = Record(settings=settings, reading=reading, fingerprint=fingerprint(feed), inherited=True)
+    record = replace(_record(feed, settings, reading), inherited=True)
     return Run(Predictor(learner, old.encoding, task, old.schema), feed, record, old=old)
+
+
+def _restart_average(learner: Learner, n_rows: int | None, epochs: int) -> None:
+    """Go on from the mean weights. A long average would bury the new rows, so it starts again.
+
+    But the mean over a few rows is mostly their noise, so it then starts with some examples of the old
+    weights. AROW needs none, as its variances keep its steps small.
+    """
+    linear = learner.linear
+    before = linear.averaged if linear and "lag" in linear.tables and "sigma" not in linear.tables else 0
+    learner.state.restart_from_mean()
+    if linear and before and n_rows:
+        odds = min(MOST_ODDS, (EVEN_ROWS / n_rows) ** 2)
+        linear.start_average(min(before, int(odds * n_rows * epochs)))
 
 
 def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Named) -> Run:
@@ -146,7 +167,8 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
     reading = record.reading | reading
     is_settled = record.inherited or saved.schema.format == "table"  # Kinds must not be decided anew.
     options = ReadOptions(**reading | ({} if is_settled else {"task": saved.schema.task}))
-    feed, _ = _feed(open_source(data, options, schema=saved.schema if is_settled else None), settings, {})
+    source = open_source(data, options, schema=saved.schema if is_settled else None)
+    feed, _ = _feed(source, settings, {}, may_spool=record.is_spooled)
     if fingerprint(feed) != record.fingerprint:
         raise InputError(
             f"{feed.source.name} has changed, or is not the input that {name} was training on.\n"
@@ -158,6 +180,8 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
         position = Position(epoch=position.epoch)
     log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
+    if record.inherited and record.finished:
+        task.begin_further_training(saved.learner, feed.sample.labels)
     record = replace(
         record,
         settings=settings,
@@ -170,6 +194,11 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
     return Run(replace(saved, task=task), feed, record, position)
 
 
+def _record(feed: Feed, settings: Settings, reading: Named) -> Record:
+    is_spooled = isinstance(feed.source, Spool)
+    return Record(settings=settings, reading=reading, fingerprint=fingerprint(feed), is_spooled=is_spooled)
+
+
 def _uncalibrated(task: Task) -> Task:
     return replace(task, calibration=None, threshold=None)
 
@@ -180,7 +209,7 @@ def own_copy(model: Any) -> Any:
         return found if isinstance(model, str | os.PathLike) else copy.deepcopy(found)
 
 
-def _feed(source: Source, settings: Settings, chosen: Named) -> tuple[Feed, Settings]:
+def _feed(source: Source, settings: Settings, chosen: Named, *, may_spool: bool) -> tuple[Feed, Settings]:
     """The rows, and the settings that they allow."""
     if not source.repeatable:
         if chosen.get("epochs", 1) > 1:
@@ -188,6 +217,8 @@ def _feed(source: Source, settings: Settings, chosen: Named) -> tuple[Feed, Sett
                 f"{source.name} can be read only once, so it allows one epoch. Save it to a file."
             )
         settings = replace(settings, epochs=1)
+    if settings.shuffle and may_spool:
+        source = spooled_if_sorted(source)
     first_blocks = HELD_OUT_BLOCKS if settings.calibrate else 0
     feed = Feed(source, shuffle=settings.shuffle, first_blocks=first_blocks, features=settings)
     if not settings.shuffle and looks_sorted(feed.groups(feed.sample)):

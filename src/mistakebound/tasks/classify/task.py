@@ -147,6 +147,18 @@ class Classification(Task):
         unseen = self.classes.unseen(sample.labels)
         # A batch of one new label is a new class. Several with none known are more likely the wrong column.
         self.classes.check([*unseen, self.classes.names[0]] if len(unseen) == 1 else sample.labels, source)
+        codes = self.encode(sample.labels)
+        if not unseen and np.ptp(codes) == 0 and len(self.classes) > 1:
+            raise InputError(
+                f"Every row of {source} has the label {quoted(self.classes.names[codes[0]])}, so the model "
+                "would learn to give no other. Add rows of other labels, such as a file of older ones."
+            )
+        if codes.max() < 0:
+            log.warning(
+                "%s has only a new label, so the model may forget where its old classes end. "
+                "Give some of the older rows too, as one more file.",
+                source,
+            )
 
     def check_test_rows(self, labels: Any, source: str) -> None:
         self.classes.check(labels, source)
@@ -165,6 +177,13 @@ class Classification(Task):
 
     def begin_training(self, learner: Learner, targets: np.ndarray, weights: np.ndarray | None) -> None:
         learner.count_classes(targets, weights)
+
+    def begin_further_training(self, learner: Learner, labels: Any) -> None:
+        """A step lowers its rival, and only a class's own rows would raise it again."""
+        codes = np.unique(self.encode(labels))
+        present = codes[codes >= 0].tolist()
+        is_partial = 0 < len(present) < len(self.classes)
+        learner.rivals = present if is_partial else None
 
     # Growing
 
