@@ -80,7 +80,7 @@ def test_results_are_strict_json_with_the_documented_keys(splits, tmp_path):
     assert compared["learners"]["aggressive"]["params"]["C"] == "inf"
     assert {"dev_accuracy", "test_accuracy"} < compared["baseline"].keys()
     assert {"mistakes", "train_accuracy", "test_accuracy"} < traced["learners"]["averaged"].keys()
-    assert traced["learners"]["averaged"]["by_size"].keys() == {"sizes", "test_accuracy"}
+    assert traced["learners"]["averaged"]["by_size"].keys() == {"sizes", "test_accuracy", "test_score"}
 
 
 def test_idx_labels_can_be_named_for_each_split(cli, files, without_reports):

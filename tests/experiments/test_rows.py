@@ -6,16 +6,15 @@ import pytest
 from mistakebound import compare, curves
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
-from mistakebound.experiments.examples import load_data
-from mistakebound.experiments.folds import make_folds
-from mistakebound.experiments.splits import fold_numbers, nested_samples
+from mistakebound.experiments.examples import load_data, make_folds
+from mistakebound.features.options import FeatureOptions
 
 QUICK = {"learners": "averaged", "epochs": 3}
 
 
 def load(train, scale=None, **reading):
     neither = {"dev": None, "test": None}
-    return load_data(train, neither, neither, ReadOptions(**reading), scale, seed=0)
+    return load_data(train, neither, neither, ReadOptions(**reading), features=FeatureOptions(), scale=scale)
 
 
 def test_split_off_rows_are_disjoint_stratified_and_in_file_order():
@@ -24,36 +23,27 @@ def test_split_off_rows_are_disjoint_stratified_and_in_file_order():
     rows = {name: examples.rows.ravel().tolist() for name, examples in splits.items()}
     assert sorted(rows["train"] + rows["dev"] + rows["test"]) == list(range(200))
     assert all(numbers == sorted(numbers) for numbers in rows.values())
-    counts = [np.bincount(examples.y, minlength=3) for examples in splits.values()]
+    counts = [np.bincount(examples.targets, minlength=3) for examples in splits.values()]
     np.testing.assert_allclose(counts, [[90, 29, 1], [30, 10, 0], [30, 10, 0]], atol=1)
     assert 199 in rows["train"]
-
-
-def test_folds_and_samples_keep_the_class_shares():
-    y, rng = np.repeat([0, 1], [90, 10]), np.random.default_rng(0)
-    numbers = fold_numbers(y, 5, rng)
-    assert [np.bincount(y[numbers == k]).tolist() for k in range(5)] == [[18, 2]] * 5
-    small, large = nested_samples(y, (20, 50), rng)
-    assert set(small) < set(large)
-    assert (y[small].sum(), y[large].sum()) == (2, 5)
 
 
 def test_a_table_is_encoded_by_each_folds_training_rows_alone():
     table = {"size": np.arange(50.0) ** 2, "name": [f"n{i}" for i in range(50)]}
     data = load((table, [0, 1] * 25))
     assert data.encoding.n_features == 1 + 30
-    examples, others, own = make_folds(3, data, ReadOptions(), seed=0).split(0)
-    X = examples.rows.toarray()
-    assert X.shape == (30, 1 + 20)
-    assert (X[others, 0].mean(), X[others, 0].std()) == pytest.approx((0, 1))
-    assert not X[own, 1:].any()
+    fold = make_folds(3, data, ReadOptions(), seed=0).fold(0)
+    X = fold.train.rows.toarray()
+    assert X.shape == (20, 1 + 20)
+    assert (X[:, 0].mean(), X[:, 0].std()) == pytest.approx((0, 1))
+    assert not fold.held_out.rows.toarray()[:, 1:].any()
 
 
 def test_unscaled_pixels_are_not_copied():
     X, y = np.arange(240, dtype=np.uint8).reshape(20, 12), [0, 1] * 10
     held_out = {"dev": (X, y), "test": (X, y)}
-    data = load_data((X, y), held_out, dict.fromkeys(held_out), ReadOptions(), None, seed=0)
-    examples, _, _ = make_folds(2, data, ReadOptions(), seed=0).split(0)
+    data = load_data((X, y), held_out, dict.fromkeys(held_out), ReadOptions(), features=FeatureOptions())
+    examples = make_folds(2, data, ReadOptions(), seed=0).fold(0).train
     assert np.shares_memory(data.train.rows, X)
     assert np.shares_memory(examples.rows, X)
 
@@ -61,7 +51,7 @@ def test_unscaled_pixels_are_not_copied():
 def test_rows_split_off_for_testing_leave_the_given_folds(files):
     data = load("train")
     folds = make_folds("folds", data, ReadOptions(), seed=0)
-    assert (folds.examples.rows != data.train.rows).nnz == 0
+    assert (folds.rows.rows != data.train.rows).nnz == 0
     assert len(folds) == 3
     (files / "folds" / "fold2").unlink()
     with pytest.raises(InputError, match="may hold rows that were split off"):

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 STUDIES = ("phishing", "fashion-mnist", "digits", "theory")
 REPORTS = Path("reports")
+_INIT_SCALE = "Draw the first weights from (-S, S)."
 _SHARED = ("shuffle", "fit_intercept", "class_weight", "scale")
 
 # Names stay text, as a `Path` would turn "./-" into standard input.
@@ -36,12 +37,18 @@ Train = Annotated[
 Dev = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to choose the epoch on. Else split off.")]
 Test = Annotated[list[str] | None, Option(metavar="FILE", help="Rows to test on. Else split off.")]
 HeldOutLabels = Annotated[Path | None, Option(metavar="FILE", help="Like --labels, for those rows.")]
-InitScale = Annotated[float, Option(metavar="S", min=0, help="Draw the first weights from (-S, S).")]
 Repeats = Annotated[
     int, Option(metavar="N", min=1, help="Run this many seeds, and show their mean and spread.")
 ]
 Threads = Annotated[
     int | None, Option(metavar="N", min=1, help="Fits to run at once. By default, one for each core.")
+]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Split off the newest rows. By default, by a date that they are sorted by."),
+]
+IndependentRows = Annotated[
+    bool, Option("--independent-rows", help="Equal rows are no copies, so a split may part them.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="Where results.json and the reports go.")]
 
@@ -88,20 +95,29 @@ def compare(
     folds: Annotated[
         str, Option(metavar="DIR|K", help="A folder with a file for each fold, or a number.")
     ] = "5",
-    learners: options.Learners = "perceptron, dynamic, margin, averaged, aggressive",
+    learners: options.Learners = None,
     grid: Annotated[
         list[str] | None,
         Option(metavar="NAME=A,B", help="Values to try, as in eta0=1,0.1 or, for one learner, pa.C=1,inf."),
     ] = None,
     metric: Annotated[
-        str, Option(metavar="NAME", help="What to maximise: accuracy, balanced-accuracy, f1 or auc.")
-    ] = "accuracy",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What to rank by: accuracy, balanced-accuracy, f1 or auc; rmse, mae or r2.",
+            show_default="accuracy; rmse",
+        ),
+    ] = None,
     cv_epochs: Annotated[
         int, Option(metavar="N", min=1, help="Passes over the rows in cross-validation.")
     ] = 10,
     epochs: options.Epochs = 20,
-    init_scale: InitScale = 0.01,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Save the winner, as it was tested.")] = None,
+    init_scale: Annotated[
+        float | None, Option(metavar="S", min=0, help=_INIT_SCALE, show_default="0.01; 0 for numbers")
+    ] = None,
+    time: Time = None,
+    independent_rows: IndependentRows = False,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Save the best model, as it was tested.")] = None,
     dev_labels: HeldOutLabels = None,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,
@@ -129,13 +145,15 @@ def compare(
 def curves(
     train: Train,
     test: Test = None,
-    learners: options.Learners = "perceptron, pa-on-mistakes, averaged",
+    learners: options.Learners = None,
     mistake_epochs: Annotated[
         int, Option(metavar="N", min=1, help="Passes in which mistakes are counted.")
     ] = 50,
     epochs: options.Epochs = 20,
     sizes: Annotated[int, Option(metavar="N", min=1, help="Also train on 1/N, 2/N, ... of the rows.")] = 12,
-    init_scale: InitScale = 0.0,
+    init_scale: Annotated[float, Option(metavar="S", min=0, help=_INIT_SCALE)] = 0.0,
+    time: Time = None,
+    independent_rows: IndependentRows = False,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,
     seed: options.Seed = 0,

@@ -1,39 +1,41 @@
 """Tunes each learner by cross-validation, picks its epoch on dev rows, and tests it once."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments import summary
-from mistakebound.experiments.command import command
-from mistakebound.experiments.entrants import Entrant, grids, learner_names
-from mistakebound.experiments.examples import Data, load_data
-from mistakebound.experiments.folds import Folds, make_folds
+from mistakebound.experiments.arguments import command, reading_and_features, seeds_from
+from mistakebound.experiments.candidates import LearnerGrid, grids, named_recipes
+from mistakebound.experiments.examples import Data, Folds, load_data, make_folds
 from mistakebound.experiments.grid_search import cross_validate
-from mistakebound.experiments.results import CompareResult, CompareSettings
-from mistakebound.experiments.settings import (
-    ClassWeight,
-    reading_and_features,
-    seeds_from,
-    shared_params,
-    spelled,
+from mistakebound.experiments.results import (
+    CompareResult,
+    CompareRun,
+    CompareSettings,
+    GridPoint,
+    LearnerComparison,
 )
-from mistakebound.experiments.trials import comparison, train_and_test
-from mistakebound.experiments.winner import winner
+from mistakebound.experiments.targets import ClassWeight
+from mistakebound.learners.learner import EarlyStopping, Learner
 from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
-from mistakebound.models.file import write
+from mistakebound.models.file import save
+from mistakebound.models.model import Model
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
-from mistakebound.tasks.classify.metrics import METRICS
-from mistakebound.tasks.classify.task import RARE
-from mistakebound.training.pool import Pool
+from mistakebound.tasks.task import Metric
+from mistakebound.training.pool import Pool, Tick
+from mistakebound.training.settings import settings_of
 
 logger = logging.getLogger(__name__)
 
@@ -45,16 +47,18 @@ def compare(
     dev: Any = None,
     test: Any = None,
     folds: int | str | PathLike[str] = 5,
-    learners: str | Iterable[str] = ("perceptron", "dynamic", "margin", "averaged", "aggressive"),
+    learners: str | Iterable[str] | None = None,
     grid: Mapping[str, Any] | None = None,
-    metric: str = "accuracy",
+    metric: str | None = None,
     cv_epochs: int = 10,
     epochs: int = 20,
     shuffle: bool = True,
     fit_intercept: bool = True,
-    init_scale: float = 0.01,
+    init_scale: float | None = None,
     class_weight: ClassWeight = None,
     scale: str | None = None,
+    time: str | None = None,
+    independent_rows: bool = False,
     dev_labels: str | PathLike[str] | None = None,
     test_labels: str | PathLike[str] | None = None,
     model: str | PathLike[str] | None = None,
@@ -67,11 +71,13 @@ def compare(
     """Compare learners as the command `compare` does, and return what its `results.json` holds.
 
     Each learner's grid is cross-validated for `cv_epochs`. With the best parameters it trains for `epochs`,
-    and the model of its best dev epoch is tested. The winner's is saved to the path `model`.
+    and the model of its best dev epoch is tested. The best learner's is saved to the path `model`.
+    The default `learners` and `metric` depend on whether the target is a class or a number.
 
     `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels
-    may also come as `y`. A missing `dev` or `test` is split off `train`. `folds` is their number, or a
-    folder with a file for each. `grid` maps "PARAMETER" or "LEARNER.PARAMETER" to the values to try.
+    may also come as `y`. A missing `dev` or `test` is split off `train`, by the column `time` if one is named.
+    `folds` is their number, or a folder with a file for each.
+    `grid` maps "PARAMETER" or "LEARNER.PARAMETER" to the values to try.
     Further keywords say how to read the input and make features, as for `train`: `target`, `tiles` and so on.
 
     >>> from sklearn.datasets import load_wine
@@ -83,100 +89,191 @@ def compare(
     """
     arguments = dict(locals())
     check_counts(cv_epochs=cv_epochs, epochs=epochs, repeats=repeats)
-    if metric not in METRICS:
-        raise InputError(f"Unknown metric {quoted(metric)}. Choose from {', '.join(METRICS)}.")
-    names, seeds, pool = learner_names(learners), seeds_from(seed, repeats), Pool(threads, progress)
-    candidates, (options, features) = grids(names, grid or {}), reading_and_features(reading)
-
+    seeds, pool = seeds_from(seed, repeats), Pool(threads, progress)
+    options, features = reading_and_features(reading)
     if model is not None:
         check_replaceable(model)
         check_writable(Path(model))
 
     progress("Reading", 0, None)
-    labels = {"dev": dev_labels, "test": test_labels}
     data = load_data(
-        train if y is None else (train, y), {"dev": dev, "test": test}, labels, options, scale, seed, features
+        train if y is None else (train, y),
+        {"dev": dev, "test": test},
+        {"dev": dev_labels, "test": test_labels},
+        options,
+        features=features,
+        scale=scale,
+        time=time,
+        independent_rows=independent_rows,
+        seed=seed,
     )
-    folded = make_folds(folds, data, options, seed)
-    _check_metric(metric, data, folded)
-    if class_weight is None:
-        _point_out_rare_class(metric, data)
+    target = data.target
+    recipes = named_recipes(target.compared if learners is None else learners, data.task.recipes)
+    measure, folded = target.metric(metric), make_folds(folds, data, options, seed)
+    target.check_metric(measure, _scored_rows(data, folded))
+    target.advise(measure, class_weight)
+    by_label, by_code = target.class_weights(class_weight)
+    shared: dict[str, Any] = {
+        "shuffle": shuffle,
+        "fit_intercept": fit_intercept,
+        "init_scale": target.init_scale if init_scale is None else init_scale,
+    }
     settings = CompareSettings(
+        **shared,
         epochs=epochs,
         seeds=seeds,
-        shuffle=shuffle,
-        fit_intercept=fit_intercept,
-        init_scale=init_scale,
-        class_weight=spelled(class_weight, data.classes),
+        class_weight=by_label,
         scale=data.encoding.scale,
         features=features.asked_for(),
-        metric=metric,
+        metric=measure.name,
+        f1_class=target.f1_class(measure),
         cv_epochs=cv_epochs,
         folds=len(folded),
         folds_source=folded.source,
     )
-    entrants = [Entrant(name, candidates[name], shared_params(settings, data.classes)) for name in names]
-    searches = cross_validate(entrants, folded, epochs=cv_epochs, seeds=seeds, metric=metric, pool=pool)
 
-    jobs = [
-        partial(train_and_test, entrant, search, repeat, data, settings)
-        for entrant, search in zip(entrants, searches, strict=True)
-        for repeat in range(repeats)
-    ]
-    done = iter(pool.run("Training", jobs, len(jobs) * epochs * len(data.train)))
-    trials = {name: [next(done) for _ in seeds] for name in names}
-    compared = {
-        entrant.name: comparison(entrant, search, trials[entrant.name], data, settings)
-        for entrant, search in zip(entrants, searches, strict=True)
+    tried = grids(recipes, grid or {}, shared | {"class_weight": by_code})
+    found = cross_validate(
+        tried, folded, [target.accuracy, measure.score], epochs=cv_epochs, seeds=seeds, pool=pool
+    )
+    tuned = {
+        each.name: _TunedLearner(each, accuracies, scores, data, measure, settings)
+        for each, (accuracies, scores) in zip(tried, found, strict=True)
     }
+    jobs = [partial(each.train_and_test, repeat) for each in tuned.values() for repeat in range(repeats)]
+    done = iter(pool.run("Training", jobs, len(jobs) * epochs * len(data.train)))
+    tests = {name: [next(done) for _ in seeds] for name in tuned}
+
+    compared = {name: each.comparison(tests[name]) for name, each in tuned.items()}
     dev_scores = {name: learner.dev_score for name, learner in compared.items()}
-    test_scores = {name: [trial.test_scores for trial in trials[name]] for name in names}
-    finding = summary.finding(data, metric, dev_scores, "dev", test_scores)
+    test_scores = {name: [each.scores for each in tests[name]] for name in tests}
+    finding = summary.finding(data, measure, dev_scores, "dev", test_scores)
     if model is not None:
-        progress("Saving the winner", 0, None)
-        write(winner(entrants[names.index(finding.best)], trials[finding.best][0].run, data, settings), model)
-        logger.info("Saved the winner, %s, to %s.", finding.best, model)
+        progress("Saving the best model", 0, None)
+        save(tuned[finding.best].model(tests[finding.best][0].run), model)
+        logger.info("Saved the model of the best learner, %s, to %s.", finding.best, model)
     return CompareResult(
         data=summary.summarise(data),
-        baseline=summary.baseline(data, metric),
+        baseline=summary.baseline(data, measure),
         finding=finding,
-        command=command(compare, arguments | {"learners": names}),
+        command=command(compare, arguments | {"learners": None if learners is None else list(recipes)}),
         versions=summary.versions(),
         settings=settings,
         learners=compared,
     )
 
 
-def _point_out_rare_class(metric: str, data: Data) -> None:
-    counts = np.bincount(data.train.y)
-    if counts.min() < RARE * counts.mean():
-        logger.info(
-            "Only %.2g%% of the training rows are %s. To find more of them, add --class-weight balanced%s.",
-            100 * counts.min() / counts.sum(),
-            quoted(summary.class_names(data)[counts.argmin()]),
-            " and --metric balanced-accuracy, f1 or auc" if metric == "accuracy" else "",
-        )
+def _scored_rows(data: Data, folds: Folds) -> dict[str, np.ndarray]:
+    """The targets of each set of rows that gets a score, by its name in a sentence."""
+    scored = {f"the {name} rows": data.splits[name].targets for name in ("dev", "test")}
+    for number, split in enumerate(folds.splits, 1):
+        scored[f"the rows of fold {number}"] = folds.rows.targets[split.held_out]
+    return scored
 
 
-def _check_metric(metric: str, data: Data, folds: Folds) -> None:
-    if metric == "f1" and data.train.n_classes == 2 < len(data.classes):
-        raise InputError(
-            "F1 is that of one of two classes, but the dev or test rows add "
-            f"{listed(data.classes.names[2:])}. Name the class with --positive, or choose another --metric."
+@dataclass(frozen=True, eq=False)
+class _Test:
+    run: CompareRun
+    scores: np.ndarray  # of the test rows
+    weights: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class _TunedLearner:
+    grid: LearnerGrid
+    cv_accuracies: np.ndarray  # by [seed, fold, candidate]
+    cv_scores: np.ndarray
+    data: Data
+    metric: Metric
+    settings: CompareSettings
+
+    def best_candidate(self, repeat: int) -> int:
+        """The one with the best mean score, the earliest on a tie."""
+        means = self.metric.sign * self.cv_scores[repeat].mean(axis=0)
+        return int(np.isclose(means, means.max(), rtol=1e-12, atol=0).argmax())
+
+    def train_and_test(self, repeat: int, tick: Tick) -> _Test:
+        """Train on all the training rows, and test the best dev epoch."""
+        choice, seed = self.best_candidate(repeat), self.settings.seeds[repeat]
+        target, metric, fold = self.data.target, self.metric, self.data.fold("dev")
+        params = self.grid.parameters(self.grid.candidates[choice], self.settings.epochs, seed)
+        stopping = EarlyStopping[Learner](np.inf)
+        accuracies: list[float | None] = []
+        dev_scores: list[float] = []
+        for learner in fold.epochs(params):
+            tick(len(fold))
+            scores = target.completed(fold.scores(learner))
+            accuracies.append(target.accuracy(fold.held_out.targets, scores))
+            dev_scores.append(metric.score(fold.held_out.targets, scores))
+            stopping.record(metric.sign * dev_scores[-1], partial(deepcopy, learner))
+
+        best, test = stopping.best or learner, self.data.splits["test"]
+        scores = target.completed(best.scores(test.rows))
+        run = CompareRun(
+            seed=seed,
+            best_params=self.grid.candidates[choice],
+            cv_accuracy=summary.mean_accuracy(self.cv_accuracies[repeat, :, choice]),
+            cv_score=fmean(self.cv_scores[repeat, :, choice]),
+            best_epoch=best.epochs,
+            updates=sum(learner.history["updates"]),
+            updates_to_best_epoch=sum(best.history["updates"]),
+            dev_accuracy=accuracies[best.epochs - 1],
+            dev_score=dev_scores[best.epochs - 1],
+            test_accuracy=target.accuracy(test.targets, scores),
+            test_score=metric.score(test.targets, scores),
+            dev_curve=summary.accuracy_curve(accuracies),
+            dev_score_curve=tuple(dev_scores),
         )
-    if metric == "f1" and len(data.classes) == 2 and not data.schema.positive:
-        logger.info(
-            "F1 is that of the class %s. Name another with --positive.", quoted(data.classes.names[1])
+        return _Test(run, scores, summary.pictured_weights(best, self.data))
+
+    def comparison(self, tests: Sequence[_Test]) -> LearnerComparison:
+        """Its figures over all seeds."""
+        runs = tuple(test.run for test in tests)
+        choices = [run.best_params for run in runs]
+        best_params = max(choices, key=choices.count)
+        outcome = summary.outcome(self.data, self.metric, [test.scores for test in tests], tests[0].weights)
+        return LearnerComparison(
+            **vars(outcome),
+            **self.grid.describe(best_params, self.settings),
+            grid=tuple(map(self._grid_point, range(len(self.grid.candidates)))),
+            best_params=best_params,
+            cv_accuracy=summary.mean_accuracy(run.cv_accuracy for run in runs),
+            cv_score=fmean(run.cv_score for run in runs),
+            best_epoch=median_low(run.best_epoch for run in runs),
+            updates=round(fmean(run.updates for run in runs)),
+            updates_to_best_epoch=round(fmean(run.updates_to_best_epoch for run in runs)),
+            dev_accuracy=summary.mean_accuracy(run.dev_accuracy for run in runs),
+            dev_score=fmean(run.dev_score for run in runs),
+            dev_curve=summary.mean_curve([run.dev_curve for run in runs]),
+            dev_score_curve=summary.mean_curve([run.dev_score_curve for run in runs]),
+            runs=runs,
         )
-    if metric == "auc":
-        scored = {f"the {name} rows": data.splits[name].y for name in ("dev", "test")}
-        scored |= {
-            f"the rows of fold {k + 1}": folds.examples.y[folds.numbers == k] for k in range(len(folds))
-        }
-        for rows, y in scored.items():
-            if y.min() == y.max():
-                label = quoted(data.classes.names[y[0]])
-                raise InputError(
-                    f"AUC needs two classes, but {rows} all have the label {label}. "
-                    "Give more rows of the others, or choose another --metric."
-                )
+
+    def _grid_point(self, candidate: int) -> GridPoint:
+        scores = self.cv_scores[..., candidate]
+        return GridPoint(
+            params=self.grid.candidates[candidate],
+            cv_accuracy=summary.mean_accuracy(self.cv_accuracies[..., candidate].flat),
+            cv_score=fmean(scores.flat),
+            cv_score_std=float(scores.std()),
+            fold_scores=tuple(scores.ravel().tolist()),
+        )
+
+    def model(self, run: CompareRun) -> Model:
+        """The one that was tested. To fit it again spares keeping every learner's until the best is known."""
+        data, fold, encoding = self.data, self.data.fold("test"), self.data.encoding
+        params = self.grid.parameters(run.best_params, run.best_epoch, run.seed)
+        learner, train = fold.new_learner(params), data.train
+        if data.schema.first_index:  # A model keeps LIBSVM's empty column 0, which experiments leave out.
+            raw = data.raw["train"]
+            raw = replace(raw, rows=sparse.hstack([sparse.csr_matrix((len(raw), 1)), raw.rows], format="csr"))
+            encoding, narrow = data.encoder.learn(raw), learner.linear
+            train = raw.encoded(encoding)
+            learner = replace(fold, train=train).new_learner(params)
+            if narrow and learner.linear and self.settings.init_scale:
+                weights, intercepts = narrow.coefficients()
+                learner.linear.set_weights(np.pad(weights, [(0, 0), (1, 0)]), intercepts)
+        list(learner.fit_epochs(train.rows, train.targets, train.weights))
+        model = Model.of(learner, encoding, data.task, data.schema)
+        own = {"learner": self.grid.name, "scale": self.settings.scale, **self.settings.features}
+        return model.but(training={"settings": asdict(replace(settings_of(model), **own))})

@@ -1,152 +1,171 @@
 """An experiment's rows: read, split where no file was given, and encoded as the training rows dictate."""
 
 import logging
-from collections.abc import Callable
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mistakebound.data.block import Block
+from mistakebound.data.block import Block, concatenate
 from mistakebound.data.inputs import paths_in
-from mistakebound.data.labels import Classes
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import Source, open_like, open_source
 from mistakebound.data.table import Table
-from mistakebound.errors import InputError, listed
-from mistakebound.experiments.splits import hold_out
-from mistakebound.features.encoding import Encoding, learn_encoding
+from mistakebound.errors import InputError, listed, quoted
+from mistakebound.experiments.targets import Target, target_type
+from mistakebound.features.encoding import Encoding
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import learn_scaling
+from mistakebound.tasks.task import Task
 from mistakebound.training.advice import announce_columns
+from mistakebound.training.folds import Encoder, Fold, LabelledRows
+from mistakebound.training.splits import Split, Splitter
 
 logger = logging.getLogger(__name__)
 
 SPLIT_OFF = "split off the training rows"
 HELD_OUT_SHARE = 0.2
+STRETCHES = 10  # of test rows that were held out by time; those within one may err alike
 WIDE_RANGES = 100  # the ratio of two features' ranges that earns a warning
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    name: str
-    schema: Schema
-    classes: Classes  # the training input's, then any that only dev or test rows have
-    whole: Block  # the training input as it was read
-    training_rows: np.ndarray | slice  # those of `whole` that were not split off
-    encoding: Encoding
-    learn_encoding: Callable[[Block], Encoding]  # as that one was learnt, from other examples
-    splits: dict[str, Block]  # encoded
-    raw_test: Block | None  # kept if there are features that draw on the training labels
+    target: Target
+    encoder: Encoder
+    encoding: Encoding  # of all the training rows
+    raw: dict[str, LabelledRows]  # the "train", "dev" and "test" rows
+    splits: dict[str, LabelledRows]  # the same, encoded
     sources: dict[str, str]
     notes: tuple[str, ...]
+    input_targets: np.ndarray  # of the whole training input
+    training_rows: np.ndarray  # those of it that were not split off
+    splitter: Splitter  # of the training rows
+    test_clusters: np.ndarray | None  # as `significance` takes them
 
     @property
-    def train(self) -> Block:
+    def task(self) -> Task:
+        return self.target.task
+
+    @property
+    def schema(self) -> Schema:
+        return self.target.schema
+
+    @property
+    def train(self) -> LabelledRows:
         return self.splits["train"]
 
-    @property
-    def refit_encoding(self) -> Callable[[Block], Encoding] | None:
-        """`learn_encoding`, unless its encodings change nothing."""
-        encoding = self.encoding
-        return (
-            self.learn_encoding
-            if encoding.kinds or encoding.scale != "none" or len(encoding.blocks) > 1
-            else None
-        )
+    def fold(self, held_out: str, learnt: np.ndarray | None = None) -> Fold:
+        """The training rows, or the `learnt` ones among them, with the dev or test rows."""
+        if learnt is not None and any(block.draws_on_labels for block in self.encoding.blocks):
+            return Fold.encoded(self.encoder, self.raw["train"].take(learnt), self.raw[held_out])
+        return Fold(self.task, self.train, self.splits[held_out], learnt)
 
-    def with_only(self, rows: np.ndarray) -> tuple[Block, np.ndarray, Block]:
-        """Examples, the numbers among them of these training rows, and the test examples.
 
-        No feature owes anything to the label of another training row.
-        """
-        if self.raw_test is None:
-            return self.train, rows, self.splits["test"]
-        train = self.whole.take(np.arange(len(self.whole))[self.training_rows][rows])
-        encoding = self.learn_encoding(train)
-        return encoded(train, encoding), np.arange(len(rows)), encoded(self.raw_test, encoding)
+@dataclass(frozen=True, eq=False)
+class Folds:
+    task: Task
+    rows: LabelledRows  # not encoded
+    splits: Sequence[Split]
+    encoder: Encoder | None = None  # None for rows that are their own features
+    source: str = SPLIT_OFF
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def fold(self, number: int) -> Fold:
+        split = self.splits[number]
+        if self.encoder is None:
+            return Fold.unencoded(self.task, self.rows, split)
+        return Fold.encoded(self.encoder, self.rows.take(split.learnt), self.rows.take(split.held_out))
 
 
 def load_data(
     train: Any,
-    held_out: dict[str, Any],
-    labels: dict[str, Any],
+    held_out: Mapping[str, Any],
+    labels: Mapping[str, Any],
     options: ReadOptions,
-    scale: str | None,
-    seed: int,
-    features: FeatureOptions | None = None,
+    *,
+    features: FeatureOptions,
+    scale: str | None = None,
+    time: str | None = None,
+    independent_rows: bool = False,
+    seed: int = 0,
 ) -> Data:
     """Read `train` and the `held_out` inputs, by name. Those that are None are split off `train`."""
     source = open_source(train, options)
-    block = source.read_all()
-    classes = Classes.of(block.labels)
-    _check_classes(classes, source, block)
-    whole, sources, notes = as_examples(block, classes, source.schema), {"train": _name(source)}, []
-
-    splits = {}
-    for name, given in held_out.items():
-        if given is not None:
-            other = open_like(given, replace(options, labels=labels[name]), source.schema)
-            block = other.read_all()
-            notes += _unseen_labels(classes, block, other.name)
-            classes = classes.extended(block.labels, keep_codes=True)
-            splits[name], sources[name] = as_examples(block, classes, source.schema), _name(other)
-
-    missing = [name for name in held_out if name not in splits]
-    training_rows, taken = _split_off(whole, missing, source.name, seed)
-    splits = {name: each.coded(classes) for name, each in (splits | taken).items()}
-    splits["train"] = whole.take(training_rows) if missing else whole
+    kind = target_type(source)
+    whole = _read(source)
+    kind.check_input(whole, source)
+    target = kind.of(whole, source.schema)
+    splitter = Splitter.of(
+        whole.rows, target.task.strata(target.truth("train")), time, independent=independent_rows
+    )
+    missing = [name for name, given in held_out.items() if given is None]
+    chosen = _split_off(splitter, missing, source.name, seed)
+    blocks = {"train": whole.take(chosen["train"]) if missing else whole}
     if missing:
-        notes.append(f"A stratified fifth of the rows was split off for {' and a fifth for '.join(missing)}.")
+        if splitter.timeline and np.ptp(splitter.strata[chosen["train"]]) == 0:
+            raise InputError(
+                f"The oldest rows of {source.name} by {quoted(splitter.time_column)} have one target, so "
+                "there is nothing to learn from them. Give --dev and --test."
+            )
+        target = kind.of(blocks["train"], source.schema)
+
+    sources, notes = {"train": _name(source)}, []
+    for name, given in held_out.items():
+        if given is None:
+            blocks[name], sources[name], where = whole.take(chosen[name]), SPLIT_OFF, f"The {name} set"
+        else:
+            other = open_like(given, replace(options, labels=labels[name]), source.schema)
+            blocks[name], sources[name], where = _read(other), _name(other), other.name
+        target = target.with_split(name, blocks[name], where)
+        notes += target.notes(name, where)
+    for note in notes:
+        logger.warning(note)
+    if missing:
+        notes.append(_how_split(splitter, missing))
         logger.info("%s: %s", sources["train"], notes[-1])
     if "test" in missing and (n_files := len(paths_in(train))) > 1:
         logger.info("%d files were read as one training set. Test rows go after --test.", n_files)
     if whole.weights is not None:
         notes.append("Rows are weighted in training, and count alike in every score.")
 
-    scale = scale or _usual_scale(splits["train"].rows)
-
-    def learn(examples: Block) -> Encoding:
-        bits = source.schema.hash_bits
-        return learn_encoding(
-            examples.rows,
-            scale=scale,
-            options=features,
-            hash_bits=bits,
-            codes=examples.y,
-            weights=examples.weights,
-            seed=seed,
-        )
-
-    encoding = learn(splits["train"])
+    raw = {name: LabelledRows.of(block, target.scoring_task) for name, block in blocks.items()}
+    encoder = Encoder(
+        task=target.task,
+        options=features,
+        scale=scale or _usual_scale(raw["train"].rows),
+        hash_bits=source.schema.hash_bits,
+        seed=seed,
+    )
+    encoding = encoder.learn(raw["train"])
     if encoding.kinds:
         logger.info("Read %s rows of %s:", f"{len(whole):,}", source.name)
-        announce_columns(source.schema.roles(encoding.describe()), ("classes", listed(classes.names, 12)))
-    order = ("train", *held_out)
+        announce_columns(source.schema.roles(encoding.describe()), target.task)
     return Data(
-        name=sources["train"],
-        schema=source.schema,
-        classes=classes,
-        whole=whole,
-        training_rows=training_rows,
+        target=target,
+        encoder=encoder,
         encoding=encoding,
-        learn_encoding=learn,
-        splits={name: encoded(splits[name], encoding) for name in order},
-        raw_test=splits.get("test") if any(block.draws_on_labels for block in encoding.blocks) else None,
-        sources={name: sources.get(name, SPLIT_OFF) for name in order},
+        raw=raw,
+        splits={name: rows.encoded(encoding) for name, rows in raw.items()},
+        sources=sources,
         notes=tuple(notes),
+        input_targets=target.scoring_task.encode(whole.labels),
+        training_rows=chosen["train"],
+        splitter=splitter.take(chosen["train"]),
+        test_clusters=_clusters(splitter.take(chosen["test"])) if "test" in missing else None,
     )
 
 
-def as_examples(block: Block, classes: Classes, schema: Schema) -> Block:
+def _read(source: Source) -> Block:
+    block = source.read_all()
     # An unused LIBSVM column 0 would draw a first weight, and the file would differ from its matrix.
-    rows = block.rows[:, 1:] if schema.first_index else block.rows
-    return replace(block.coded(classes), rows=rows, ids=None)
-
-
-def encoded(examples: Block, encoding: Encoding) -> Block:
-    return replace(examples, rows=encoding.transform(examples.rows))
+    return replace(block, rows=block.rows[:, 1:] if source.schema.first_index else block.rows, ids=None)
 
 
 def _name(source: Source) -> str:
@@ -155,43 +174,37 @@ def _name(source: Source) -> str:
     return "rows in memory" if source.repeatable else source.name
 
 
-def _check_classes(classes: Classes, source: Source, block: Block) -> None:
-    hint = " Name the label column with --target." if source.schema.format == "table" else ""
-    if len(classes) < 2:
-        cause = "--positive names every label" if source.schema.positive else "every row has one label"
-        labels = listed(block.original_labels or classes.names)
-        raise InputError(f"{source.name}: {cause} ({labels}), so there is nothing to learn.{hint}")
-    if len(classes) == len(block):
-        raise InputError(f"{source.name}: no two rows have the same label, so nothing can be tested.{hint}")
-
-
-def _unseen_labels(classes: Classes, block: Block, name: str) -> list[str]:
-    classes.check(block.labels, name)
-    if not (unseen := classes.unseen(block.labels)):
-        return []
-    note = (
-        f"{Path(name).name} has labels that training never saw: {listed(unseen)}. "
-        f"Their rows ({sum(unseen.values()):,}) count as errors."
-    )
-    logger.warning(note)
-    return [note]
-
-
-def _split_off(
-    whole: Block, names: list[str], source: str, seed: int
-) -> tuple[np.ndarray | slice, dict[str, Block]]:
-    """The rows left for training, and those taken for each name."""
-    if not names:
-        return slice(None), {}
-    count = int(len(whole) * HELD_OUT_SHARE)
-    if count == 0:
+def _split_off(splitter: Splitter, names: list[str], source: str, seed: int) -> dict[str, np.ndarray]:
+    """The rows taken for each name, and those left to "train" on."""
+    total, rng = len(splitter.strata), np.random.default_rng(seed)
+    count, chosen = int(total * HELD_OUT_SHARE), {"train": np.arange(total)}
+    if names and count == 0:
         flags = " and ".join(f"--{name}" for name in names)
-        raise InputError(f"{source} has {len(whole)} rows, too few to split. Give {flags}.")
-    left, taken, rng = np.arange(len(whole)), {}, np.random.default_rng(seed)
+        raise InputError(f"{source} has {total} rows, too few to split. Give {flags}.")
     for name in reversed(names):  # The test rows go first, so both protocols test on the same ones.
-        staying, going = hold_out(whole.y[left], count, rng)
-        left, taken[name] = left[staying], whole.take(left[going])
-    return left, taken
+        left = chosen["train"]
+        staying, going = splitter.take(left).hold_out(count, rng)
+        chosen["train"], chosen[name] = left[staying], left[going]
+    return chosen
+
+
+def _how_split(splitter: Splitter, names: list[str]) -> str:
+    if splitter.time_column is not None:
+        before = " and the fifth before it for ".join(reversed(names))
+        return f"The newest fifth of the rows by {quoted(splitter.time_column)} was split off for {before}."
+    note = f"A stratified fifth of the rows was split off for {' and a fifth for '.join(names)}."
+    if copies := len(splitter.groups) - splitter.n_groups:
+        note += f" Copies of a row ({copies:,} in all) stayed with it."
+    return note
+
+
+def _clusters(test: Splitter) -> np.ndarray | None:
+    if test.timeline:
+        times = test.timeline.times
+        stretches = np.sort(times).searchsorted(times) * STRETCHES // len(times)
+        if stretches.any():
+            return np.unique(stretches, return_inverse=True)[1]
+    return test.groups if test.n_groups < len(test.groups) else None
 
 
 def _usual_scale(rows: Any) -> str:
@@ -215,3 +228,51 @@ def _warn_of_wide_ranges(rows: Any) -> None:
                 high,
                 low,
             )
+
+
+def make_folds(folds: Any, data: Data, options: ReadOptions, seed: int) -> Folds:
+    """The files of a folder, or a number of folds of the training rows."""
+    encoding = data.encoding
+    changes_rows = encoding.kinds or encoding.scale != "none" or len(encoding.blocks) > 1
+    encoder = data.encoder if changes_rows else None
+    if isinstance(folds, str | os.PathLike):
+        return Folds(data.task, *_read_folds(Path(folds), data, options), encoder, Path(folds).resolve().name)
+    if not isinstance(folds, Integral) or not 2 <= int(folds) <= len(data.train):
+        raise InputError(
+            f"--folds takes a folder, or a number from 2 to that of the training rows "
+            f"({len(data.train):,}), not {folds!r}."
+        )
+    splits = data.splitter.folds(int(folds), np.random.default_rng(seed))
+    source = "each newer than the rows that are learnt" if data.splitter.timeline else SPLIT_OFF
+    return Folds(data.task, data.raw["train"], splits, encoder, source)
+
+
+def _read_folds(folder: Path, data: Data, options: ReadOptions) -> tuple[LabelledRows, list[Split]]:
+    if not folder.is_dir():
+        raise InputError(f"--folds takes a number or a folder of files, and {folder} is neither.")
+    paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    if data.schema.format == "idx":
+        paths = [path for path in paths if "labels" not in path.name]
+    if len(paths) < 2:
+        raise InputError(f"{folder} needs a file for each of at least 2 folds, but has {len(paths)}.")
+    blocks = [_read(open_like(path, replace(options, labels=None), data.schema)) for path in paths]
+    rows = LabelledRows.of(concatenate(blocks), data.target.scoring_task)
+    numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
+    if len(data.training_rows) < len(data.input_targets):  # What was split off must leave the folds too.
+        if not np.array_equal(rows.targets, data.input_targets):
+            raise InputError(
+                f"The folds in {folder} are not the training rows in order, so they may hold rows that were "
+                "split off for testing. Give --dev and --test, or a number of folds."
+            )
+        rows, numbers = rows.take(data.training_rows), numbers[data.training_rows]
+    else:
+        for path, block in zip(paths, blocks, strict=True):
+            _check_known(block, data.task, path)
+    if np.ptp(numbers) == 0:
+        raise InputError(f"Only one fold of {folder} has training rows. Give --dev and --test as well.")
+    return rows, [Split.of(numbers == number) for number in np.unique(numbers)]
+
+
+def _check_known(fold: Block, task: Task, path: Path) -> None:
+    if unseen := task.extended(fold.labels).news(task):
+        raise InputError(f"{path} has the labels {listed(unseen)}, but training had {task.describe()[1]}.")

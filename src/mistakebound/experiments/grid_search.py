@@ -1,30 +1,20 @@
 """Cross-validates every learner's whole grid."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
 
-from mistakebound.experiments.entrants import Entrant
-from mistakebound.experiments.fitting import fit, scores_of
-from mistakebound.experiments.folds import Folds
+from mistakebound.experiments.candidates import LearnerGrid
+from mistakebound.experiments.examples import Folds
+from mistakebound.learners.learner import Learner
 from mistakebound.learners.lockstep import Lockstep, able_to_join
-from mistakebound.tasks.classify.metrics import METRICS, accuracy
+from mistakebound.learners.parameters import Parameters
+from mistakebound.training.folds import Fold
 from mistakebound.training.pool import Pool, Tick
 
-
-@dataclass(frozen=True, eq=False)
-class GridScores:
-    """One learner's results, by [seed, fold, candidate]."""
-
-    accuracies: np.ndarray
-    scores: np.ndarray
-
-    def best(self, repeat: int) -> int:
-        """The candidate with the highest mean score, the earliest on a tie."""
-        return int(self.scores[repeat].mean(axis=0).round(12).argmax())
+Score = Callable[[np.ndarray, np.ndarray], float | None]  # of true targets and a learner's scores
 
 
 def fold_seed(seed: int, fold: int) -> int:
@@ -33,42 +23,53 @@ def fold_seed(seed: int, fold: int) -> int:
 
 
 def cross_validate(
-    entrants: Sequence[Entrant],
+    grids: Sequence[LearnerGrid],
     folds: Folds,
+    measures: Sequence[Score],
     *,
     epochs: int,
     seeds: Sequence[int] = (0,),
-    metric: str = "accuracy",
     pool: Pool,
-) -> list[GridScores]:
-    """Each entrant's scores. Candidates are fitted in lockstep where they can be, and else one by one."""
-    candidates = [(entrant, params) for entrant in entrants for params in entrant.candidates]
-    prototypes = [entrant.make(params, epochs, 0) for entrant, params in candidates]
-    split = lru_cache(maxsize=2)(folds.split)  # Jobs come fold by fold, and a fold's encoding may be large.
-    joined = able_to_join(prototypes, split(0)[0].rows, folds.examples.n_classes)
-    groups = [joined] * bool(joined) + [[m] for m in range(len(candidates)) if m not in joined]
-    results = np.empty((len(seeds), len(folds), len(candidates), 2))
+) -> list[np.ndarray]:
+    """Each grid's results by [measure, seed, fold, candidate], with NaN for None.
 
-    def fit_and_score(fold: int, repeat: int, group: list[int], tick: Tick) -> None:
-        examples, others, own = split(fold)
-        held_out, seed = examples.take(own), fold_seed(seeds[repeat], fold)
+    Candidates are fitted in lockstep where they can be, and else one by one.
+    """
+    candidates = [partial(grid.parameters, params, epochs) for grid in grids for params in grid.candidates]
+    fold_of = lru_cache(maxsize=2)(folds.fold)  # Jobs come fold by fold, and a fold's encoding may be large.
+    joined = able_to_join([each(0) for each in candidates], fold_of(0).train.rows, folds.task.n_outputs)
+    groups = [[place] for place in range(len(candidates)) if place not in joined]
+    if joined:
+        groups.insert(0, joined)
+    results = np.empty((len(measures), len(seeds), len(folds), len(candidates)))
+
+    def fit_and_score(number: int, repeat: int, group: list[int], tick: Tick) -> None:
+        fold, seed = fold_of(number), fold_seed(seeds[repeat], number)
+        params = [candidates[place](seed) for place in group]
         if group is joined:
-            learners = [prototypes[m] for m in group]
-            lockstep = Lockstep(learners, examples.rows, examples.y, examples.weights, others, seed)
-            for _ in range(epochs):
-                lockstep.run_epoch()
-                tick(len(group) * len(others))
-            all_scores = list(lockstep.scores(held_out.rows))
+            all_scores = _scores_in_lockstep(fold, params, seed, tick)
         else:
-            entrant, params = candidates[group[0]]
-            all_scores = [
-                scores_of(fit(entrant.make(params, epochs, seed), examples, tick, others), held_out)
-            ]
-        for m, scores in zip(group, all_scores, strict=True):
-            results[repeat, fold, m] = accuracy(held_out.y, scores), METRICS[metric](held_out.y, scores)
+            all_scores = [fold.scores(fitted(fold, params[0], tick))]
+        for place, scores in zip(group, all_scores, strict=True):
+            results[:, repeat, number, place] = [measure(fold.held_out.targets, scores) for measure in measures]
 
     jobs = [partial(fit_and_score, *job) for job in product(range(len(folds)), range(len(seeds)), groups)]
-    rows_learnt = len(seeds) * (len(folds) - 1) * len(folds.examples) * epochs * len(candidates)
+    rows_learnt = sum(len(split.learnt) for split in folds.splits) * len(seeds) * epochs * len(candidates)
     pool.run("Cross-validating", jobs, rows_learnt)
-    ends = np.cumsum([len(entrant.candidates) for entrant in entrants])
-    return [GridScores(share[..., 0], share[..., 1]) for share in np.split(results, ends[:-1], axis=2)]
+    return np.split(results, np.cumsum([len(grid.candidates) for grid in grids])[:-1], axis=-1)
+
+
+def fitted(fold: Fold, params: Parameters, tick: Tick) -> Learner:
+    for learner in fold.epochs(params):  # noqa: B007
+        tick(len(fold))
+    return learner
+
+
+def _scores_in_lockstep(fold: Fold, params: list[Parameters], seed: int, tick: Tick) -> list[np.ndarray]:
+    train = fold.train
+    rows = np.arange(len(train)) if fold.learnt is None else fold.learnt
+    lockstep = Lockstep(params, train.rows, train.targets, train.weights, rows, seed)
+    for _ in range(params[0].max_iter):
+        lockstep.run_epoch()
+        tick(len(params) * len(fold))
+    return list(lockstep.scores(fold.held_out.rows))

@@ -2,7 +2,8 @@
 
 An experiment has one run for each seed, all on the same rows. A learner's own figures are means over its
 runs, so with one seed they are that run's. Accuracies are fractions, and epochs count from 1. A *score* is
-a value of the experiment's metric, which is accuracy unless the user chose another.
+a value of the experiment's metric, which is accuracy or RMSE unless the user chose another. Where the target
+is a number, accuracies are None, and what is counted by class is empty.
 """
 
 import math
@@ -17,22 +18,36 @@ Interval = tuple[float, float]  # 95% confidence
 
 
 @dataclass(frozen=True, kw_only=True)
+class Distribution:
+    """Of a target that is a number."""
+
+    mean: float
+    std: float
+    lowest: float
+    median: float
+    highest: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Split:
     """The training, dev or test rows."""
 
     source: str  # a file's name, "rows in memory" or "split off the training rows"
     examples: int
-    class_counts: tuple[int, ...]  # in the order of `DataSummary.classes`
+    class_counts: tuple[int, ...] = ()  # in the order of `DataSummary.classes`
+    distribution: Distribution | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSummary:
     name: str
+    task: str = "classify"  # or "regress"
     classes: tuple[str, ...]  # of two, the second is the positive one
     features: int  # after encoding
     storage: str  # such as "dense uint8" or "sparse float64"
     splits: dict[str, Split]  # "train", "dev" (in `compare`) and "test"
     image_shape: tuple[int, int] | None = None
+    time: str | None = None  # the column by which the newest rows were split off for testing
     credit: str = ""
     notes: tuple[str, ...] = ()  # sentences that the reader should see, such as how the rows were split
 
@@ -49,7 +64,7 @@ class Settings:
     class_weight: str | dict[str, float] | None
     scale: str
     features: dict[str, Any] = field(default_factory=dict)  # the options that were asked for, such as tiles
-    metric: str = "accuracy"  # or "balanced-accuracy", "f1", "auc"
+    metric: str = "accuracy"  # or "balanced-accuracy", "f1", "auc"; "rmse", "mae", "r2"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,19 +72,20 @@ class CompareSettings(Settings):
     cv_epochs: int
     folds: int
     folds_source: str  # a folder's name, or "split off the training rows"
+    f1_class: str | None = None  # of two, if the metric is F1
 
 
 @dataclass(frozen=True, kw_only=True)
 class CurvesSettings(Settings):
-    mistake_epochs: int
+    mistake_epochs: int  # 0 for numbers, of which nearly every answer is a little wrong
 
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """Always answering with the commonest label of the training rows."""
+    """Always answering with the commonest label of the training rows, or with their mean."""
 
-    label: str
-    test_accuracy: float
+    label: str | float
+    test_accuracy: float | None
     test_score: float
     dev_accuracy: float | None = None  # `curves` has no dev rows
     dev_score: float | None = None
@@ -80,7 +96,7 @@ class PairedTest:
     """Whether the best learner's test score differs from the runner-up's by more than noise."""
 
     method: str  # "exact McNemar test" or "paired jackknife test"
-    difference: float  # best minus runner-up: negative where the test rows reverse the dev rows' order
+    difference: float  # the best learner's test score minus the runner-up's
     p_value: float  # two-sided
     significant: bool  # at the 5% level
 
@@ -94,14 +110,30 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Errors:
+    """Of predictions of a number, in its units. An error is a prediction minus the true value."""
+
+    rmse: float
+    mae: float
+    r2: float
+    bias: float  # the mean error
+    median: float  # of the errors' sizes
+    percentile_90: float
+    worst: float
+    # The true and predicted values of a sample of the rows, for plots.
+    sample: np.ndarray = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """How a learner's final models did on the test rows."""
 
-    test_accuracy: float
-    test_accuracy_interval: Interval  # Wilson's
+    test_accuracy: float | None
+    test_accuracy_interval: Interval | None
     test_score: float
-    test_score_interval: Interval  # Wilson's for accuracy, else built from each class's
-    confusion: tuple[tuple[int, ...], ...]  # [true][predicted], of the first seed
+    test_score_interval: Interval
+    confusion: tuple[tuple[int, ...], ...] = ()  # [true][predicted], of the first seed
+    errors: Errors | None = None  # of the first seed
     # The first seed's `coef_` (one row for two classes), kept only for images and linear learners.
     weights: np.ndarray | None = field(default=None, repr=False, compare=False)
 
@@ -111,7 +143,7 @@ class GridPoint:
     """One combination of parameters, over every fold of every seed."""
 
     params: Params
-    cv_accuracy: float
+    cv_accuracy: float | None
     cv_score: float
     cv_score_std: float
     fold_scores: Curve
@@ -123,14 +155,14 @@ class CompareRun:
 
     seed: int
     best_params: Params
-    cv_accuracy: float
+    cv_accuracy: float | None
     cv_score: float
     best_epoch: int
     updates: int  # in all epochs
     updates_to_best_epoch: int
-    dev_accuracy: float
+    dev_accuracy: float | None
     dev_score: float
-    test_accuracy: float
+    test_accuracy: float | None
     test_score: float
     dev_curve: Curve  # accuracy
     dev_score_curve: Curve
@@ -143,12 +175,12 @@ class LearnerComparison(Outcome):
     params: Params  # all of the estimator's, with `best_params` among them
     grid: tuple[GridPoint, ...]
     best_params: Params  # those that most runs chose
-    cv_accuracy: float
+    cv_accuracy: float | None
     cv_score: float
     best_epoch: int  # the runs' median
     updates: int  # the mean, rounded
     updates_to_best_epoch: int
-    dev_accuracy: float
+    dev_accuracy: float | None
     dev_score: float
     dev_curve: Curve
     dev_score_curve: Curve
@@ -157,10 +189,11 @@ class LearnerComparison(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class BySize:
-    """Test accuracy after all epochs on a part of the training rows."""
+    """The test score after all epochs on a part of the training rows."""
 
     sizes: tuple[int, ...]
     test_accuracy: Curve
+    test_score: Curve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +202,8 @@ class CurvesRun:
     mistakes: Curve  # made while learning, in each of `mistake_epochs`
     train_accuracy: Curve  # after each of `epochs`
     test_accuracy: Curve
+    train_score: Curve
+    test_score: Curve
     by_size: BySize
 
 
@@ -180,6 +215,8 @@ class LearnerCurves:
     mistakes: Curve
     train_accuracy: Curve
     test_accuracy: Curve
+    train_score: Curve
+    test_score: Curve
     by_size: BySize
     final: Outcome  # after `epochs`
     runs: tuple[CurvesRun, ...]

@@ -23,7 +23,9 @@ DIGITS_CREDIT = (
 
 
 def phishing(data: Dataset, **options: Any) -> StudyResult:
-    result = compare(data.train, dev=data.dev, test=data.test, folds=data.folds or 5, **options)
+    # Like the published splits, the study's own folds take the sites that look alike for different sites.
+    folds: dict[str, Any] = {"folds": data.folds} if data.folds else {"independent_rows": True}
+    result = compare(data.train, dev=data.dev, test=data.test, **folds, **options)
     named = _named(result, "Phishing", data.credit, notes=[data.source])
     return StudyResult(name="phishing", title="Phishing websites", parts={"phishing": named})
 
@@ -58,7 +60,7 @@ def _named(
 ) -> Part:
     if len(classes) != len(result.data.classes):
         classes = result.data.classes
-    label = classes[result.data.classes.index(result.baseline.label)]
+    label = classes[result.data.classes.index(str(result.baseline.label))]
     data = replace(
         result.data, name=name, credit=credit, classes=tuple(classes), notes=(*notes, *result.data.notes)
     )

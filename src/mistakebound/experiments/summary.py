@@ -1,82 +1,80 @@
 """The parts of a result that both protocols have."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mistakebound.experiments.examples import Data
+from mistakebound.experiments.examples import SPLIT_OFF, Data
 from mistakebound.experiments.results import Baseline, Curve, DataSummary, Finding, Outcome, Split
-from mistakebound.experiments.significance import TestScores, paired_test, score_interval
+from mistakebound.experiments.significance import TestScores, paired_test
 from mistakebound.learners.learner import Learner
-from mistakebound.tasks.classify.metrics import METRICS, accuracy, confusion_matrix, predicted_classes
+from mistakebound.tasks.task import Metric
 
 
 def summarise(data: Data) -> DataSummary:
-    rows, n_classes = data.train.rows, len(data.classes)
-    splits = {
-        name: Split(
-            source=data.sources[name],
-            examples=len(examples),
-            class_counts=tuple(np.bincount(examples.y, minlength=n_classes).tolist()),
-        )
-        for name, examples in data.splits.items()
-    }
+    rows = data.train.rows
     return DataSummary(
-        name=data.name,
-        classes=class_names(data),
+        name=data.sources["train"],
+        task=data.task.name,
+        classes=data.target.class_names,
         features=data.encoding.n_features,
         storage=f"{'sparse' if sparse.issparse(rows) else 'dense'} {rows.dtype}",
-        splits=splits,
+        splits={
+            name: Split(source=data.sources[name], examples=len(examples), **data.target.facts(name))
+            for name, examples in data.splits.items()
+        },
         image_shape=_image_shape(data),
+        time=data.splitter.time_column if data.sources["test"] == SPLIT_OFF else None,
         notes=data.notes,
     )
 
 
-def baseline(data: Data, metric: str) -> Baseline:
-    names, commonest = class_names(data), int(np.bincount(data.train.y).argmax())
-    answer = np.arange(len(names)) == commonest
-    row = np.float64(commonest) if len(names) == 2 else answer.astype(float)
-    figures: dict[str, float] = {}
+def baseline(data: Data, metric: Metric) -> Baseline:
+    figures: dict[str, Any] = {}
     for name in data.splits.keys() - {"train"}:
-        y = data.splits[name].y
-        scores = np.broadcast_to(row, (len(y), *row.shape))
-        figures |= {f"{name}_accuracy": accuracy(y, scores), f"{name}_score": METRICS[metric](y, scores)}
-    return Baseline(label=names[commonest], **figures)
+        truth = data.splits[name].targets
+        scores = data.target.scoring_task.baseline_scores(data.train.targets, len(truth))
+        figures[f"{name}_accuracy"] = data.target.accuracy(truth, scores)
+        figures[f"{name}_score"] = metric.score(truth, scores)
+    return Baseline(label=data.target.answer(scores), **figures)
 
 
-def outcome(data: Data, metric: str, runs: TestScores, weights: np.ndarray | None) -> Outcome:
-    y = data.splits["test"].y
-    confusion = confusion_matrix(y, predicted_classes(runs[0]), len(data.classes))
-    return Outcome(
-        test_accuracy=fmean(accuracy(y, scores) for scores in runs),
-        test_accuracy_interval=score_interval("accuracy", y, runs),
-        test_score=fmean(METRICS[metric](y, scores) for scores in runs),
-        test_score_interval=score_interval(metric, y, runs),
-        confusion=tuple(map(tuple, confusion.tolist())),
-        weights=weights,
-    )
+def outcome(data: Data, metric: Metric, runs: TestScores, weights: np.ndarray | None) -> Outcome:
+    return replace(data.target.outcome(metric, runs, data.test_clusters), weights=weights)
 
 
 def pictured_weights(learner: Learner, data: Data) -> np.ndarray | None:
     """A linear model's weights, if the rows are images and it has weights for every class."""
-    if _image_shape(data) and learner.n_classes == len(data.classes) and learner.linear:
+    if _image_shape(data) and learner.n_classes == len(data.target.class_names) and learner.linear:
         return learner.linear.coefficients()[0]
     return None
 
 
 def finding(
-    data: Data, metric: str, ranked_by: Mapping[str, float], chosen_on: str, runs: Mapping[str, TestScores]
+    data: Data, metric: Metric, ranked_by: Mapping[str, float], chosen_on: str, runs: Mapping[str, TestScores]
 ) -> Finding:
-    """The two highest of `ranked_by`, the first named on a tie, and their paired test."""
-    best, *others = sorted(ranked_by, key=lambda name: -ranked_by[name])
+    """The two best of `ranked_by`, the first named on a tie, and their paired test."""
+    best, *others = sorted(ranked_by, key=lambda name: -metric.sign * ranked_by[name])
     if not others:
         return Finding(best=best, chosen_on=chosen_on, runner_up=None, paired_test=None)
-    test = paired_test(metric, data.splits["test"].y, runs[best], runs[others[0]])
+    test = paired_test(metric, data.splits["test"].targets, runs[best], runs[others[0]], data.test_clusters)
     return Finding(best=best, chosen_on=chosen_on, runner_up=others[0], paired_test=test)
+
+
+def mean_accuracy(accuracies: Iterable[float | None]) -> float | None:
+    """None where the target has no accuracy."""
+    known = [each for each in accuracies if each is not None and not np.isnan(each)]
+    return fmean(known) if known else None
+
+
+def accuracy_curve(accuracies: Iterable[float | None]) -> Curve:
+    return tuple(each for each in accuracies if each is not None)
 
 
 def mean_curve(curves: Sequence[Curve]) -> Curve:
@@ -86,11 +84,6 @@ def mean_curve(curves: Sequence[Curve]) -> Curve:
 def versions() -> dict[str, str]:
     packages = ("mistakebound", "numpy", "numba", "scipy", "scikit-learn")
     return {name: version(name) for name in packages} | {"Python": platform.python_version()}
-
-
-def class_names(data: Data) -> tuple[str, ...]:
-    positive = ", ".join(map(str, data.schema.positive))
-    return ("the rest", positive) if positive else tuple(map(str, data.classes.names))
 
 
 def _image_shape(data: Data) -> tuple[int, int] | None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
 from mistakebound.report.colours import BLUE, GREEN, GREY, INK, LIGHT, ORANGE, PINK, SKY, VERMILION
 from mistakebound.report.document import Picture
@@ -86,6 +86,17 @@ def whole_numbers(axis: Axis) -> None:
     """Ticks such as 5 and 10,000 on `axes.xaxis` or `axes.yaxis`, and never 2.5."""
     axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def plain_numbers(axis: Axis) -> None:
+    """Ticks such as 0.25 and 1,500,000, with no common factor or offset set apart from them."""
+
+    def tick(value: float, _: object) -> str:
+        is_moderate = abs(value) < 1e8
+        return (f"{value:z,.10g}" if is_moderate else f"{value:.10g}").replace("-", "−")
+
+    axis.set_major_locator(MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3))
+    axis.set_major_formatter(FuncFormatter(tick))
 
 
 def legend_below(axes: Axes, columns: int = 2) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mistakebound.experiments.results import CurvesResult, LearnerCurves
 from mistakebound.report import observations, tables
 from mistakebound.report.document import Block, Figure, Items, Picture, Text
-from mistakebound.report.measures import ACCURACY
+from mistakebound.report.measures import MEASURES, Measure
 from mistakebound.report.plots import BANDS, Line, line_chart
 
 Learners = Mapping[str, LearnerCurves]
@@ -13,16 +13,17 @@ _SAME_MISTAKES = " The averaged perceptron makes the plain one's mistakes, and i
 
 
 def curves_blocks(result: CurvesResult, prefix: str) -> list[Block]:
-    learners, bands = result.learners, BANDS if len(result.settings.seeds) > 1 else ""
+    learners, measure = result.learners, MEASURES[result.settings.metric]
+    bands = BANDS if len(result.settings.seeds) > 1 else ""
     # Beside the perceptron, its average has a panel of its own and stays out of the first figure.
     pair = _plain_and_averaged(learners)
-    rivals = {name: learner for name, learner in learners.items() if not (pair and name == "averaged")}
-    finals = {name: [run.test_accuracy[-1] for run in learner.runs] for name, learner in learners.items()}
+    others = {name: learner for name, learner in learners.items() if not (pair and name == "averaged")}
+    finals = {name: [run.test_score[-1] for run in learner.runs] for name, learner in learners.items()}
     return [
         tables.curves_table(result),
-        Items(list(observations.seed_spread(finals, ACCURACY))),
-        _learning_figure(rivals, prefix, bands + (_SAME_MISTAKES if pair else "")),
-        _size_figure(learners, pair, prefix, bands),
+        Items(list(observations.seed_spread(finals, measure))),
+        _learning_figure(others, measure, prefix, bands + (_SAME_MISTAKES if pair else "")),
+        _size_figure(learners, pair, measure, prefix, bands),
     ]
 
 
@@ -34,67 +35,61 @@ def _plain_and_averaged(learners: Learners) -> Learners:
     return {}
 
 
-def _learning_figure(learners: Learners, prefix: str, note: str) -> Figure:
-    lines = [Line(name, name, [run.mistakes for run in learner.runs]) for name, learner in learners.items()]
-    panels = [
-        line_chart(f"{prefix}mistakes", "Mistakes while learning", lines, y_label="Mistakes", measure=None)
-    ]
-    train, test = _accuracy_lines(learners)
-    if len(learners) <= 3:
-        panels.append(_accuracy_chart(f"{prefix}accuracy", "Training and test accuracy", train + test))
-    else:
-        panels.append(_accuracy_chart(f"{prefix}train-accuracy", "Training accuracy", train))
-        panels.append(_accuracy_chart(f"{prefix}test-accuracy", "Test accuracy", test))
-    finals = {name: learner.test_accuracy[-1] for name, learner in learners.items()}
-    return Figure(
-        panels,
-        f"Mistakes made during each epoch, and accuracy measured after it.{note}",
-        [
-            *observations.mistakes({line.learner: line.runs for line in lines}),
-            *observations.lead(finals, "these learners' final test accuracy", ACCURACY),
-            *observations.train_test_gap(
-                {name: learner.train_accuracy for name, learner in learners.items()},
-                {name: learner.test_accuracy for name, learner in learners.items()},
-            ),
-            *observations.swing({line.learner: line.runs for line in test}, "test accuracy", ACCURACY),
-        ],
-    )
-
-
-def _size_figure(learners: Learners, pair: Learners, prefix: str, bands: str) -> Figure:
+def _learning_figure(learners: Learners, measure: Measure, prefix: str, note: str) -> Figure:
     panels: list[Picture] = []
     seen: list[Text] = []
-    caption = "Test accuracy after training on a part of the rows."
-    if pair:
-        train, test = _accuracy_lines(pair)
-        panels.append(_accuracy_chart(f"{prefix}averaging", "Plain against averaged", train + test))
-        seen += observations.averaging(pair["perceptron"].test_accuracy, pair["averaged"].test_accuracy)
-        seen += observations.swing({line.learner: line.runs for line in test}, "test accuracy", ACCURACY)
-        caption = f"The perceptron's last weights against their average, and {caption.lower()}"
-    lines = [
-        Line(name, name, [run.by_size.test_accuracy for run in learner.runs])
-        for name, learner in learners.items()
-    ]
-    sizes = next(iter(learners.values())).by_size.sizes
-    title = "Test accuracy by training size"
-    panels.append(
-        line_chart(f"{prefix}by-size", title, lines, y_label="Test accuracy", measure=ACCURACY, sizes=sizes)
+    caption = f"{measure.title} after each epoch."
+    if any(learner.mistakes for learner in learners.values()):
+        lines = [Line(name, name, [run.mistakes for run in each.runs]) for name, each in learners.items()]
+        title = "Mistakes while learning"
+        panels.append(line_chart(f"{prefix}mistakes", title, lines, y_label="Mistakes", measure=None))
+        seen += observations.mistakes({line.learner: line.runs for line in lines})
+        caption = f"Mistakes made during each epoch, and {measure.name} measured after it."
+    (train, test), stem = _score_lines(learners), measure.name.lower()
+    if panels and len(learners) <= 3:
+        panels.append(_chart(f"{prefix}{stem}", "Training and test", train + test, measure))
+    else:
+        panels.append(_chart(f"{prefix}train-{stem}", "Training", train, measure))
+        panels.append(_chart(f"{prefix}test-{stem}", "Test", test, measure))
+    finals = {name: learner.test_score[-1] for name, learner in learners.items()}
+    seen += observations.lead(finals, f"these learners' final test {measure.name}", measure)
+    seen += observations.train_test_gap(
+        {name: learner.train_score for name, learner in learners.items()},
+        {name: learner.test_score for name, learner in learners.items()},
+        measure,
     )
+    seen += observations.swing({line.learner: line.runs for line in test}, f"test {measure.name}", measure)
+    return Figure(panels, caption + note, seen)
+
+
+def _size_figure(learners: Learners, pair: Learners, measure: Measure, prefix: str, bands: str) -> Figure:
+    panels: list[Picture] = []
+    seen: list[Text] = []
+    what = f"Test {measure.name}"
+    caption = f"{what} after training on a part of the rows."
+    if pair:
+        (train, test), title = _score_lines(pair), "Plain against averaged"
+        panels.append(
+            line_chart(f"{prefix}averaging", title, train + test, y_label=measure.title, measure=measure)
+        )
+        seen += observations.averaging(pair["perceptron"].test_score, pair["averaged"].test_score)
+        seen += observations.swing({line.learner: line.runs for line in test}, what.lower(), measure)
+        caption = f"The perceptron's last weights against their average, and {caption.lower()}"
+    lines = [Line(name, name, [run.by_size.test_score for run in each.runs]) for name, each in learners.items()]
+    sizes, title = next(iter(learners.values())).by_size.sizes, f"{what} by training size"
+    panels.append(line_chart(f"{prefix}by-size", title, lines, y_label=what, measure=measure, sizes=sizes))
     for name, learner in learners.items():
-        seen += observations.more_data(name, learner.by_size)
+        seen += observations.more_data(name, learner.by_size, measure)
     return Figure(panels, caption + bands, seen)
 
 
-def _accuracy_lines(learners: Learners) -> tuple[list[Line], list[Line]]:
+def _score_lines(learners: Learners) -> tuple[list[Line], list[Line]]:
     runs = {name: learner.runs for name, learner in learners.items()}
     return (
-        [
-            Line(name, f"{name}, training", [run.train_accuracy for run in runs[name]], dashed=True)
-            for name in runs
-        ],
-        [Line(name, f"{name}, test", [run.test_accuracy for run in runs[name]]) for name in runs],
+        [Line(name, f"{name}, training", [run.train_score for run in runs[name]], dashed=True) for name in runs],
+        [Line(name, f"{name}, test", [run.test_score for run in runs[name]]) for name in runs],
     )
 
 
-def _accuracy_chart(name: str, title: str, lines: list[Line]) -> Picture:
-    return line_chart(name, title, lines, y_label="Accuracy", measure=ACCURACY)
+def _chart(name: str, rows: str, lines: list[Line], measure: Measure) -> Picture:
+    return line_chart(name, f"{rows} {measure.name}", lines, y_label=measure.title, measure=measure)

@@ -8,6 +8,7 @@ from mistakebound.report.classes import confusion_figure, weights_figures
 from mistakebound.report.compare import compare_blocks
 from mistakebound.report.curves import curves_blocks
 from mistakebound.report.document import Block, Callout, Document, Figure, Heading
+from mistakebound.report.errors import errors_figure
 from mistakebound.report.finding import finding
 from mistakebound.report.measures import MEASURES
 from mistakebound.report.method import method_blocks
@@ -57,7 +58,7 @@ def _scores_figure(part: Part, prefix: str) -> Figure:
             plots.score_intervals(f"{prefix}intervals", scores, intervals, measure),
         ],
         f"Each learner's {measure.name} on {counted(part.data.splits['test'].examples, 'test row')}.",
-        list(observations.overlaps(part.finding.best, intervals, baseline)),
+        list(observations.overlaps(part.finding.best, intervals, baseline, measure)),
     )
 
 
@@ -66,7 +67,10 @@ def _data(parts: Parts) -> Iterator[Block]:
     yield merged(parts, _data_facts)
     for name, part in parts.items():
         whose = f" ({part_title(name)})" if name else ""
-        yield tables.classes_table(part.data, f"The rows of each class, and their share{whose}.")
+        if part.data.classes:
+            yield tables.classes_table(part.data, f"The rows of each class, and their share{whose}.")
+        else:
+            yield tables.distribution_table(part.data, f"The target's values{whose}.")
 
 
 def _data_facts(part: Part) -> dict[str, str]:
@@ -94,6 +98,11 @@ def _results(name: str, part: Part) -> Iterator[Block]:
     )
     note = f" From the run with seed {seeds[0]}." if len(seeds) > 1 else ""
     scores, results, best = deciding_scores(part), outcomes(part), part.finding.best
+    if errors := results[best].errors:
+        yield Heading("Errors", 2)
+        yield tables.errors_table(part, note)
+        yield errors_figure(prefix, best, errors, part.data.splits["test"].examples, note)
+        return
     ranked = {learner: results[learner] for learner in sorted(scores, key=lambda learner: -scores[learner])}
     yield Heading("Class by class", 2)
     yield confusion_figure(best, results[best], part.data.classes, note)

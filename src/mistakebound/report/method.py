@@ -55,14 +55,18 @@ def _compare_steps(result: CompareResult) -> list[Text]:
 
 def _curves_steps(result: CurvesResult) -> list[Text]:
     settings, sizes = result.settings, next(iter(result.learners.values())).by_size.sizes
+    measure = MEASURES[settings.metric].name
     samples = "nested stratified samples" if settings.shuffle else "the first ones, in file order"
+    steps: list[Text] = []
+    if settings.mistake_epochs:
+        epochs = counted(settings.mistake_epochs, "epoch")
+        steps.append(f"Each learner's mistakes are counted as it learns, in each of {epochs}.")
     return [
-        "Each learner's mistakes are counted as it learns, "
-        f"in each of {counted(settings.mistake_epochs, 'epoch')}.",
-        "Its accuracy on the training and test rows is measured after each of "
+        *steps,
+        f"Each learner's {measure} on the training and test rows is measured after each of "
         f"{counted(settings.epochs, 'epoch')}. "
-        "There are no dev rows, so learners are ranked on the last test accuracy, "
-        "which can flatter the winner.",
+        f"There are no dev rows, so learners are ranked on the last test {measure}, "
+        "which can flatter the best.",
         f"It trains afresh for as many epochs on {counted(len(sizes), 'size')} of training set, "
         f"from {sizes[0]:,} to {sizes[-1]:,} rows ({samples}), and is tested each time.",
     ]
@@ -79,8 +83,15 @@ def _decisions(part: Part) -> dict[str, str]:
         "Order": "Rows are shuffled anew in each epoch."
         if settings.shuffle
         else "Rows come in file order in every epoch.",
-        "Ties": "A gap of 0 is a mistake. Of classes with equal scores, the one listed first is predicted.",
     }
+    if part.data.classes:
+        decisions["Ties"] = (
+            "A gap of 0 is a mistake. Of classes with equal scores, the one listed first is predicted."
+        )
+    else:
+        decisions["Target"] = (
+            "It is standardised for learning, using the training rows alone. Every error is in its own units."
+        )
     if any(learner.params.get("average") for learner in part.learners.values()):
         decisions["Averaging"] = (
             "The mean is over the weights after every row, updated or not, and costs time only at updates. "
@@ -91,7 +102,7 @@ def _decisions(part: Part) -> dict[str, str]:
         decisions["Features"] = f"Made from training rows only, with {', '.join(asked).replace('_', ' ')}."
     if settings.class_weight:
         decisions["Class weights"] = _class_weights(settings.class_weight)
-    decisions["Noise"] = _noise(settings)
+    decisions["Noise"] = _noise(part)
     return decisions
 
 
@@ -113,11 +124,18 @@ def _class_weights(weights: str | dict[str, float]) -> str:
     )
 
 
-def _noise(settings: Settings) -> str:
-    intervals = "Wilson's" if settings.metric == "accuracy" else "built from one for each class,"
-    seeds = (
-        "The paired test also counts the spread between seeds."
-        if len(settings.seeds) > 1
-        else ("Neither they nor the paired test cover the choice of seed.")
-    )
-    return f"Confidence intervals are {intervals} and cover the sampling of test rows. {seeds}"
+def _noise(part: Part) -> str:
+    if not part.data.classes:
+        intervals = "the studentised bootstrap's,"
+    elif part.settings.metric == "accuracy":
+        intervals = "Wilson's"
+    else:
+        intervals = "built from one for each class,"
+    sentences = [f"Confidence intervals are {intervals} and cover the sampling of test rows."]
+    if part.data.time:
+        sentences.append("They allow for rows of one period to err alike, but not for later change.")
+    if len(part.settings.seeds) > 1:
+        sentences.append("The paired test also counts the spread between seeds.")
+    else:
+        sentences.append("Neither they nor the paired test cover the choice of seed.")
+    return " ".join(sentences)

@@ -10,28 +10,27 @@ import numpy as np
 from mistakebound.experiments.results import BySize, Curve, GridPoint, Interval
 from mistakebound.report.document import Mono, Span, Text, prose, series
 from mistakebound.report.measures import ACCURACY, TIE, Measure, settings_text
-from mistakebound.report.text import counted, signed
+from mistakebound.report.text import counted
 
 Sentences = Iterator[Text]
-HALF_A_POINT = 0.005  # the least gain in accuracy that counts as more data helping
 
 
 def lead(scores: Mapping[str, float], what: str, measure: Measure) -> Sentences:
-    """Who has the highest of the scores, and by how much."""
-    top = max(scores.values())
-    leaders = [name for name, score in scores.items() if top - score <= TIE]
+    """Who has the best of the scores, and by how much."""
+    top = max(scores.values(), key=lambda score: measure.sign * score)
+    leaders = [name for name, score in scores.items() if abs(top - score) <= measure.tie]
     others = {name: score for name, score in scores.items() if name not in leaders}
     verb = "has" if len(scores) == 1 else "leads with" if len(leaders) == 1 else "tie at"
     sentence = (f"In {what}, ", *names(leaders), f" {verb} {measure.value(top)}")
     if others:
-        second = max(others, key=others.__getitem__)
+        second = max(others, key=lambda name: measure.sign * others[name])
         sentence += prose(
-            ", which is {gap} above `{second}`", gap=measure.gap(top - others[second]), second=second
+            ", which is {versus} `{second}`", versus=measure.versus(top - others[second]), second=second
         )
     yield (*sentence, ".")
 
 
-def overlaps(best: str, intervals: Mapping[str, Interval], baseline: float) -> Sentences:
+def overlaps(best: str, intervals: Mapping[str, Interval], baseline: float, measure: Measure = ACCURACY) -> Sentences:
     low, high = intervals[best]
     others = {name: interval for name, interval in intervals.items() if name != best}
     apart = [name for name, (start, end) in others.items() if end < low or start > high]
@@ -39,11 +38,14 @@ def overlaps(best: str, intervals: Mapping[str, Interval], baseline: float) -> S
         yield (*prose("The interval of `{best}` is clear of ", best=best), *_those_of(apart), ".")
     elif others:
         yield prose("The interval of `{best}` overlaps that of every other learner.", best=best)
-    doubtful = [name for name, (start, _) in intervals.items() if start <= baseline]
+    doubtful = [
+        name for name, ends in intervals.items() if any(measure.sign * (end - baseline) <= 0 for end in ends)
+    ]
+    better = "above" if measure.sign > 0 else "below"
     if doubtful:
-        yield ("The baseline is within or above the interval for ", *names(doubtful), ".")
+        yield (f"The baseline is within or {better} the interval for ", *names(doubtful), ".")
     else:
-        yield "Every interval lies above the baseline."
+        yield f"Every interval lies {better} the baseline."
 
 
 def seed_spread(scores: Mapping[str, Sequence[float]], measure: Measure) -> Sentences:
@@ -73,13 +75,9 @@ def mistakes(runs: Mapping[str, Sequence[Curve]]) -> Sentences:
         yield "No epoch is free of mistakes."
 
 
-def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve]) -> Sentences:
+def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve], measure: Measure = ACCURACY) -> Sentences:
     gaps = {name: train[name][-1] - test[name][-1] for name in train}
-    yield (
-        "The final gap, training minus test accuracy, is ",
-        *_each(gaps, lambda gap: f"{signed(100 * gap)} points"),
-        ".",
-    )
+    yield (f"The final gap, training minus test {measure.name}, is ", *_each(gaps, measure.change), ".")
 
 
 def swing(runs: Mapping[str, Sequence[Curve]], what: str, measure: Measure) -> Sentences:
@@ -101,30 +99,33 @@ def averaging(plain: Curve, averaged: Curve) -> Sentences:
     )
 
 
-def more_data(name: str, curve: BySize) -> Sentences:
-    """Where more rows stop helping: the first size that no later one beats by over half a point."""
-    sizes, scores = curve.sizes, curve.test_accuracy
+def more_data(name: str, curve: BySize, measure: Measure = ACCURACY) -> Sentences:
+    """Where more rows stop helping: the first size that no later one beats by enough to matter."""
+    sizes, scores = curve.sizes, curve.test_score
     if len(sizes) < 2:
         return
-    enough = next(i for i, score in enumerate(scores) if max(scores[i:]) - score <= HALF_A_POINT)
+    merits, (least, in_words) = measure.sign * np.array(scores), measure.least_gain(scores[-1])
+    enough = next(i for i, merit in enumerate(merits) if merits[i:].max() - merit <= least)
     if enough == len(sizes) - 1:
-        gain = ACCURACY.gap(scores[-1] - scores[-2])
-        verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still add {gain}."
+        gain = measure.gap(scores[-1] - scores[-2])
+        verb = "add" if measure.sign > 0 else "take off"
+        verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still {verb} {gain}."
     else:
-        verdict = f"No larger sample beats {counted(sizes[enough], 'row')} by over half a point."
+        verdict = f"No larger sample beats {counted(sizes[enough], 'row')} by over {in_words}."
     yield prose(
         "`{name}` goes from {first} with {few} to {last} with all. {verdict}",
         name=name,
-        first=ACCURACY.value(scores[0]),
+        first=measure.value(scores[0]),
         few=counted(sizes[0], "row"),
-        last=ACCURACY.value(scores[-1]),
+        last=measure.value(scores[-1]),
         verdict=verdict,
     )
 
 
 def stopping(dev_curves: Mapping[str, Sequence[Curve]], measure: Measure) -> Sentences:
-    gains = {name: float(np.mean([max(run) - run[-1] for run in runs])) for name, runs in dev_curves.items()}
-    if max(gains.values()) <= TIE:
+    merits = {name: measure.sign * np.array(runs) for name, runs in dev_curves.items()}
+    gains = {name: float(np.mean(runs.max(axis=1) - runs[:, -1])) for name, runs in merits.items()}
+    if max(gains.values()) <= measure.tie:
         yield "No learner's last epoch is beaten by an earlier one."
     else:
         yield (
@@ -137,20 +138,20 @@ def stopping(dev_curves: Mapping[str, Sequence[Curve]], measure: Measure) -> Sen
 def sensitivity(grids: Mapping[str, Sequence[GridPoint]], measure: Measure) -> Sentences:
     """How much the parameters matter, beside how much the folds differ anyway."""
     ranked = {
-        name: sorted(grid, key=lambda point: -point.cv_score) for name, grid in grids.items() if len(grid) > 1
+        name: sorted(grid, key=lambda point: -measure.sign * point.cv_score) for name, grid in grids.items() if len(grid) > 1
     }
-    ranges = {name: grid[0].cv_score - grid[-1].cv_score for name, grid in ranked.items()}
+    ranges = {name: abs(grid[0].cv_score - grid[-1].cv_score) for name, grid in ranked.items()}
     if not ranges:
         return
     name = max(ranges, key=ranges.__getitem__)
-    if ranges[name] <= TIE:
+    if ranges[name] <= measure.tie:
         yield "Within each grid, all settings score the same."
         return
     yield prose(
-        "Parameters matter most to `{name}`: `{best}` scores {gap} above `{worst}`.",
+        "Parameters matter most to `{name}`: `{best}` scores {versus} `{worst}`.",
         name=name,
         best=settings_text(ranked[name][0].params),
-        gap=measure.gap(ranges[name]),
+        versus=measure.versus(measure.sign * ranges[name]),
         worst=settings_text(ranked[name][-1].params),
     )
     flat = [name for name, grid in ranked.items() if ranges[name] <= grid[0].cv_score_std]

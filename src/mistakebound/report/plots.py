@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis, XAxis
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mistakebound.experiments.results import Curve, Interval, LearnerComparison
-from mistakebound.report.canvas import legend_below, picture, whole_numbers
+from mistakebound.report.canvas import legend_below, picture, plain_numbers, whole_numbers
 from mistakebound.report.colours import COLOURS, GREY, INK, LIGHT
 from mistakebound.report.document import Picture
 from mistakebound.report.measures import Measure
@@ -80,8 +80,13 @@ def score_bars(name: str, scores: Mapping[str, float], baseline: float, measure:
         bars = axes.barh([*scores, "baseline"], values, 0.62, color=[*map(COLOURS.get, scores), LIGHT])
         axes.bar_label(bars, [measure.value(value) for value in values], padding=3, fontsize=7)
         _learner_rows(axes, len(values), "Against the baseline", measure)
-        axes.set(xlim=(0, 1.24), xticks=[0, 0.25, 0.5, 0.75, 1])
-        axes.spines["bottom"].set_bounds(0, 1)
+        if measure.is_bounded:
+            axes.set(xlim=(0, 1.24), xticks=[0, 0.25, 0.5, 0.75, 1])
+            axes.spines["bottom"].set_bounds(0, 1)
+        else:  # The margins hold the bars' labels.
+            low, high = min(0, *values), max(0, *values)
+            margin = 0.36 * (high - low) or 1
+            axes.set_xlim(low - margin if low < 0 else 0, high + margin)
         axes.grid(False)
 
     return picture(name, f"Test {measure.name} beside the baseline's", draw, height=_rows_height(len(scores)))
@@ -145,7 +150,6 @@ def _score_ticks(axis: Axis, measure: Measure) -> None:
             return ""
         return f"{round(100 * score, 6):g}%" if measure.percent else f"{round(score, 8):g}"
 
-    axis.set_major_locator(
-        MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3)
-    )
-    axis.set_major_formatter(FuncFormatter(tick))
+    plain_numbers(axis)
+    if measure.is_bounded:
+        axis.set_major_formatter(FuncFormatter(tick))

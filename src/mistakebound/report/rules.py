@@ -37,7 +37,7 @@ class Notation:
 
 _TWO_CLASSES = Notation(gap="y thin w dot x", direction="y x", row="x")
 _ANY_CLASSES = Notation(gap="w dot d", direction="d", row="d")
-_SYMBOLS = {"eta0": "eta_0", "margin": "mu", "C": "C", "r": "r", "gamma": "gamma"}
+_SYMBOLS = {"eta0": "eta_0", "margin": "mu", "C": "C", "r": "r", "gamma": "gamma", "epsilon": "epsilon"}
 _CLOCKS = {"update": "updates", "example": "rows", "epoch": "epochs"}
 
 
@@ -55,6 +55,8 @@ def rule_blocks(parts: Sequence[Part]) -> Iterator[Block]:
 
 def _rule(learner: Learner, notation: Notation) -> Rule:
     spans = (Strong(learner.title), Break(), *_RULES[learner.estimator](learner.params, notation))
+    if least := learner.params.get("min_variance"):
+        spans += (f" No variance falls below {least:g}.",)
     if learner.params.get("average"):
         spans += prose(" It predicts with the mean of the weights after each of the $n$ rows seen, ")
         spans += (Math("overline(w) = 1/n sum_(i=1)^n w_i"), ".")
@@ -65,7 +67,7 @@ def _symbols(learner: Learner) -> Rule:
     """What the symbols of a rule stand for: a fixed value, or a parameter of the grid."""
     tuned = learner.best_params if isinstance(learner, LearnerComparison) else {}
     numbers = {name: value for name in _SYMBOLS if isinstance(value := learner.params.get(name), int | float)}
-    used = {name: value for name, value in numbers.items() if 0 < value < math.inf}
+    used = {name: value for name, value in numbers.items() if 0 < value < math.inf or name == "epsilon"}
     fixed = [(Math(f'{_SYMBOLS[name]} = "{used[name]:g}"'),) for name in used if name not in tuned]
     chosen = [_symbol_and_name(name) for name in used if name in tuned]
     opening = " Here " if isinstance(learner, LearnerComparison) else " The curves use "
@@ -83,6 +85,16 @@ def _the_loop(class_counts: set[int], intercept: bool) -> Iterator[Block]:
         if intercept
         else "There is no intercept."
     )
+    if class_counts == {0}:
+        yield Paragraph(
+            prose(
+                "A learner takes one row $x$ at a time, with its standardised target $y$, and predicts "
+                "$w dot x$. The row's *error* is $e = y - w dot x$. Its *loss* is the part of that beyond a "
+                "tolerance, $ell = max(0, abs(e) - epsilon)$, and $s = plus.minus 1$ is the sign of $e$. {bias}",
+                bias=bias,
+            )
+        )
+        return
     if class_counts == {2}:
         yield Paragraph(
             prose(
@@ -121,20 +133,27 @@ def _perceptron(params: Params, notation: Notation) -> Rule:
 
 
 def _passive_aggressive(params: Params, notation: Notation) -> Rule:
-    loss, length = f"mu - {notation.gap}", f"norm({notation.row})^2"
+    bound = "0" if params["update_on"] == "mistake" else "mu"
+    return (
+        *_when(notation, bound, f"w <- w + tau thin {notation.direction}"),
+        *_with_step(params, f"mu - {notation.gap}", notation.row),
+    )
+
+
+def _passive_aggressive_regressor(params: Params, notation: Notation) -> Rule:
+    return (*prose("If $ell > 0$, then $w <- w + tau thin s x$"), *_with_step(params, "ell", "x"))
+
+
+def _with_step(params: Params, loss: str, row: str) -> Rule:
+    """Passive-Aggressive's step, as the end of a sentence."""
+    length = f"norm({row})^2"
     if params["variant"] == "pa2":
         step = f"frac({loss}, {length} + 1 slash (2 C))"
     elif math.isinf(params["C"]):
         step = f"frac({loss}, {length})"
     else:
         step = f"min(C, frac({loss}, {length}))"
-    bound = "0" if params["update_on"] == "mistake" else "mu"
-    return (
-        *_when(notation, bound, f"w <- w + tau thin {notation.direction}"),
-        " with ",
-        Math(f"tau = display({step})"),
-        ".",
-    )
+    return " with ", Math(f"tau = display({step})"), "."
 
 
 def _arow(params: Params, notation: Notation) -> Rule:
@@ -150,6 +169,14 @@ def _arow(params: Params, notation: Notation) -> Rule:
         ", where ",
         Math(f"v = sum_j sigma_j {row}_j^2"),
         ".",
+    )
+
+
+def _arow_regressor(params: Params, notation: Notation) -> Rule:
+    return prose(
+        "Each weight has a variance $sigma_j$, at first 1. If $ell > 0$, then "
+        "$w_j <- w_j + display(frac(ell, v + r)) thin s sigma_j x_j$ and "
+        "$sigma_j <- sigma_j - display(frac((sigma_j x_j)^2, v + r))$, where $v = sum_j sigma_j x_j^2$."
     )
 
 
@@ -190,4 +217,6 @@ _RULES: dict[str, Callable[[Params, Notation], Rule]] = {
     "Winnow": _winnow,
     "VotedPerceptron": _voted,
     "KernelPerceptron": _kernel,
+    "PassiveAggressiveRegressor": _passive_aggressive_regressor,
+    "AROWRegressor": _arow_regressor,
 }

@@ -6,8 +6,8 @@ from mistakebound.experiments.results import CompareResult, CurvesResult, DataSu
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import Strong, Swatch, Table, Text
 from mistakebound.report.measures import ACCURACY, MEASURES, settings_text
-from mistakebound.report.parts import Part
-from mistakebound.report.text import counted, quoted, shortened
+from mistakebound.report.parts import Part, outcomes
+from mistakebound.report.text import answer, counted, shortened, significant
 
 MOST_CLASSES = 30  # that one table or figure shows
 SPLITS = {"train": "Training", "dev": "Dev", "test": "Test"}
@@ -33,7 +33,7 @@ def scores_table(result: CompareResult) -> Table:
         if len(learner.runs) > 1:
             scores = [run.test_score for run in learner.runs]
             row["Test, by seed"] = measure.span(min(scores), max(scores))
-        if measure != ACCURACY:
+        if measure != ACCURACY and learner.test_accuracy is not None:
             row["Test accuracy"] = ACCURACY.value(learner.test_accuracy)
         rows.append(row)
     rows.append(
@@ -41,13 +41,13 @@ def scores_table(result: CompareResult) -> Table:
             "Learner": "baseline",
             "Dev": measure.value(baseline.dev_score or 0),
             "Test": measure.value(baseline.test_score),
-            "Test accuracy": ACCURACY.value(baseline.test_accuracy),
+            "Test accuracy": ACCURACY.value(baseline.test_accuracy or 0),
         }
     )
     caption = (
         f"Each learner's {measure.name} in cross-validation (CV) and on the dev and test rows{_mean(result)}."
     )
-    return _table(rows, f"{caption} The baseline always answers {quoted(baseline.label)}.")
+    return _table(rows, f"{caption} The baseline always answers {answer(baseline.label)}.")
 
 
 def choices_table(result: CompareResult) -> Table:
@@ -91,25 +91,27 @@ def grid_table(result: CompareResult) -> Table:
 
 
 def curves_table(result: CurvesResult) -> Table:
+    settings, measure = result.settings, MEASURES[result.settings.metric]
     rows: list[dict[str, Text]] = []
     for name, learner in result.learners.items():
-        row = {
-            "Learner": _learner(name, result),
-            "Mistakes, first": f"{learner.mistakes[0]:,.0f}",
-            "Last": f"{learner.mistakes[-1]:,.0f}",
-            "Training": ACCURACY.value(learner.train_accuracy[-1]),
-            "Test": ACCURACY.value(learner.test_accuracy[-1]),
-            "95% interval": ACCURACY.span(*learner.final.test_accuracy_interval),
-        }
+        row = {"Learner": _learner(name, result)}
+        if learner.mistakes:
+            row["Mistakes, first"] = f"{learner.mistakes[0]:,.0f}"
+            row["Last"] = f"{learner.mistakes[-1]:,.0f}"
+        row["Training"] = measure.value(learner.train_score[-1])
+        row["Test"] = measure.value(learner.test_score[-1])
+        row["95% interval"] = measure.span(*learner.final.test_score_interval)
         if len(learner.runs) > 1:
-            scores = [run.test_accuracy[-1] for run in learner.runs]
-            row["Test, by seed"] = ACCURACY.span(min(scores), max(scores))
+            scores = [run.test_score[-1] for run in learner.runs]
+            row["Test, by seed"] = measure.span(min(scores), max(scores))
         rows.append(row)
-    rows.append({"Learner": "baseline", "Test": ACCURACY.value(result.baseline.test_accuracy)})
+    rows.append({"Learner": "baseline", "Test": measure.value(result.baseline.test_score)})
+    shown = measure.title
+    if settings.mistake_epochs:
+        shown = f"Mistakes in epochs 1 and {settings.mistake_epochs}, and {measure.name}"
     caption = (
-        f"Mistakes in epochs 1 and {result.settings.mistake_epochs}, and accuracy after "
-        f"{counted(result.settings.epochs, 'epoch')}{_mean(result)}. "
-        f"The baseline always answers {quoted(result.baseline.label)}."
+        f"{shown} after {counted(settings.epochs, 'epoch')}{_mean(result)}. "
+        f"The baseline always answers {answer(result.baseline.label)}."
     )
     return _table(rows, caption)
 
@@ -133,6 +135,39 @@ def classes_table(data: DataSummary, caption: str) -> Table:
             count = sum(split.class_counts[k] for k in members)
             row += [f"{count:,}", f"{count / split.examples:.1%}"]
     return Table(header, [*rows, total], caption)
+
+
+def distribution_table(data: DataSummary, caption: str) -> Table:
+    rows: list[dict[str, Text]] = [
+        {
+            "Rows": SPLITS[key],
+            "Count": f"{split.examples:,}",
+            "Mean": significant(values.mean),
+            "Std. dev.": significant(values.std),
+            "Lowest": significant(values.lowest),
+            "Median": significant(values.median),
+            "Highest": significant(values.highest),
+        }
+        for key, split in data.splits.items()
+        if (values := split.distribution)
+    ]
+    return _table(rows, caption)
+
+
+def errors_table(result: Part, note: str) -> Table:
+    rows = [
+        {
+            "Learner": _learner(name, result),
+            "RMSE": significant(errors.rmse),
+            "MAE": significant(errors.mae),
+            "R²": MEASURES["r2"].value(errors.r2),
+            "Median error": significant(errors.median),
+            "Largest error": significant(errors.worst),
+        }
+        for name, outcome in outcomes(result).items()
+        if (errors := outcome.errors)
+    ]
+    return _table(rows, f"The size of each learner's errors on the test rows.{note}")
 
 
 def _table(rows: Sequence[Mapping[str, Text]], caption: str, align: str = "") -> Table:

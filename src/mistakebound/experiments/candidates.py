@@ -8,7 +8,7 @@ from typing import Any
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments.results import Params, Settings
 from mistakebound.learners.parameters import Parameters, as_dict
-from mistakebound.learners.recipes import RECIPES, parameters_of
+from mistakebound.learners.recipes import Recipe, parameters_of
 from mistakebound.options import as_list
 
 # The protocol decides how long a learner trains, and from what.
@@ -22,64 +22,85 @@ _FLAGS = {
 }
 
 
+Recipes = Mapping[str, Recipe]  # a task's learners, by name
+
+
 @dataclass(frozen=True, eq=False)
-class Entrant:
-    name: str
+class LearnerGrid:
+    recipe: Recipe
     candidates: tuple[Params, ...]
     shared: Params  # applies where the learner has the parameter
 
-    def make(self, params: Params, epochs: int, seed: int) -> Parameters:
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    def parameters(self, params: Params, epochs: int, seed: int) -> Parameters:
         shared = self.shared | {"max_iter": epochs, "random_state": seed}
-        return parameters_of(self.name, params, shared=shared)
+        return parameters_of(self.name, params, shared=shared, recipes={self.name: self.recipe})
 
     def describe(self, params: Params, settings: Settings) -> dict[str, Any]:
         """What a result says of the learner. Class weights are named by label, not by class index."""
-        everything = as_dict(self.make(params, settings.epochs, settings.seeds[0]))
+        everything = as_dict(self.parameters(params, settings.epochs, settings.seeds[0]))
         if isinstance(everything.get("class_weight"), dict):
             everything["class_weight"] = settings.class_weight
-        return {"title": RECIPES[self.name].title, "estimator": RECIPES[self.name].kind, "params": everything}
+        return {"title": self.recipe.title, "estimator": self.recipe.kind, "params": everything}
 
 
-def learner_names(learners: str | Iterable[str]) -> list[str]:
+def named_recipes(learners: str | Iterable[str], recipes: Recipes) -> Recipes:
     names = [name.strip() for name in learners.split(",")] if isinstance(learners, str) else learners
-    names = list(dict.fromkeys(name for name in names if name != ""))
+    names = [name for name in names if name != ""]
     if not names:
-        raise InputError(f"--learners names no learner. Choose from {', '.join(RECIPES)}.")
+        raise InputError(f"--learners names no learner. Choose from {', '.join(recipes)}.")
     for name in names:
-        parameters_of(name)  # Refuses an unknown name.
-    return names
+        parameters_of(name, recipes=recipes)  # Refuses an unknown name.
+    return {name: recipes[name] for name in names}
 
 
-def grids(names: Sequence[str], changes: Mapping[str, Any]) -> dict[str, tuple[Params, ...]]:
+def grids(recipes: Recipes, changes: Mapping[str, Any], shared: Params) -> list[LearnerGrid]:
     """Every combination in each learner's grid, once `changes` have replaced or added parameters."""
-    chosen = assigned(names, changes, "--grid")
-    return {name: _combinations({**RECIPES[name].grid, **chosen[name]}) for name in names}
+    chosen = _assigned(recipes, changes, "--grid")
+    return [
+        LearnerGrid(recipe, _combinations({**recipe.grid, **chosen[name]}), shared)
+        for name, recipe in recipes.items()
+    ]
 
 
-def assigned(names: Sequence[str], values: Mapping[str, Any], flag: str) -> dict[str, Params]:
+def untuned(recipes: Recipes, params: Mapping[str, Any], shared: Params) -> list[LearnerGrid]:
+    """Each learner with one candidate: its share of `params`."""
+    chosen = _assigned(recipes, params, "--param")
+    if any(len(as_list(value)) != 1 for value in params.values()):
+        raise InputError("--param takes one value for each parameter. To try several, use compare --grid.")
+    return [LearnerGrid(recipe, (chosen[name],), shared) for name, recipe in recipes.items()]
+
+
+def _assigned(recipes: Recipes, values: Mapping[str, Any], flag: str) -> dict[str, Params]:
     """Each learner's share of `values`, whose keys are PARAMETER or, with precedence, LEARNER.PARAMETER."""
-    shares: dict[str, Params] = {name: {} for name in names}
+    shares: dict[str, Params] = {name: {} for name in recipes}
     for key in sorted(values, key=lambda key: "." in key):
         learner, _, parameter = key.rpartition(".")
-        if learner and learner not in names:
-            raise InputError(f"{flag} names {quoted(learner)}, but the learners are {listed(names)}.")
+        if learner and learner not in recipes:
+            raise InputError(f"{flag} names {quoted(learner)}, but the learners are {listed(recipes)}.")
         if isinstance(values[key], Mapping):
             raise InputError(f"{flag} is not nested: name one learner's parameter as '{key}.PARAMETER'.")
-        for name in _owners(parameter, [learner] if learner else names, flag):
+        for name in _owners(parameter, {learner: recipes[learner]} if learner else recipes, flag):
             shares[name][parameter] = values[key]
     return shares
 
 
-def _owners(parameter: str, names: Sequence[str], flag: str) -> list[str]:
+def _owners(parameter: str, recipes: Recipes, flag: str) -> list[str]:
     """Those that tune the parameter, else all that have it: `margin` leaves the plain perceptron plain."""
     if parameter in _FLAGS:
         raise InputError(f"{flag} cannot set {quoted(parameter)}: all learners share {_FLAGS[parameter]}.")
-    known = {name: as_dict(parameters_of(name)).keys() - _RESERVED - _FLAGS.keys() for name in names}
-    tuning = [name for name in names if parameter in RECIPES[name].grid]
-    if owners := tuning or [name for name in names if parameter in known[name]]:
+    known = {
+        name: as_dict(parameters_of(name, recipes=recipes)).keys() - _RESERVED - _FLAGS.keys()
+        for name in recipes
+    }
+    tuning = [name for name, recipe in recipes.items() if parameter in recipe.grid]
+    if owners := tuning or [name for name in recipes if parameter in known[name]]:
         return owners
     choices = ", ".join(sorted(set().union(*known.values())))
-    raise InputError(f"{flag} cannot set {quoted(parameter)} of {listed(names)}. Choose from {choices}.")
+    raise InputError(f"{flag} cannot set {quoted(parameter)} of {listed(recipes)}. Choose from {choices}.")
 
 
 def _combinations(grid: Mapping[str, Any]) -> tuple[Params, ...]:

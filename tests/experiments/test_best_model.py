@@ -15,7 +15,7 @@ FRAME = pd.DataFrame(X, columns=list("abcdef")).assign(f=np.where(X[:, 5] > 0, "
 
 @pytest.mark.parametrize("options", [{}, {"tiles": 20, "scale": "maxabs"}])
 @pytest.mark.parametrize("suffix", ["csv", "libsvm"])
-def test_the_saved_winner_is_the_model_that_was_tested(tmp_path, suffix, options):
+def test_the_saved_model_is_the_model_that_was_tested(tmp_path, suffix, options):
     old, new, path = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}", tmp_path / "model"
     for file, rows in ((old, slice(300)), (new, slice(300, None))):
         if suffix == "csv":
