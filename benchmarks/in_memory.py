@@ -13,12 +13,15 @@ from sklearn import linear_model
 from sklearn.utils.parallel import Parallel, delayed
 
 from mistakebound import PassiveAggressive, Perceptron, load_libsvm
-from mistakebound.data.block import Block
-from mistakebound.data.labels import Labels
-from mistakebound.experiments.entrants import Entrant, grids
-from mistakebound.experiments.folds import Folds
+from mistakebound.experiments.candidates import grids, named_recipes
+from mistakebound.experiments.examples import Folds
 from mistakebound.experiments.grid_search import cross_validate
+from mistakebound.experiments.targets import ClassTarget
+from mistakebound.tasks.classify.metrics import accuracy
+from mistakebound.tasks.classify.task import Classification
+from mistakebound.training.folds import LabelledRows
 from mistakebound.training.pool import Pool
+from mistakebound.training.splits import Split
 
 EPOCHS = 10
 SGD = partial(linear_model.SGDClassifier, penalty=None, tol=None, max_iter=EPOCHS, n_jobs=2, random_state=0)
@@ -133,19 +136,13 @@ def _fit_and_score(rate, X, y, X_held_out, y_held_out):
 def grid(rounds):
     """Times the cross-validation within `compare`, which has no public call of its own."""
     X, y = phishing()
-    fold_of, names = (
-        np.arange(len(y)) * 5 // len(y),
-        ["perceptron", "dynamic", "margin", "averaged", "aggressive"],
-    )
-    entrants = [
-        Entrant(name, candidates, {"init_scale": 0.01}) for name, candidates in grids(names, {}).items()
-    ]
+    fold_of, task = np.arange(len(y)) * 5 // len(y), Classification.of(y)
+    learners = grids(named_recipes(ClassTarget.compared, task.recipes), {}, {"init_scale": 0.01})
 
     def ours():
-        results = cross_validate(
-            entrants, Folds(Block(X, Labels.of(y)), fold_of), epochs=EPOCHS, pool=Pool(2)
-        )
-        return max(result.accuracies.mean(axis=1).max() for result in results)
+        folds = Folds(task, LabelledRows(X, task.encode(y)), [Split.of(fold_of == k) for k in range(5)])
+        results = cross_validate(learners, folds, [accuracy], epochs=EPOCHS, pool=Pool(2))
+        return max(result.mean(axis=2).max() for result in results)
 
     def theirs(backend):
         folds = [(X[fold_of != k], y[fold_of != k], X[fold_of == k], y[fold_of == k]) for k in range(5)]

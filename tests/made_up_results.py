@@ -112,7 +112,9 @@ def learning(name, score, epochs, seeds, tested):
             "test_accuracy": rising(score, epochs),
             "train_score": rising(score + 0.03, epochs),
             "test_score": rising(score, epochs),
-            "by_size": r.BySize(sizes=(100, 200, 300, 400), test_accuracy=rising(score, 4), test_score=rising(score, 4)),
+            "by_size": r.BySize(
+                sizes=(100, 200, 300, 400), test_accuracy=rising(score, 4), test_score=rising(score, 4)
+            ),
         }
 
     runs = tuple(r.CurvesRun(seed=seed, **shared(own)) for seed, own in by_seed(score, seeds))
@@ -135,7 +137,12 @@ def compare_result(
 ):
     return r.CompareResult(
         settings=r.CompareSettings(
-            cv_epochs=3, folds=2, folds_source=name, metric=metric, f1_class=classes[1] if metric == "f1" and len(classes) == 2 else None, **settings(epochs, seeds)
+            cv_epochs=3,
+            folds=2,
+            folds_source=name,
+            metric=metric,
+            f1_class=classes[1] if metric == "f1" and len(classes) == 2 else None,
+            **settings(epochs, seeds),
         ),
         learners={
             learner: comparison(learner, score, epochs, seeds, outcome(score, classes, image_shape))

@@ -18,7 +18,12 @@ def pinned(part):
 
 
 MODELS, FORMAT_2 = pinned("models"), pinned("format_2")
-NEW_DEFAULTS = {("mistakebound.train", "auto")}  # The changelog has each.
+NEW_DEFAULTS = {  # The changelog has each.
+    ("mistakebound.train", "auto"),
+    # None, which for classes means what the old default did:
+    *(("mistakebound.compare", name) for name in ("learners", "metric", "init_scale")),
+    ("mistakebound.curves", "learners"),
+}
 
 
 @pytest.fixture(autouse=True)

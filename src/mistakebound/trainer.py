@@ -48,6 +48,8 @@ def train(
             each epoch on a cluster) and on Ctrl-C.
         auto: Whether to choose what is not given here, by the `metric` of held-out rows or of `dev`. The
             model then has probabilities. By default it does, unless `learner` or `params` is given.
+        time: A column of dates or numbers, by which the newest rows are those that are held out. By default
+            it is a date column that the rows are sorted by, if there is one.
         learner: A learner's name, such as "pa", with any of its parameters in `params`.
         calibrate: Hold rows out and fit probabilities on them. `threshold` then applies to those.
         from_: A model, an estimator or a model file to go on from. It is left as it is. Its average starts
@@ -88,9 +90,10 @@ def train(
 def _searches(how: RunOptions, chosen: dict[str, Any]) -> bool:
     is_named = "learner" in chosen or bool(chosen.get("params"))
     searches = how.from_ is None and not is_named if how.auto is None else how.auto
-    if how.metric is not None and not searches:
+    if (how.metric is not None or how.time is not None) and not searches:
+        flag = "--metric" if how.metric is not None else "--time"
         cause = "--from" if how.from_ is not None else "--no-auto, --learner or --param"
-        raise InputError(f"--metric guides the search, and there is none with {cause}.")
+        raise InputError(f"{flag} guides the search, and there is none with {cause}.")
     return searches
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mistakebound.experiments.significance import error_interval, paired_test, score_interval, wilson_interval
 from mistakebound.tasks.classify.metrics import METRICS
 from mistakebound.tasks.task import Metric
-from mistakebound.experiments.significance import error_interval, paired_test, score_interval, wilson_interval
 
 
 def named(name):

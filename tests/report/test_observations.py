@@ -86,7 +86,9 @@ def test_averaging_may_hurt():
     ],
 )
 def test_where_more_data_stops_helping(scores, expected):
-    assert words(say.more_data("a", BySize(sizes=(10, 20, 30), test_accuracy=scores, test_score=scores))).endswith(expected)
+    assert words(
+        say.more_data("a", BySize(sizes=(10, 20, 30), test_accuracy=scores, test_score=scores))
+    ).endswith(expected)
 
 
 def test_stopping_early():

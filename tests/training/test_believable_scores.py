@@ -27,11 +27,11 @@ def drifting(count=1200):
 
 
 def claimed(model):
-    return inspect(model)["auto"]
+    return inspect(model)["search"]
 
 
 def test_copies_flatter_neither_the_search_nor_its_probabilities():
-    model, new = train(pd.concat([noisy(400)] * 5), auto=True), noisy(2000, seed=1)
+    model, new = train(pd.concat([noisy(400)] * 5)), noisy(2000, seed=1)
     accuracy = evaluate(model, new)["accuracy"]
     assert accuracy > 0.6
     assert claimed(model)["score"] < accuracy + 0.08
@@ -51,13 +51,13 @@ def test_copies_do_not_flatter_compare():
 def test_a_table_of_a_few_categories_is_still_learnt_and_scored():
     city = np.random.default_rng(0).integers(12, size=600)
     rows = pd.DataFrame({"city": [f"c{k}" for k in city], "label": np.where(city % 3, "yes", "no")})
-    assert claimed(train(rows, auto=True))["score"] == 1
+    assert claimed(train(rows))["score"] == 1
     assert compare(rows, **QUICK).learners["arow"].test_score == 1
 
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_the_search_holds_out_the_newest_rows_and_then_learns_them(step):
-    model = train(drifting()[::step], auto=True)
+    model = train(drifting()[::step])
     assert claimed(model)["score"] < 0.75
     assert claimed(model)["time"] == "sold"
     assert evaluate(model, drifting()[-240:])["accuracy"] > 0.9
@@ -65,7 +65,7 @@ def test_the_search_holds_out_the_newest_rows_and_then_learns_them(step):
 
 def test_time_names_a_column_of_shuffled_rows(cli, tmp_path):
     drifting().sample(frac=1, random_state=0).to_csv(rows := tmp_path / "rows.csv", index=False)
-    assert claimed(train(rows, auto=True))["score"] > 0.9
+    assert claimed(train(rows))["score"] > 0.9
     done = cli("train", rows, "--time", "sold", "--model", tmp_path / "m")
     assert claimed(tmp_path / "m")["score"] < 0.75
     assert "newest" in done.out + done.err
@@ -94,11 +94,13 @@ def test_experiments_test_on_the_newest_rows():
 def test_f1_is_that_of_the_rarer_class_in_the_search_and_in_compare(rare):
     rows = noisy(600)
     rows["label"] = np.where(rows.a + rows.b.to_numpy()[::-1] > 1.2, rare, "m")
-    assert rare in str(claimed(train(rows, auto=True, metric="f1", tiles=0)))
+    assert f"F1 of {rare}" in train(rows, metric="f1", tiles=0)._repr_html_()
     result = compare(rows, metric="f1", **QUICK)
     learner, code = result.learners["arow"], result.data.classes.index(rare)
     counts = np.array(learner.confusion)
     assert result.settings.f1_class == rare
-    assert learner.test_score == pytest.approx(2 * counts[code, code] / (counts[code] + counts[:, code]).sum())
+    assert learner.test_score == pytest.approx(
+        2 * counts[code, code] / (counts[code] + counts[:, code]).sum()
+    )
     assert learner.test_score_interval[0] < learner.test_score < learner.test_score_interval[1]
     assert result.baseline.test_score == 0

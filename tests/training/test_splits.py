@@ -8,10 +8,10 @@ import pytest
 from scipy import sparse
 
 from mistakebound.data.options import ReadOptions
-from mistakebound.data.source import open_source
+from mistakebound.data.source import Source, open_source
 from mistakebound.errors import InputError
 from mistakebound.training.splits import Splitter, stratified_order
-from mistakebound.training.timeline import sample_to_the_end
+from mistakebound.training.timeline import named_timeline, sample_to_the_end
 
 
 def rng():
@@ -109,26 +109,45 @@ def test_other_dates_leave_the_split_random(numbers, y):
     assert Splitter.of(table(day=days(numbers), x=rng().random(300)), y).time_column is None
 
 
-def test_a_named_column_need_be_neither_sorted_nor_a_date():
-    week = rng().integers(10, size=300) / 2
+def by_time(data, column, **reading):
+    source = open_source(data, options := ReadOptions(**reading))
+    block = source.read_all()
+    timeline = named_timeline(column, data, options, source, block, Source.read_all)
+    return Splitter.of(block.rows, np.arange(len(block)) % 2, timeline)
+
+
+def test_a_named_column_need_be_neither_sorted_nor_a_date_nor_a_feature():
+    week, y = rng().integers(10, size=300) / 2, ["a", "b"] * 150
     week[:5] = np.nan
-    rows, y = table(Week=week, colour=["red", "blue"] * 150, same=np.ones(300)), np.arange(300) % 2
-    assert set(week[Splitter.of(rows, y, "week").hold_out(60, rng()).held_out]) == {4, 4.5}
-    with pytest.raises(InputError, match=r"--time names 'colour'.*'Week'"):
-        Splitter.of(rows, y, "colour")
+    rows = pd.DataFrame({"Week": week, "colour": ["red", "blue"] * 150, "same": 1, "label": y})
+    for reading in ({}, {"drop": ["week"]}, {"id": "Week"}):
+        assert set(week[by_time(rows, "week", **reading).hold_out(60, rng()).held_out]) == {4, 4.5}
+    with pytest.raises(InputError, match=r"--time names 'month'.*'Week'"):
+        by_time(rows, "month")
+    with pytest.raises(InputError, match="'colour', which holds neither"):
+        by_time(rows, "colour")
     with pytest.raises(InputError, match="too few different times"):
-        Splitter.of(rows, y, "same").folds(5, rng())
+        by_time(rows, "same").folds(5, rng())
     with pytest.raises(InputError, match="no named columns"):
-        Splitter.of(np.ones((300, 2)), y, "week")
+        by_time((np.ones((300, 2)), y), "week")
 
 
 def test_the_sample_of_a_large_compressed_file_reaches_its_end(tmp_path, monkeypatch):
-    lines = "".join(f"{k / 2},{'ab'[k % 2]}\n" for k in range(900_000))
-    (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress(f"x,label\n{lines}".encode(), 1))
+    lines = "".join(
+        f"{k / 2},c{k % 7},the row that has the number {k},{'ab'[k % 2]}\n" for k in range(250_000)
+    )
+    (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress(f"x,c,text,label\n{lines}".encode(), 1))
     monkeypatch.setattr("mistakebound.data.source.SAMPLE_BYTES", 1000)
     source = open_source(path)
-    assert source.sample().rows.column("x").max() < 400_000
-    x = sample_to_the_end(source).rows.column("x")
+    assert source.sample().rows.column("x").max() < 100_000
+    rows = sample_to_the_end(source).rows
+    x = rows.column("x")
+    last = int(2 * x[-1])
+    assert (rows.column("c")[-1], rows.column("text")[-1]) == (
+        f"c{last % 7}",
+        f"the row that has the number {last}",
+    )
+    assert len(rows.text) == np.diff(rows.spans).sum()
     assert (np.diff(x) > 0).all()
     assert len(x) <= 2 * len(source.sample())
-    assert np.quantile(x, [0.1, 0.5, 0.9]) == pytest.approx([45_000, 225_000, 405_000], rel=0.05)
+    assert np.quantile(x, [0.1, 0.5, 0.9]) == pytest.approx([12_500, 62_500, 112_500], rel=0.05)

@@ -49,7 +49,7 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
     if _is_too_small(task, source):
         return _begin_without_search(source, task, fixed, asked, reading, options)
 
-    trials = Trials(source, task, ReadOptions(**reading), options, asked.seed, Pool(progress=progress))
+    trials = Trials(data, source, task, ReadOptions(**reading), options, asked.seed, Pool(progress=progress))
     search = Search(trials, Candidate(fixed), on_cluster=options.cluster is not None)
     best = search.run()
     choice = _choice(best, search, trials, fixed, asked)
@@ -118,6 +118,7 @@ def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: 
         metric_title=trials.metric.title,
         rows=len(trials.truth),
         held_out=trials.held_out_title,
+        time=trials.time_column,
         score=best.score,
         baseline=trials.baseline(),
         remarks=task.remarks(trials.truth, best.scores, trials.metric.name),

@@ -1,5 +1,6 @@
 """Scores the options of a plain run on rows that it has not learnt from."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,19 +12,20 @@ from mistakebound.auto.columns import recast
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source
-from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
-from mistakebound.features.encoding import learn_encoding
-from mistakebound.learners.rows import Matrix
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.task import Task
 from mistakebound.training.feed import encoded_bytes
+from mistakebound.training.folds import Encoder, Fold, LabelledRows
 from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool, Tick
+from mistakebound.training.splits import Split, Splitter, stratified_order
 from mistakebound.training.start import open_dev
+from mistakebound.training.timeline import named_timeline, sample_to_the_end, sorted_timeline
 
 Named = dict[str, Any]
 FOLDS = 5  # Only as many are scored as it takes to hold out ENOUGH_ROWS.
+MOST_FOLDS_BY_TIME = 3
 FEWEST_ROWS, ENOUGH_ROWS, MOST_ROWS = 10, 2_000, 60_000
 MOST_BYTES = 64 << 20  # of the sample's plain features
 MOST_EPOCHS = 10
@@ -55,47 +57,60 @@ class Outcome(NamedTuple):
     scores: np.ndarray  # of the held-out rows
 
 
-class Fold(NamedTuple):
-    """Encoded rows, and the numbers of those to learn from."""
-
-    X: Matrix
-    learnt: np.ndarray
-    held_out: Matrix
-
-
 class Trials:
     """A sample of the input in folds. Its outcomes depend on the seed, and not on the threads."""
 
     def __init__(
-        self, source: Source, task: Task, options: ReadOptions, how: RunOptions, seed: int, pool: Pool
+        self,
+        data: Any,
+        source: Source,
+        task: Task,
+        options: ReadOptions,
+        how: RunOptions,
+        seed: int,
+        pool: Pool,
     ) -> None:
-        self.source, self.task, self.options, self._seed, self._pool = source, task, options, seed, pool
-        read, dev = replace(source.sample(), ids=None), how.dev
-        strata = task.strata(task.encode(read.labels))
-        rows = np.arange(len(read)) if read.weights is None else np.flatnonzero(read.weights)
-        # With each stratum's rows together, every step-th row is a fair sample, as is every fifth of those.
-        rows, step = shuffled(rows, seed, 0), _step(read)
-        rows = rows[np.argsort(strata[rows], kind="stable")][::step]
-        self.sample = read.take(np.sort(rows))
-        self.targets = task.encode(self.sample.labels)
+        self.source, self.options, self._seed, self._pool = source, options, seed, pool
+        is_timed = how.dev is None and (how.time is not None or sorted_timeline(source.sample().rows))
+        read = replace(sample_to_the_end(source) if is_timed else source.sample(), ids=None)
+        self.task = task = task.extended(read.labels)
+        step = _step(read)
+        chosen = _every(step, read, task, seed)
+        self.sample = read if len(chosen) == len(read) else read.take(chosen)
+        self._all = LabelledRows.of(self.sample, task)
+        self.targets = self._all.targets
         self.metric = task.metric(how.metric, self.targets, source.schema)
-        self.held_out_title = "held-out" if dev is None else "dev"
         is_all = source.sample_is_whole or not source.size
         self.share = (1 if is_all else min(1, read.size / (source.size or 1))) / step  # of the input's rows
-        if dev is None:
-            work = encoded_bytes(self.sample) * (1 + task.n_outputs // 8)
-            count = min(-(-ENOUGH_ROWS * FOLDS // len(rows)), FOLDS, MOST_BYTES // 4 // work)
-            places = np.sort(rows).searchsorted(rows)
-            self._all, self._held_out = self.sample, [places[fold::FOLDS] for fold in range(max(1, count))]
+
+        self.time_column: str | None = None  # by which the newest rows are held out
+        if how.dev is None:
+            timeline = None
+            if how.time is not None:
+                timeline = named_timeline(how.time, data, options, source, read, sample_to_the_end).take(
+                    chosen
+                )
+            splitter = Splitter.of(self.sample.rows, task.strata(self.targets), timeline)
+            self._splits, self.time_column = self._enough_folds(splitter), splitter.time_column
+            self.held_out_title = "newest" if self.time_column else "held-out"
         else:
-            self._all = concatenate([replace(self.sample, weights=None), self._dev_rows(dev)])
-            self._held_out = [np.arange(len(rows), len(self._all))]
-        self.truth = task.encode(self._all.labels)[np.concatenate(self._held_out)]
+            self._all = self._with_dev_rows(how.dev)
+            self._splits, self.held_out_title = [Split.of(np.arange(len(self._all)) >= len(chosen))], "dev"
+        self.truth = self._all.targets[np.concatenate([split.held_out for split in self._splits])]
         if np.isnan(self.baseline()):
             cause = f"{self.metric.title} needs held-out rows of two classes."
             raise InputError(f"{cause} Give more, or choose another --metric.")
         self._folds: dict[str, list[Fold]] = {}
         self._recast: tuple[Any, Any] = None, None  # the latest, with what it was made by
+
+    def _enough_folds(self, splitter: Splitter) -> list[Split]:
+        """Each holds out a fifth. By time, the oldest fifths are only learnt."""
+        work = encoded_bytes(self.sample) * (1 + self.task.n_outputs // 8)
+        count = max(1, min(math.ceil(ENOUGH_ROWS * FOLDS / splitter.n_groups), MOST_BYTES // 4 // work))
+        rng = np.random.default_rng(self._seed)
+        if splitter.timeline:
+            return splitter.folds(FOLDS - 1, rng)[: min(count, MOST_FOLDS_BY_TIME)]
+        return splitter.folds(FOLDS, rng)[:count]
 
     def baseline(self) -> float:
         return self.metric.score(self.truth, self.task.baseline_scores(self.targets, len(self.truth)))
@@ -108,7 +123,7 @@ class Trials:
         new = {key: candidate for key, candidate in wanted.items() if key not in self._folds}
         jobs = [job for candidate in new.values() for job in self._encodings(candidate)]
         folds = iter(self._pool.run(f"{stage}: encoding", jobs, len(jobs)))
-        self._folds |= {key: [next(folds) for _ in self._held_out] for key in new}
+        self._folds |= {key: [next(folds) for _ in self._splits] for key in new}
 
         curves: list[list[Outcome]] = [[] for _ in candidates]
         going, count = {k: self._trial(each) for k, each in enumerate(candidates)}, 2
@@ -120,56 +135,40 @@ class Trials:
             going, count = {k: trial for k, trial in going.items() if _is_promising(curves[k], lead)}, 1
         return [max(curve, key=lambda outcome: outcome.merit) for curve in curves]
 
-    def _dev_rows(self, dev: Any) -> Block:
-        """Those whose target the model could give."""
+    def _with_dev_rows(self, dev: Any) -> LabelledRows:
+        """The sample, and then the dev rows whose target the model could give."""
         block = open_dev(dev, self.options, self.source.schema, self.task).sample()
         known = np.flatnonzero(self.task.is_known(self.task.encode(block.labels)))[:: _step(block)]
-        return Block(block.rows[known], block.labels[known])
+        weights = None if self.sample.weights is None else np.ones(len(known))
+        both = concatenate([self.sample, Block(block.rows[known], block.labels[known], weights)])
+        return LabelledRows.of(both, self.task)
 
     def _encodings(self, candidate: Candidate) -> list[Callable[[Tick], Fold]]:
-        settings, rows = Settings(**candidate.settings), self._all.rows
+        settings, rows = Settings(**candidate.settings), self._all
         if candidate.kinds or candidate.drop:
             if self._recast[0] != (key := (candidate.kinds, candidate.drop)):
-                self._recast = key, recast(rows, *key)
-            rows = self._recast[1]
+                self._recast = key, recast(rows.rows, *key)
+            rows = replace(rows, rows=self._recast[1])
+        hash_bits = self.source.schema.hash_bits
+        encoder = Encoder(
+            task=self.task, options=settings, scale=settings.scale, hash_bits=hash_bits, seed=self._seed
+        )
 
-        def encode(held_out: np.ndarray, tick: Tick) -> Fold:
-            learnt = np.setdiff1d(np.arange(len(self.sample)), held_out, assume_unique=True)
-            encoding = learn_encoding(
-                own := rows[learnt],
-                scale=settings.scale,
-                options=settings,
-                hash_bits=self.source.schema.hash_bits,
-                codes=self.task.strata(self.targets[learnt]),
-                targets=self.task.numbers(self.targets[learnt]),
-                seed=self._seed,
-                named=False,
-            )
+        def encode(split: Split, tick: Tick) -> Fold:
+            fold = Fold.encoded(encoder, rows.take(split.learnt), rows.take(split.held_out))
             tick(1)
-            return Fold(encoding.transform(own), learnt, encoding.transform(rows[held_out]))
+            return fold
 
-        return [partial(encode, held_out) for held_out in self._held_out]
+        return [partial(encode, split) for split in self._splits]
 
     def _trial(self, candidate: Candidate) -> Iterator[Outcome | None]:
         """A step for each epoch. If their number is fixed, only the last is scored."""
         is_open = "epochs" not in candidate.settings
-        settings, folds = (
-            Settings(**(candidate.but(epochs=MOST_EPOCHS) if is_open else candidate).settings),
-            self._folds[candidate.features],
-        )
-        params, sample = self.task.parameters(settings), self.sample
-        learners = [self.task.new_learner(params, fold.X) for fold in folds]
-        fits = [
-            learner.fit_epochs(
-                X, self.targets[rows], None if sample.weights is None else sample.weights[rows]
-            )
-            for learner, (X, rows, _) in zip(learners, folds, strict=True)
-        ]
-        for epoch, *_ in zip(*fits, strict=True):
+        settings = Settings(**{"epochs": MOST_EPOCHS} | candidate.settings)
+        params, folds = self.task.parameters(settings), self._folds[candidate.features]
+        for epoch, learners in enumerate(zip(*(fold.epochs(params) for fold in folds), strict=True), 1):
             if is_open or epoch == settings.epochs:
-                scores = [
-                    learner.scores(fold.held_out) for learner, fold in zip(learners, folds, strict=True)
-                ]
+                scores = [fold.scores(learner) for fold, learner in zip(folds, learners, strict=True)]
                 yield self._outcome(candidate, epoch, np.concatenate(scores))
             else:
                 yield None
@@ -183,7 +182,8 @@ def _next_outcomes(trial: Iterator[Outcome | None], count: int, tick: Tick) -> l
     outcomes = []
     for outcome in trial:
         tick(0)
-        outcomes += [outcome] if outcome else []
+        if outcome:
+            outcomes.append(outcome)
         if len(outcomes) == count:
             break
     tick(1)
@@ -198,6 +198,17 @@ def _is_promising(curve: list[Outcome], lead: float) -> bool:
     # One flat epoch may be chance, if the one before it gained much.
     gain = max(last - earlier[-1], (last - earlier[-2:][0]) / 2)
     return gain >= LEAST_GAIN and last + 3 * gain >= lead
+
+
+def _every(step: int, block: Block, task: Task, seed: int) -> np.ndarray:
+    """One in `step` of the rows that can be learnt from, in the shares of their strata."""
+    targets = task.encode(block.labels)
+    is_usable = task.is_known(targets)
+    rows = np.flatnonzero(is_usable if block.weights is None else is_usable & (block.weights > 0))
+    if step == 1:
+        return rows
+    order = stratified_order(task.strata(targets[rows]), np.random.default_rng(seed))
+    return np.sort(rows[order[: math.ceil(len(rows) / step)]])
 
 
 def _step(block: Block) -> int:

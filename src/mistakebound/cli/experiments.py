@@ -45,7 +45,9 @@ Threads = Annotated[
 ]
 Time = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="Split off the newest rows. By default, by a date that they are sorted by."),
+    Option(
+        metavar="COLUMN", help="Split off the newest rows. By default, by a date that they are sorted by."
+    ),
 ]
 IndependentRows = Annotated[
     bool, Option("--independent-rows", help="Equal rows are no copies, so a split may part them.")
@@ -117,7 +119,9 @@ def compare(
     ] = None,
     time: Time = None,
     independent_rows: IndependentRows = False,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Save the best model, as it was tested.")] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the best model, as it was tested.")
+    ] = None,
     dev_labels: HeldOutLabels = None,
     test_labels: HeldOutLabels = None,
     repeats: Repeats = 1,

@@ -62,7 +62,8 @@ def _described(model: Predictor, top: int) -> dict[str, Any]:
 
 def _search(choice: Choice) -> dict[str, Any]:
     return {
-        name: getattr(choice, name) for name in ("metric", "rows", "held_out", "score", "baseline", "trials")
+        name: getattr(choice, name)
+        for name in ("metric", "rows", "held_out", "time", "score", "baseline", "trials")
     }
 
 

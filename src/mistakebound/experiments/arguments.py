@@ -13,6 +13,7 @@ from mistakebound.errors import InputError
 from mistakebound.features.options import FeatureOptions
 from mistakebound.options import as_arguments, as_flags, as_list, given
 from mistakebound.tasks.options import MAX_SEED
+from mistakebound.tasks.registry import TASKS
 
 MAX_REPEATS = 1000
 _INPUTS = ("train", "y", "dev", "test")
@@ -27,8 +28,14 @@ def seeds_from(seed: int, repeats: int) -> tuple[int, ...]:
     return tuple((int(seed) + repeat) % (MAX_SEED + 1) for repeat in range(repeats))
 
 
-def reading_and_features(keywords: Mapping[str, Any]) -> tuple[ReadOptions, FeatureOptions]:
+def reading_and_features(
+    keywords: Mapping[str, Any], class_weight: Any, metric: str | None = None
+) -> tuple[ReadOptions, FeatureOptions]:
+    """Class weights or a metric tell the task, unless it is named."""
     reading = {name: value for name, value in keywords.items() if not hasattr(FeatureOptions, name)}
+    owners = [name for name, task in TASKS.items() if metric in task.metrics]
+    if reading.get("task") is None and (owners or class_weight is not None):
+        reading["task"] = owners[0] if owners else "classify"
     return ReadOptions(**reading), FeatureOptions(**given(FeatureOptions, keywords))
 
 

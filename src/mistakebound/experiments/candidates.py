@@ -1,6 +1,6 @@
 """The learners in an experiment, each with the parameters to try."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -29,8 +29,9 @@ from mistakebound.experiments.targets import ClassWeight
 from mistakebound.learners.learner import EarlyStopping, Learner
 from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
-from mistakebound.models.file import save
-from mistakebound.models.model import Model
+from mistakebound.models.file import write
+from mistakebound.models.predictor import Predictor
+from mistakebound.models.record import Record
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
 from mistakebound.tasks.task import Metric
@@ -90,7 +91,7 @@ def compare(
     arguments = dict(locals())
     check_counts(cv_epochs=cv_epochs, epochs=epochs, repeats=repeats)
     seeds, pool = seeds_from(seed, repeats), Pool(threads, progress)
-    options, features = reading_and_features(reading)
+    options, features = reading_and_features(reading, class_weight, metric)
     if model is not None:
         check_replaceable(model)
         check_writable(Path(model))
@@ -150,7 +151,7 @@ def compare(
     finding = summary.finding(data, measure, dev_scores, "dev", test_scores)
     if model is not None:
         progress("Saving the best model", 0, None)
-        save(tuned[finding.best].model(tests[finding.best][0].run), model)
+        write(tuned[finding.best].model(tests[finding.best][0].run), model)
         logger.info("Saved the model of the best learner, %s, to %s.", finding.best, model)
     return CompareResult(
         data=summary.summarise(data),
@@ -259,7 +260,7 @@ class _TunedLearner:
             fold_scores=tuple(scores.ravel().tolist()),
         )
 
-    def model(self, run: CompareRun) -> Model:
+    def model(self, run: CompareRun) -> Predictor:
         """The one that was tested. To fit it again spares keeping every learner's until the best is known."""
         data, fold, encoding = self.data, self.data.fold("test"), self.data.encoding
         params = self.grid.parameters(run.best_params, run.best_epoch, run.seed)
@@ -274,6 +275,6 @@ class _TunedLearner:
                 weights, intercepts = narrow.coefficients()
                 learner.linear.set_weights(np.pad(weights, [(0, 0), (1, 0)]), intercepts)
         list(learner.fit_epochs(train.rows, train.targets, train.weights))
-        model = Model.of(learner, encoding, data.task, data.schema)
+        model = Predictor(learner, encoding, data.task, data.schema)
         own = {"learner": self.grid.name, "scale": self.settings.scale, **self.settings.features}
-        return model.but(training={"settings": asdict(replace(settings_of(model), **own))})
+        return replace(model, record=Record(settings=replace(settings_of(model), **own)))

@@ -77,7 +77,7 @@ def curves(
     arguments = dict(locals())
     check_counts(mistake_epochs=mistake_epochs, epochs=epochs, sizes=sizes, repeats=repeats)
     seeds, pool = seeds_from(seed, repeats), Pool(threads, progress)
-    options, features = reading_and_features(reading)
+    options, features = reading_and_features(reading, class_weight)
 
     progress("Reading", 0, None)
     data = load_data(
@@ -164,7 +164,9 @@ class _Fits:
         for size, seed, grid in product(reversed(smaller), settings.seeds, learners):
             jobs[grid, seed, size] = partial(fit_sample, grid, seed, size)
         rows_per_run = whole * max(settings.epochs, settings.mistake_epochs) + sum(smaller) * settings.epochs
-        results = pool.run("Training", list(jobs.values()), rows_per_run * len(learners) * len(settings.seeds))
+        results = pool.run(
+            "Training", list(jobs.values()), rows_per_run * len(learners) * len(settings.seeds)
+        )
         done = dict(zip(jobs, results, strict=True))
 
         learnt, test_scores = {}, {}

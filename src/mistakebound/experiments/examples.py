@@ -24,6 +24,7 @@ from mistakebound.tasks.task import Task
 from mistakebound.training.advice import announce_columns
 from mistakebound.training.folds import Encoder, Fold, LabelledRows
 from mistakebound.training.splits import Split, Splitter
+from mistakebound.training.timeline import named_timeline
 
 logger = logging.getLogger(__name__)
 
@@ -102,9 +103,9 @@ def load_data(
     whole = _read(source)
     kind.check_input(whole, source)
     target = kind.of(whole, source.schema)
-    splitter = Splitter.of(
-        whole.rows, target.task.strata(target.truth("train")), time, independent=independent_rows
-    )
+    timeline = None if time is None else named_timeline(time, train, options, source, whole, Source.read_all)
+    strata = target.task.strata(target.truth("train"))
+    splitter = Splitter.of(whole.rows, strata, timeline, independent=independent_rows)
     missing = [name for name, given in held_out.items() if given is None]
     chosen = _split_off(splitter, missing, source.name, seed)
     blocks = {"train": whole.take(chosen["train"]) if missing else whole}
@@ -146,7 +147,7 @@ def load_data(
     encoding = encoder.learn(raw["train"])
     if encoding.kinds:
         logger.info("Read %s rows of %s:", f"{len(whole):,}", source.name)
-        announce_columns(source.schema.roles(encoding.describe()), target.task)
+        announce_columns(source.schema.roles(encoding.describe()), target.task.describe())
     return Data(
         target=target,
         encoder=encoder,

@@ -51,7 +51,9 @@ def cross_validate(
         else:
             all_scores = [fold.scores(fitted(fold, params[0], tick))]
         for place, scores in zip(group, all_scores, strict=True):
-            results[:, repeat, number, place] = [measure(fold.held_out.targets, scores) for measure in measures]
+            results[:, repeat, number, place] = [
+                measure(fold.held_out.targets, scores) for measure in measures
+            ]
 
     jobs = [partial(fit_and_score, *job) for job in product(range(len(folds)), range(len(seeds)), groups)]
     rows_learnt = sum(len(split.learnt) for split in folds.splits) * len(seeds) * epochs * len(candidates)

@@ -47,7 +47,9 @@ def score_interval(
         low, high = score - down, score + up
     errors_count_twice = runs[0].ndim > 1 and metric.name in ("f1", "auc")  # each against two classes
     if errors_count_twice or clusters is not None:
-        variance, freedom = _jackknife(lambda rows: _scores(metric, truth, runs, rows).mean(), truth, clusters)
+        variance, freedom = _jackknife(
+            lambda rows: _scores(metric, truth, runs, rows).mean(), truth, clusters
+        )
         reach = special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
         low, high = min(low, score - reach), max(high, score + reach)
     return float(max(0.0, low)), float(min(1.0, high))
@@ -138,7 +140,13 @@ def _areas(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.transpose(found)
 
 
-def paired_test(metric: Metric, truth: np.ndarray, best: TestScores, runner_up: TestScores, clusters: np.ndarray | None = None) -> PairedTest:
+def paired_test(
+    metric: Metric,
+    truth: np.ndarray,
+    best: TestScores,
+    runner_up: TestScores,
+    clusters: np.ndarray | None = None,
+) -> PairedTest:
     """Test two learners on the same rows. With several seeds, their spread counts as noise too."""
 
     def differences(rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -174,7 +182,9 @@ def _groups(rows: int, clusters: np.ndarray | None, most: int) -> np.ndarray:
     return (np.random.default_rng(0).permutation(clusters.max() + 1) % most)[clusters]
 
 
-def _jackknife(statistic: Callable[[np.ndarray], float], truth: np.ndarray, clusters: np.ndarray | None) -> tuple[float, int]:
+def _jackknife(
+    statistic: Callable[[np.ndarray], float], truth: np.ndarray, clusters: np.ndarray | None
+) -> tuple[float, int]:
     """The variance of a statistic of the rows and its degrees of freedom, by leaving out groups in turn."""
     groups = _groups(len(truth), clusters, JACKKNIFE_GROUPS)
     count = int(groups.max()) + 1

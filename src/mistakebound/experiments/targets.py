@@ -118,7 +118,9 @@ class ClassTarget(Target):
             labels = listed(block.original_labels or names)
             raise InputError(f"{source.name}: {cause} ({labels}), so there is nothing to learn.{hint}")
         if len(names) == len(block):
-            raise InputError(f"{source.name}: no two rows have the same label, so nothing can be tested.{hint}")
+            raise InputError(
+                f"{source.name}: no two rows have the same label, so nothing can be tested.{hint}"
+            )
 
     def with_split(self, name: str, block: Block, source: str) -> Self:
         self.scoring_task.check_test_rows(block.labels, source)
@@ -193,7 +195,9 @@ class ClassTarget(Target):
         return self.class_names[predicted_classes(scores)[0]]
 
     def facts(self, name: str) -> dict[str, Any]:
-        return {"class_counts": tuple(np.bincount(self.truth(name), minlength=len(self.class_names)).tolist())}
+        return {
+            "class_counts": tuple(np.bincount(self.truth(name), minlength=len(self.class_names)).tolist())
+        }
 
     def outcome(self, metric: Metric, runs: TestScores, clusters: np.ndarray | None) -> Outcome:
         truth = self.truth("test")
@@ -221,7 +225,9 @@ class NumberTarget(Target):
     def check_metric(self, metric: Metric, scored: Mapping[str, np.ndarray]) -> None:
         for rows, targets in scored.items():
             if metric.name == "r2" and np.ptp(targets) == 0:
-                raise InputError(f"R² needs targets that differ, but {rows} have one. Choose another --metric.")
+                raise InputError(
+                    f"R² needs targets that differ, but {rows} have one. Choose another --metric."
+                )
 
     def answer(self, scores: np.ndarray) -> float:
         return float(self.task.answers(scores)[0])
@@ -230,7 +236,9 @@ class NumberTarget(Target):
         values = self.labels[name]
         lowest, median, highest = np.quantile(values, [0, 0.5, 1]).tolist()
         mean, std = float(values.mean()), float(values.std())
-        return {"distribution": Distribution(mean=mean, std=std, lowest=lowest, median=median, highest=highest)}
+        return {
+            "distribution": Distribution(mean=mean, std=std, lowest=lowest, median=median, highest=highest)
+        }
 
     def outcome(self, metric: Metric, runs: TestScores, clusters: np.ndarray | None) -> Outcome:
         truth, values = self.truth("test"), self.labels["test"]

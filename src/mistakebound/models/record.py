@@ -34,6 +34,7 @@ class Choice:
     metric_title: str
     rows: int = 0  # none if the input was too small to search
     held_out: str = "held-out"  # which rows they were, as in "200 held-out rows"
+    time: str | None = None  # the column by which they were the newest
     score: float | None = None
     baseline: float | None = None
     remarks: list[str] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mistakebound.errors import listed
+from mistakebound.errors import listed, quoted
 from mistakebound.models.predictor import Predictor
 from mistakebound.models.record import Choice
 from mistakebound.tasks.output import Line
@@ -41,6 +41,8 @@ def findings(model: Predictor) -> Iterator[Line]:
 
 def _held_out_score(choice: Choice, baseline_title: str) -> Iterator[Line]:
     title, rows = choice.metric_title, counted(choice.rows, f"{choice.held_out} row")
+    if choice.time is not None:
+        rows = f"the {rows} by {quoted(choice.time)}"
     yield Line(
         f"{title[0].upper()}{title[1:]} {_figure(choice.score)} on {rows}, "
         f"against {_figure(choice.baseline)} for {baseline_title}.",

@@ -95,7 +95,9 @@ def plain_numbers(axis: Axis) -> None:
         is_moderate = abs(value) < 1e8
         return (f"{value:z,.10g}" if is_moderate else f"{value:.10g}").replace("-", "−")
 
-    axis.set_major_locator(MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3))
+    axis.set_major_locator(
+        MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3)
+    )
     axis.set_major_formatter(FuncFormatter(tick))
 
 

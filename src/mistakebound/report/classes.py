@@ -12,8 +12,9 @@ from mistakebound.experiments.results import DataSummary, Outcome
 from mistakebound.report.canvas import HALF, picture, text_width
 from mistakebound.report.document import Confusion, Figure, Picture, Text, prose
 from mistakebound.report.tables import MOST_CLASSES
-from mistakebound.report.text import counted, quoted, short_names, shortened, signed
+from mistakebound.report.text import quoted, short_names, signed
 from mistakebound.tasks.classify.metrics import recalls
+from mistakebound.words import counted, shortened
 
 _LONGEST_HEAD = 20  # characters above a column of the confusion matrix
 _TILES_ACROSS = 5

@@ -75,7 +75,9 @@ def _size_figure(learners: Learners, pair: Learners, measure: Measure, prefix: s
         seen += observations.averaging(pair["perceptron"].test_score, pair["averaged"].test_score)
         seen += observations.swing({line.learner: line.runs for line in test}, what.lower(), measure)
         caption = f"The perceptron's last weights against their average, and {caption.lower()}"
-    lines = [Line(name, name, [run.by_size.test_score for run in each.runs]) for name, each in learners.items()]
+    lines = [
+        Line(name, name, [run.by_size.test_score for run in each.runs]) for name, each in learners.items()
+    ]
     sizes, title = next(iter(learners.values())).by_size.sizes, f"{what} by training size"
     panels.append(line_chart(f"{prefix}by-size", title, lines, y_label=what, measure=measure, sizes=sizes))
     for name, learner in learners.items():
@@ -86,7 +88,10 @@ def _size_figure(learners: Learners, pair: Learners, measure: Measure, prefix: s
 def _score_lines(learners: Learners) -> tuple[list[Line], list[Line]]:
     runs = {name: learner.runs for name, learner in learners.items()}
     return (
-        [Line(name, f"{name}, training", [run.train_score for run in runs[name]], dashed=True) for name in runs],
+        [
+            Line(name, f"{name}, training", [run.train_score for run in runs[name]], dashed=True)
+            for name in runs
+        ],
         [Line(name, f"{name}, test", [run.test_score for run in runs[name]]) for name in runs],
     )
 

@@ -48,7 +48,9 @@ def errors_figure(prefix: str, learner: str, errors: Errors, test_rows: int, not
         note=note,
     )
     panels = [
-        picture(f"{prefix}predictions", f"The predictions of {learner} against true values", draw_predictions),
+        picture(
+            f"{prefix}predictions", f"The predictions of {learner} against true values", draw_predictions
+        ),
         picture(f"{prefix}errors", f"A histogram of the errors of {learner}", draw_errors),
     ]
     return Figure(panels, caption, list(error_observations(errors)))

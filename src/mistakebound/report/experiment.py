@@ -14,7 +14,8 @@ from mistakebound.report.measures import MEASURES
 from mistakebound.report.method import method_blocks
 from mistakebound.report.parts import Part, Parts, deciding_scores, merged, outcomes, part_title, parts_of
 from mistakebound.report.reproduction import reproduction
-from mistakebound.report.text import counted, listed, shortened
+from mistakebound.report.text import listed
+from mistakebound.words import counted, shortened
 
 
 def describe(result: Part | StudyResult) -> Document:

@@ -7,7 +7,8 @@ from mistakebound.report.document import Block, Heading, Items, Text
 from mistakebound.report.measures import MEASURES
 from mistakebound.report.parts import Part, Parts, merged
 from mistakebound.report.rules import rule_blocks
-from mistakebound.report.text import counted, listed, quoted
+from mistakebound.report.text import listed, quoted
+from mistakebound.words import counted
 
 _SCALINGS = {
     "none": "Features are not scaled.",

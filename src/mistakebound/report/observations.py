@@ -10,7 +10,7 @@ import numpy as np
 from mistakebound.experiments.results import BySize, Curve, GridPoint, Interval
 from mistakebound.report.document import Mono, Span, Text, prose, series
 from mistakebound.report.measures import ACCURACY, TIE, Measure, settings_text
-from mistakebound.report.text import counted
+from mistakebound.words import counted
 
 Sentences = Iterator[Text]
 
@@ -30,7 +30,9 @@ def lead(scores: Mapping[str, float], what: str, measure: Measure) -> Sentences:
     yield (*sentence, ".")
 
 
-def overlaps(best: str, intervals: Mapping[str, Interval], baseline: float, measure: Measure = ACCURACY) -> Sentences:
+def overlaps(
+    best: str, intervals: Mapping[str, Interval], baseline: float, measure: Measure = ACCURACY
+) -> Sentences:
     low, high = intervals[best]
     others = {name: interval for name, interval in intervals.items() if name != best}
     apart = [name for name, (start, end) in others.items() if end < low or start > high]
@@ -75,7 +77,9 @@ def mistakes(runs: Mapping[str, Sequence[Curve]]) -> Sentences:
         yield "No epoch is free of mistakes."
 
 
-def train_test_gap(train: Mapping[str, Curve], test: Mapping[str, Curve], measure: Measure = ACCURACY) -> Sentences:
+def train_test_gap(
+    train: Mapping[str, Curve], test: Mapping[str, Curve], measure: Measure = ACCURACY
+) -> Sentences:
     gaps = {name: train[name][-1] - test[name][-1] for name in train}
     yield (f"The final gap, training minus test {measure.name}, is ", *_each(gaps, measure.change), ".")
 
@@ -138,7 +142,9 @@ def stopping(dev_curves: Mapping[str, Sequence[Curve]], measure: Measure) -> Sen
 def sensitivity(grids: Mapping[str, Sequence[GridPoint]], measure: Measure) -> Sentences:
     """How much the parameters matter, beside how much the folds differ anyway."""
     ranked = {
-        name: sorted(grid, key=lambda point: -measure.sign * point.cv_score) for name, grid in grids.items() if len(grid) > 1
+        name: sorted(grid, key=lambda point: -measure.sign * point.cv_score)
+        for name, grid in grids.items()
+        if len(grid) > 1
     }
     ranges = {name: abs(grid[0].cv_score - grid[-1].cv_score) for name, grid in ranked.items()}
     if not ranges:

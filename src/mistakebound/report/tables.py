@@ -7,7 +7,8 @@ from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import Strong, Swatch, Table, Text
 from mistakebound.report.measures import ACCURACY, MEASURES, settings_text
 from mistakebound.report.parts import Part, outcomes
-from mistakebound.report.text import answer, counted, shortened, significant
+from mistakebound.report.text import answer, significant
+from mistakebound.words import counted, shortened
 
 MOST_CLASSES = 30  # that one table or figure shows
 SPLITS = {"train": "Training", "dev": "Dev", "test": "Test"}

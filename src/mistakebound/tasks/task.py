@@ -19,6 +19,7 @@ from mistakebound.data.options import Schema
 from mistakebound.errors import InputError, quoted
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import Parameters
+from mistakebound.learners.recipes import Recipe
 from mistakebound.learners.rows import Matrix
 from mistakebound.tasks.options import PredictOptions, Settings
 from mistakebound.tasks.output import AnswerColumns, Shown
@@ -35,6 +36,12 @@ class Metric:
     title: str  # as in a sentence
     score: Callable[[Targets, np.ndarray], float]
     merit: Callable[[Targets, np.ndarray], float]  # What candidates are ranked by. Higher is better.
+    lower_is_better: bool = False  # of the score
+
+    @property
+    def sign(self) -> int:
+        """A score times this is the higher the better."""
+        return -1 if self.lower_is_better else 1
 
 
 class Tally(Protocol):
@@ -56,6 +63,7 @@ class Task(ABC):
 
     name: ClassVar[str]  # as --task takes it
     plain_settings: ClassVar[Mapping[str, Any]] = {}  # for a run with no search and no learner named
+    recipes: ClassVar[Mapping[str, Recipe]]  # its learners, by name
     metrics: ClassVar[Sequence[str]]  # The first is the default.
     baseline_title: ClassVar[str]  # the guess that needs no model
     rows_to_calibrate: ClassVar[str] = "10 rows"  # what `can_calibrate` asks for

@@ -44,6 +44,15 @@ class RunOptions:
             shown_default="accuracy",
         ),
     )
+    time: str | None = option(
+        None,
+        Flag(
+            "--time",
+            "COLUMN",
+            "Score on the newest rows by this column of dates or numbers. The model then learns them too.",
+            shown_default="a date that the rows are sorted by",
+        ),
+    )
     from_: Any = option(None, Flag("--from", "OLD", "Train this model further, on new rows.", Path))
     keep_average: bool = option(
         False, Flag("--keep-average", None, "With --from, do not restart the average.", bool)
@@ -75,5 +84,7 @@ class RunOptions:
             raise InputError(
                 "--auto makes a new model, and --from keeps the old one's choices. Give one of them."
             )
+        if self.time is not None and self.dev is not None:
+            raise InputError("--time holds out the newest rows, and --dev names others. Give one of them.")
         if self.shards is not None and self.cluster is None:
             raise InputError("--shards goes with --cluster.")

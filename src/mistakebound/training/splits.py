@@ -12,7 +12,7 @@ import numpy as np
 from mistakebound.data.table import Table
 from mistakebound.learners.rows import Matrix
 from mistakebound.training.copies import first_rows, groups_of_copies
-from mistakebound.training.timeline import Timeline, timeline_of
+from mistakebound.training.timeline import Timeline, sorted_timeline
 
 
 class Split(NamedTuple):
@@ -34,12 +34,16 @@ class Splitter:
 
     @classmethod
     def of(
-        cls, rows: Matrix | Table, strata: np.ndarray, time: str | None = None, *, independent: bool = False
+        cls,
+        rows: Matrix | Table,
+        strata: np.ndarray,
+        timeline: Timeline | None = None,
+        *,
+        independent: bool = False,
     ) -> "Splitter":
-        """By the column `time`, or a date that the rows are sorted by. No `independent` row is a copy."""
-        timeline = timeline_of(rows, time)
-        if timeline and time is None and not _varies_throughout(strata, timeline):
-            timeline = None
+        """By the `timeline`, or else any date that the rows are sorted by. No `independent` row is a copy."""
+        if timeline is None and (found := sorted_timeline(rows)) and _varies_throughout(strata, found):
+            timeline = found
         return cls(
             strata, np.arange(len(strata)) if independent else groups_of_copies(rows, strata), timeline
         )

@@ -1,11 +1,14 @@
 """When each row happened, so that the newest can be held out and a score tells of the future."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mistakebound.data.block import Block, concatenate
-from mistakebound.data.source import Source
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.source import Source, open_source
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.learners.rows import Matrix
@@ -20,6 +23,11 @@ FEWEST_ROWS = 20  # to tell sorting from chance
 class Timeline:
     column: str
     times: np.ndarray  # A row with no time counts as older than all others.
+
+    @classmethod
+    def of(cls, rows: Table, column: str) -> "Timeline":
+        times = rows.column(column)
+        return cls(column, np.where(np.isnan(times), -np.inf, times))
 
     def take(self, rows: np.ndarray) -> "Timeline":
         return Timeline(self.column, self.times[rows])
@@ -38,32 +46,64 @@ class Timeline:
         return times[1:][[np.abs(from_then_on - count).argmin() for count in newest]]
 
 
-def timeline_of(rows: Matrix | Table, column: str | None = None) -> Timeline | None:
-    """By the `column` that --time names, or else by any date column that the rows are sorted by."""
-    if column is not None:
-        return _named(rows, str(column))
+def sorted_timeline(rows: Matrix | Table) -> Timeline | None:
+    """That of a date column which the rows are sorted by, rising or falling."""
     if not isinstance(rows, Table) or len(rows) < FEWEST_ROWS:
         return None
     dates = {name: rows.column(name) for name, kind in rows.kinds.items() if kind == "date"}
     sortedness = {name: max(_sortedness(times), _sortedness(-times)) for name, times in dates.items()}
     best = max(sortedness, key=sortedness.__getitem__, default=None)
-    return None if best is None or sortedness[best] < SORTED else _named(rows, best)
+    return None if best is None or sortedness[best] < SORTED else Timeline.of(rows, best)
 
 
-def _named(rows: Matrix | Table, column: str) -> Timeline:
-    if not isinstance(rows, Table):
+def named_timeline(
+    column: str,
+    data: Any,
+    options: ReadOptions,
+    source: Source,
+    block: Block,
+    read: Callable[[Source], Block],
+) -> Timeline:
+    """That of --time, for the `block` that was `read` from the `source`, which `data` and `options` open.
+
+    A column that is no feature, such as a dropped one or a counter, is read again.
+    """
+    schema = source.schema
+    if not isinstance(block.rows, Table):
         raise InputError("--time names a column of a table, but these rows have no named columns.")
-    able = names_in(rows.kinds, "number")
-    alike = [name for name in able if name.casefold() == column.strip().casefold()]
+    columns = [name for name in dict.fromkeys([*schema.columns, *schema.kinds]) if name != schema.target]
+    alike = [name for name in columns if _is_named(name, column)]
     if not alike:
-        choices = f"Those are {listed(able)}." if able else "There is none."
         raise InputError(
-            f"--time names {quoted(column)}, which is not among the features that are dates or numbers. "
-            f"{choices}"
+            f"--time names {quoted(column)}, but the columns to choose from are {listed(columns)}."
         )
     name = column if column in alike else alike[0]
-    times = rows.column(name)
-    return Timeline(name, np.where(np.isnan(times), -np.inf, times))
+    if name not in schema.kinds:
+        if not source.repeatable:
+            raise InputError(
+                f"--time names {quoted(name)}, which is no feature, and {source.name} can be read only once. "
+                "Save it to a file."
+            )
+        block = read(_source_with(name, data, replace(options, target=schema.target, task=schema.task)))
+    if name not in names_in(block.rows.kinds, "number"):
+        raise InputError(
+            f"--time names {quoted(name)}, which holds neither dates nor numbers. "
+            f"If it does, add --kind {name}=date or --kind {name}=number."
+        )
+    return Timeline.of(block.rows, name)
+
+
+def _is_named(column: str, name: object) -> bool:
+    return column.casefold() == str(name).strip().casefold()
+
+
+def _source_with(column: str, data: Any, options: ReadOptions) -> Source:
+    """One in which the column is a feature."""
+    options = replace(options, drop=[name for name in options.drop if not _is_named(column, name)], id=None)
+    source = open_source(data, options)
+    if column in source.schema.left_out:
+        return open_source(data, replace(options, kinds={**options.kinds, column: "number"}))
+    return source
 
 
 def _sortedness(times: np.ndarray) -> float:
@@ -76,12 +116,13 @@ def _sortedness(times: np.ndarray) -> float:
 
 
 def sample_to_the_end(source: Source) -> Block:
-    """The source's sample, or as many rows from all over the input where that is only its start.
+    """A table's sample, or as many rows from all over the input where that is only its start.
 
     A compressed file must be read through for them. Of a pipe, only the start can be had.
     """
     sample = source.sample()
-    if source.sample_is_whole or source.seekable or not source.repeatable:
+    is_only_the_start = not (source.sample_is_whole or source.seekable)
+    if not (is_only_the_start and source.repeatable and isinstance(sample.rows, Table)):
         return sample
     kept: list[Block] = []
     step = 1
@@ -95,4 +136,18 @@ def sample_to_the_end(source: Source) -> Block:
 def _thinned(block: Block, step: int) -> Block:
     """One row in `step`, at random, since a pattern in the rows may have that period."""
     count = len(block) // step
-    return block.take(np.sort(np.random.default_rng(step).choice(len(block), count, replace=False)))
+    kept = block.take(np.sort(np.random.default_rng(step).choice(len(block), count, replace=False)))
+    return replace(kept, rows=_without_other_rows(kept.rows))
+
+
+def _without_other_rows(rows: Table) -> Table:
+    """Rows that were taken from a table hold on to all of its text and spellings."""
+    hashes, text = np.unique(rows.categories), rows.text.data
+    cells = [text[start:stop] for start, stop in rows.spans.reshape(-1, 2).tolist()]
+    bounds = np.cumsum([0, *map(len, cells)])
+    return replace(
+        rows,
+        spans=np.stack([bounds[:-1], bounds[1:]], axis=1).reshape(rows.spans.shape),
+        text=np.frombuffer(bytearray().join(cells), np.uint8),
+        spellings=dict(zip(hashes.tolist(), rows.spell(hashes), strict=True)),
+    )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from mistakebound.experiments.theory.results import FileAnswer, FileBound, FileSeparation, FormulaAnswer
 from mistakebound.report.console import print_line, print_paragraph, print_table
-from mistakebound.report.text import counted
+from mistakebound.words import counted
 
 _MOST_LINES = 40
 

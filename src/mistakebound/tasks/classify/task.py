@@ -18,7 +18,7 @@ from mistakebound.errors import InputError, listed, quoted
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.listed import suits_lists
 from mistakebound.learners.parameters import Parameters
-from mistakebound.learners.recipes import parameters_of
+from mistakebound.learners.recipes import RECIPES, parameters_of
 from mistakebound.learners.state import check_size, n_scores
 from mistakebound.options import check_threshold
 from mistakebound.tasks.classify import metrics
@@ -57,6 +57,7 @@ class Classification(Task):
     calibration: Calibration | None = None
 
     name = "classify"
+    recipes = RECIPES
     metrics = tuple(_TITLES)
     baseline_title = "always giving the commonest label"
     rows_to_calibrate = f"{ROWS_TO_CALIBRATE} rows each of two classes"
