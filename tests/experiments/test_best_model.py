@@ -39,7 +39,7 @@ def test_the_command_says_how_it_read_the_columns_and_saves(cli, tmp_path):
     done = cli("compare", data, *flags, "--model", tmp_path / "m")
     lines = [" ".join(line.split()) for line in done.err.splitlines()]
     assert {"f category, 2 values", "e not used", "label label"} <= set(lines)
-    assert load(tmp_path / "m").classes_.tolist() == ["0", "1", "2"]
+    assert load(tmp_path / "m").classes_.tolist() == [0, 1, 2]
     assert cli("compare", data, *flags, "--model", data).status == 1
     assert len(pd.read_csv(data)) == len(FRAME)
 

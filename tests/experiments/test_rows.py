@@ -30,7 +30,7 @@ def test_split_off_rows_are_disjoint_stratified_and_in_file_order():
 
 def test_a_table_is_encoded_by_each_folds_training_rows_alone():
     table = {"size": np.arange(50.0) ** 2, "name": [f"n{i}" for i in range(50)]}
-    data = load((table, [0, 1] * 25))
+    data = load((table, [0, 1] * 25), kinds={"name": "category"})
     assert data.encoding.n_features == 1 + 30
     fold = make_folds(3, data, ReadOptions(), seed=0).fold(0)
     X = fold.train.rows.toarray()

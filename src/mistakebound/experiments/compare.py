@@ -76,10 +76,10 @@ def compare(
     The default `learners` and `metric` depend on whether the target is a class or a number.
 
     `train`, `dev` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels
-    may also come as `y`. A missing `dev` or `test` is split off `train`, by the column `time` if one is named.
-    `folds` is their number, or a folder with a file for each.
-    `grid` maps "PARAMETER" or "LEARNER.PARAMETER" to the values to try.
-    Further keywords say how to read the input and make features, as for `train`: `target`, `tiles` and so on.
+    may also come as `y`. A missing `dev` or `test` is split off `train`, by the column `time` if it is named.
+    `folds` is their number, or a folder with a file for each. `grid` maps "PARAMETER" or "LEARNER.PARAMETER"
+    to the values to try. Further keywords say how to read the input and make features, as for `train`:
+    `target`, `tiles` and so on.
 
     >>> from sklearn.datasets import load_wine
     >>> result = compare(*load_wine(return_X_y=True), scale="standard", grid={"margin.margin": [0.5, 2]})

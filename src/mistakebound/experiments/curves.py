@@ -62,10 +62,9 @@ def curves(
     Where the target is a number, the RMSE stands for the accuracy, and no mistakes are counted.
 
     `train` and `test` are each a path, a list of paths, a DataFrame or `(X, y)`; the training labels may
-    also come as `y`. A missing `test` is split off `train`, by the column `time` if one is named.
-    `params` maps "PARAMETER" or
-    "LEARNER.PARAMETER" to a value. Further keywords say how to read the input and make features, as for
-    `train`: `target`, `tiles` and so on.
+    also come as `y`. A missing `test` is split off `train`, by the column `time` if it is named. `params`
+    maps "PARAMETER" or "LEARNER.PARAMETER" to a value. Further keywords say how to read the input and make
+    features, as for `train`: `target`, `tiles` and so on.
 
     >>> from sklearn.datasets import load_wine
     >>> result = curves(*load_wine(return_X_y=True), scale="standard", sizes=3)

@@ -90,7 +90,8 @@ def _the_loop(class_counts: set[int], intercept: bool) -> Iterator[Block]:
             prose(
                 "A learner takes one row $x$ at a time, with its standardised target $y$, and predicts "
                 "$w dot x$. The row's *error* is $e = y - w dot x$. Its *loss* is the part of that beyond a "
-                "tolerance, $ell = max(0, abs(e) - epsilon)$, and $s = plus.minus 1$ is the sign of $e$. {bias}",
+                "tolerance, $ell = max(0, abs(e) - epsilon)$, and $s = plus.minus 1$ is the sign of $e$. "
+                "{bias}",
                 bias=bias,
             )
         )
