@@ -82,7 +82,7 @@ def test_features_labels_and_index_0_may_come_late(ok):
     assert [line[-5:] for line in said.splitlines() if "New label" in line] == ["'-1'.", " '7'."]
     Path("test").write_text("0 1:1\n0 2:1\n0 9:800 50:1\n")
     assert ok("predict m test").out == "+1\n-1\n7\n"
-    assert load("m").predict(500 * np.eye(10)[:1]).tolist() == ["7"]
+    assert load("m").predict(500 * np.eye(10)[:1]).tolist() == [7]
 
 
 def test_a_category_may_come_late():
