@@ -4,6 +4,7 @@ import gzip
 import json
 import logging
 import math
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -82,6 +83,21 @@ def test_numbers_that_may_be_either_stop_and_name_the_flag(write):
 def test_codes_are_judged_whole_in_a_file_that_is_sorted_by_them(write, tiny_blocks):
     path = write(csv_of(np.repeat(np.arange(300), 30)), "rows.csv")
     assert open_source(path).schema.task == "classify"
+
+
+def test_counts_are_told_in_a_sorted_file_that_cannot_seek(write, monkeypatch):
+    monkeypatch.setattr("mistakebound.data.files.HEAD_BYTES", 500)
+    counts = np.sort(np.random.default_rng(0).geometric(0.1, 3000)).tolist()
+    for text in (csv_of(counts), "".join(f"{count} 1:1\n" for count in counts)):
+        assert open_source(write(gzip.compress(text.encode()), "rows.gz")).schema.task == "regress"
+
+
+def test_a_class_spelled_na_is_live_as_in_training(write):
+    path = write("x,y\n1,EU\n2,\n3,NA\n")
+    with pytest.raises(InputError, match=r"line 4: .*If 'NA' is a class, give --kind y=category"):
+        read(path, live=True)
+    for schema in (None, open_source(write("x,y\n1,EU\n", "train")).schema):
+        assert read(path, schema, live=True, kinds={"y": "category"})[1] == ["EU", "", "NA"]
 
 
 def test_padded_and_categorical_numbers_are_classes(write):
@@ -248,4 +264,6 @@ def test_label_sets_are_cut_and_joined_as_lists_are():
 def test_fasttext_labels_end_at_commas_and_begin_words(write):
     text = "__label__neg, bad\n__label__nan , my__label__x\n__label__neg poor\n"
     assert read(write(text))[1] == ["neg", "nan", "neg"]
+    old = replace(read(write(text))[0], exact_categories=True)
+    assert read(write(text), old)[1][0] == "neg,"
     assert read(write("__label__a,__label__b x\n__label__a y\n"))[1] == [["a", "b"], ["a"]]

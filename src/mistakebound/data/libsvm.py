@@ -218,7 +218,8 @@ def libsvm_task(files: list[File], options: ReadOptions) -> str:
 
     cells = targets(map(_sample_text, spread(files, 8)))
     name = f"The target of {files[0].name}"
-    sample = TargetSample(name, cells, whole if all(file.repeatable for file in files) else None, decimal=".")
+    is_repeatable = all(file.repeatable for file in files)
+    sample = TargetSample(name, cells, whole if is_repeatable else None, not files[0].seekable, decimal=".")
     return choose_task(sample, options)[0]
 
 

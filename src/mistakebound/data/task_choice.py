@@ -44,6 +44,7 @@ class TargetSample:
     name: str  # What a message calls the target.
     cells: Labels
     whole: Callable[[], Labels] | None = None  # Reads every row's, if these may not be all.
+    is_of_start: bool = False  # Whether they are the first rows, which in a sorted file have few values.
     is_categorical: bool = False  # Whether its type says that numbers in it are codes.
     decimal: str | None = None  # The mark, if something else than these cells tells it.
 
@@ -122,7 +123,8 @@ def _holds_quantities(sample: TargetSample) -> bool:
     values, counts = _numbers(sample)
     # A sample of a file that is sorted by its codes has runs and gaps, which would pass for a shape.
     may_be_codes = len(values) > FEW_VALUES and not (values % 1).any() and np.ptp(values) < 2 * MAX_CLASSES
-    if may_be_codes and sample.whole:
+    is_sorted = len(values) > 0 and not (np.diff(sample.cells.codes) < 0).any()
+    if sample.whole and (may_be_codes or (is_sorted and sample.is_of_start)):
         values, counts = _numbers(replace(sample, cells=sample.whole()))
     verdict = are_quantities(values, counts)
     if verdict is None:

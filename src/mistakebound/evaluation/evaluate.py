@@ -24,6 +24,9 @@ READING = {
     "encoding",
     "decimal",
     "day_first",
+    "sheet",
+    "first_index",
+    "label_separator",
 }
 
 
@@ -41,7 +44,8 @@ def evaluate(
     The result is what `mistakebound evaluate --json` prints. Every row counts once, and one whose label the
     model never saw counts as wrong. `baseline` is the accuracy of always giving these rows' commonest label.
     A `threshold` is tried in place of the model's own, which stays as it is. `reading` takes `target`,
-    `labels`, `id`, `format`, `header`, `drop`, `skip_bad`, `encoding`, `decimal` and `day_first`.
+    `label_separator`, `labels`, `id`, `format`, `sheet`, `header`, `drop`, `skip_bad`, `encoding`, `decimal`,
+    `day_first` and `first_index`.
 
     >>> from mistakebound import train
     >>> model = train([[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"])

@@ -14,6 +14,7 @@ from mistakebound.data.labels import Labels, as_written
 from mistakebound.data.limits import BLOCK_BYTES
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.tables.batch import Batch, RawTable
+from mistakebound.data.tables.columns import folded
 from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable, LineTable
 from mistakebound.data.targets import (
     SEVERAL_LABELS,
@@ -36,6 +37,11 @@ class SampledTarget(NamedTuple):
 def with_task(schema: Schema, sampled: Sequence[SampledTarget], request: Request) -> Schema:
     """The schema with the task that the options name, or that the target of these tables calls for."""
     options, first = request.options, sampled[0]
+    if any(
+        kind == "category" and folded(str(name)) == folded(schema.target or "")
+        for name, kind in options.kinds.items()
+    ):
+        schema = replace(schema, literal_labels=True)
     sampled = [each for each in sampled if each.column is not None]
     if schema.literal_labels and not options.label_separator:
         options = replace(options, task=options.task or "classify")
@@ -55,7 +61,8 @@ def with_task(schema: Schema, sampled: Sequence[SampledTarget], request: Request
     target = TargetSample(
         f"The target {quoted(schema.target)}",
         cells,
-        whole if all(_can_be_read_again(each.table) for each in sampled) else None,
+        whole if _have_more([each.table for each in sampled]) else None,
+        is_of_start=isinstance(first.table, LineTable) and not first.table.file.seekable,
         is_categorical=stored == "category",
         decimal=options.decimal or ("," if first.table.separator == ";" and _has_commas(cells) else None),
     )
@@ -70,8 +77,11 @@ def _has_commas(cells: Labels) -> bool:
     return any("," in name for name in names) and not any("." in name for name in names)
 
 
-def _can_be_read_again(table: RawTable) -> bool:
-    return not isinstance(table, LineTable) or table.file.repeatable
+def _have_more(tables: Sequence[RawTable]) -> bool:
+    """Whether they may have rows that their samples lack, and can be read again for them."""
+    texts = [table for table in tables if isinstance(table, LineTable)]
+    is_all_sampled = len(texts) == len(tables) and all(table.sample_is_whole for table in texts)
+    return not is_all_sampled and all(table.file.repeatable for table in texts)
 
 
 def _all_cells(target: SampledTarget) -> Iterator[Labels]:
@@ -165,13 +175,15 @@ class TargetReader:
         names, causes = [], {}
         clean = str.strip if self.schema.literal_labels or self._is_fasttext else as_label
         for code, cell in enumerate(cells.names.tolist()):
-            if self._is_fasttext:
+            # An older model's classes may end with a comma.
+            if self._is_fasttext and (FASTTEXT_PREFIX in cell or not self.schema.exact_categories):
                 labels = labels_in(cell, FASTTEXT_PREFIX) or [""]
                 cell = labels[0] if len(labels) == 1 else tuple(labels)
             if isinstance(cell, tuple | bytes):
                 causes[code] = f"the row has a list of labels, where one is expected. {SEVERAL_LABELS}"
             names.append(clean(spelled(cell)))
-            if not names[-1] and not self.live:
+            may_be_class = spelled(cell).strip().lower() in ("na", "n/a")
+            if not names[-1] and (may_be_class or not self.live):
                 causes[code] = self._missing_label(spelled(cell).strip())
         merged = Labels.of(np.array(names, object))
         return Labels(merged.names, merged.codes.take(cells.codes)), causes
