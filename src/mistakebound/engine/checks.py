@@ -17,6 +17,17 @@ def all_within(values: np.ndarray, limit: float) -> bool:
 
 
 @lean_kernel
+def ascend_below(columns: np.ndarray, n_features: int) -> bool:
+    """Whether one row's columns are in range and in order, with none twice."""
+    last = -1
+    for column in columns:
+        if column <= last:
+            return False
+        last = column
+    return last < n_features
+
+
+@lean_kernel
 def is_well_formed(rows: SparseRows, n_rows: int, n_features: int) -> bool:
     """Whether every index of a CSR matrix is in range. The loop does not check them again."""
     starts, columns = rows.starts, rows.columns

@@ -16,7 +16,7 @@ from mistakebound.learners.kernel import KernelState
 from mistakebound.learners.linear import LinearState
 from mistakebound.learners.listed import ListedState, suits_lists
 from mistakebound.learners.parameters import KINDS, Parameters, as_dict, checked, kind_of
-from mistakebound.learners.rows import Matrix, as_rows, check_values, one_row, without_repeats
+from mistakebound.learners.rows import Matrix, as_rows, check_values, lone_entries, one_row, without_repeats
 from mistakebound.learners.state import Arrays, Counts, State, check_size
 from mistakebound.learners.tabled import TabledState, WinnowState
 from mistakebound.learners.voted import VotedState
@@ -117,12 +117,14 @@ class Learner:
         return scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * (self.n_classes - 1)
 
     def examples(self, targets: np.ndarray, weights: np.ndarray | None, order: np.ndarray | None) -> Examples:
-        """The rows in `order`, or all, with their weights. Those of weight 0 are as if absent."""
+        """The rows in `order`, or all, with their weights. One of weight 0 or target NaN is as if absent."""
         order = np.arange(len(targets)) if order is None else order
         if self.params.class_weight is not None:
             of_class = self._class_weights()[targets]
             weights = of_class if weights is None else of_class * weights
         targets = targets.astype(self.params._target_type, copy=False)
+        if targets.dtype.kind == "f" and (is_unknown := np.isnan(targets)).any():
+            order = order[~is_unknown[order]]
         if weights is None:
             return Examples(targets, _ALL_ONES, order)
         return Examples(targets, weights, order[weights[order] > 0])
@@ -171,7 +173,7 @@ class Learner:
     ) -> np.ndarray:
         """`score_row` and then `learn_or_undo`, in a few microseconds."""
         h = weight if self.params.class_weight is None else weight * self._class_weights()[target]
-        if not h:
+        if not h or math.isnan(target):
             return self.score_row(values, columns)
         if done := self.state.learn_row(self.params, values, columns, target, h, self.total, self.epochs):
             self.total = self.total.plus(done[0])
@@ -179,6 +181,19 @@ class Learner:
         scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
         self.learn_or_undo(row, np.array([target]), np.array([weight], float))
         return scores
+
+    def learn_alone(self, X: Matrix, target: Any) -> None:
+        """`learn_or_undo` for a matrix of one row, which need not have been prepared."""
+        state = self.state
+        if (
+            type(state) is TabledState
+            and self.params.class_weight is None
+            and (entries := lone_entries(X, state.tables["weights"].dtype))
+        ):
+            counts = state.step_on_row(self.params, *entries, target, 1.0, self.total, self.epochs)
+            self.total = self.total.plus(counts)
+        else:
+            self.learn_or_undo(self.prepare(X), np.array([target]))
 
     @property
     def takes_rows(self) -> bool:

@@ -6,7 +6,7 @@ The weights lie either in whole tables (`tabled.py`) or in a list for each featu
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -248,11 +248,27 @@ class LinearState(State):
         before: Counts,
         epoch: int,
     ) -> tuple[tuple[int, int, int], np.ndarray] | None:
+        row = params, values, columns, target, h, before, epoch
+        if getattr(params, "average", False):
+            mean_scores = self.score_row(values, columns, self.n_features)
+            return self.step_on_row(*row), mean_scores
+        return self.step_on_row(*row), cast(_OneRow, self._one).scores.copy()
+
+    def step_on_row(
+        self,
+        params: Parameters,
+        values: np.ndarray,
+        columns: np.ndarray,
+        target: float,
+        h: float,
+        before: Counts,
+        epoch: int,
+    ) -> tuple[int, int, int]:
+        """`learn_row` without the scores."""
         one, n = self._one, len(values)
         if one is None or one.params is not params or n > one.room:
             self._prepare("F", params)
             one = self._one = _OneRow(self, params, max(2 * n, 64))
-        mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
         self._predictors, self._means_taken = {}, 0
         one.values[:n], one.columns[:n], one.starts[1] = values, columns, n
         one.target[0], one.h[0] = target, h
@@ -261,7 +277,7 @@ class LinearState(State):
             self._one = None
             raise overflow_error(one_row(values, columns, self.n_features))
         self.averaged += 1
-        return counts, one.scores.copy() if mean_scores is None else mean_scores
+        return counts
 
     def learn_rows(
         self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int

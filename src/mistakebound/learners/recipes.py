@@ -59,7 +59,13 @@ RECIPES = {
 REGRESSION_RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("pa", "Passive-Aggressive", "PassiveAggressiveRegressor", {"average": True}, {"C": _STEPS}),
+        Recipe(
+            "pa",
+            "Passive-Aggressive",
+            "PassiveAggressiveRegressor",
+            {"variant": "pa2", "epsilon": 0.0, "average": True},
+            {"C": _STEPS},
+        ),
         Recipe("arow", "AROW", "AROWRegressor", {"average": True}, {"r": (3.0, 0.3, 0.03)}),
     )
 }

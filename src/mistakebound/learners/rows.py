@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.engine.checks import all_within, is_well_formed
+from mistakebound.engine.checks import all_within, ascend_below, is_well_formed
 from mistakebound.engine.rows import rows_of
 from mistakebound.errors import InputError
 
@@ -13,6 +13,7 @@ from mistakebound.errors import InputError
 READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 # Beyond these, a value's square overflows.
 _LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
+_FIRST_COLUMNS = np.arange(2048, dtype=np.int32)  # A longer row is learnt quicker in a batch's vectors.
 
 Matrix = Any  # a 2-D array or a CSR matrix
 
@@ -40,6 +41,20 @@ def one_row(values: np.ndarray, columns: np.ndarray, n_features: int) -> Matrix:
     return sparse.csr_array(
         (values, columns, np.array([0, len(values)], columns.dtype)), (1, n_features), copy=True
     )
+
+
+def lone_entries(X: Matrix, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray] | None:
+    """The values and columns of a ready matrix's one row, if it is short, of this `dtype` and sound."""
+    if X.dtype != dtype or X.size > len(_FIRST_COLUMNS):
+        return None
+    if type(X) is np.ndarray:
+        values, columns = X[0], _FIRST_COLUMNS[: X.size]
+    else:
+        values, columns = X.data, X.indices
+        is_whole = X.indptr.tolist() == [0, len(values)] and len(columns) == len(values)
+        if not (is_whole and ascend_below(columns, X.shape[1])):
+            return None
+    return (values, columns) if all_within(values, _LARGEST_VALUE[dtype]) else None
 
 
 def without_repeats(X: Matrix) -> Matrix:
