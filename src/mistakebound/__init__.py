@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "AROW": "estimators.learners",
     "AutoClassifier": "auto_estimators",
+    "AutoRegressor": "auto_estimators",
     "KernelPerceptron": "estimators.learners",
     "PassiveAggressive": "estimators.learners",
+    "PassiveAggressiveRegressor": "estimators.regressors",
     "Perceptron": "estimators.learners",
     "VotedPerceptron": "estimators.learners",
     "Winnow": "estimators.learners",
@@ -32,7 +34,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from mistakebound import theory as theory
-    from mistakebound.auto_estimators import AutoClassifier as AutoClassifier
+    from mistakebound.auto_estimators import AutoClassifier as AutoClassifier, AutoRegressor as AutoRegressor
     from mistakebound.data.idx import load_idx as load_idx
     from mistakebound.data.libsvm import load_libsvm as load_libsvm
     from mistakebound.estimators.learners import (
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
         VotedPerceptron as VotedPerceptron,
         Winnow as Winnow,
     )
+    from mistakebound.estimators.regressors import PassiveAggressiveRegressor as PassiveAggressiveRegressor
     from mistakebound.estimators.tagger import Tagger as Tagger
     from mistakebound.evaluation.evaluate import evaluate as evaluate
     from mistakebound.evaluation.inspect import inspect as inspect

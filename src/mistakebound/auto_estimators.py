@@ -1,16 +1,19 @@
-"""`AutoClassifier`: `train`'s search as a scikit-learn estimator."""
+"""`AutoClassifier` and `AutoRegressor`: `train`'s search as scikit-learn estimators."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mistakebound.data.labels import label_array
+from mistakebound.data.labels import Labels
 from mistakebound.errors import InputError
+from mistakebound.estimators.base import as_table, is_table, target_column
+from mistakebound.estimators.classifier import warn_of_quantities
 from mistakebound.model import Model
 from mistakebound.models.predictor import Predictor
 from mistakebound.models.record import Choice
@@ -18,7 +21,67 @@ from mistakebound.sharing import Turns
 from mistakebound.trainer import train
 
 
-class AutoClassifier(ClassifierMixin, BaseEstimator):
+class _AutoEstimator(BaseEstimator):
+    metric: str
+    random_state: Any
+    kinds: Mapping[Any, str] | None
+
+    def _train(self, X: Any, y: np.ndarray, weights: Any, task: str, target: Any) -> None:
+        """`target` is the name that `y` came with, if any."""
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        rows, kinds = self._rows(X, reset=True), self.kinds or {}
+        if kinds:
+            rows, kinds = as_table(rows, kinds)
+        reading: dict[str, Any] = {"task": task} | ({"kinds": kinds} if kinds else {})
+        model = train(rows, y, sample_weight=weights, metric=self.metric, seed=seed, **reading)
+        parts = model._parts()
+        self._check_trained(model, y)
+        if isinstance(target, str) and target and parts.schema.header and target not in parts.schema.columns:
+            parts.schema = replace(parts.schema, target=target)  # `evaluate` then finds it in a whole table.
+        choice = cast(Choice, parts.record and parts.record.choice)
+        self.model_, self.best_score_ = model, choice.score
+        self.best_params_ = choice.settings | choice.added_to(reading)
+
+    def _check_trained(self, model: Model, y: np.ndarray) -> None:
+        pass
+
+    def _parts(self) -> Predictor:
+        """What `save` and the commands work with."""
+        return self._fitted()._parts()
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
+    def _turns(self) -> Turns:
+        return self._fitted()._turns
+
+    def _rows(self, X: Any, *, reset: bool = False) -> Any:
+        """`X` as `train` takes it. A table's columns are found by name, in any order."""
+        if is_table(X):
+            return validate_data(self, X, skip_check_array=True) if reset and hasattr(X, "shape") else X
+        if (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1) and any(isinstance(x, str) for x in X):
+            return np.array(X, object)
+        X = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan"
+        )
+        if not reset:
+            names = self._parts().schema.columns
+            return dict(zip(names, X.T, strict=True)) if names else X
+        # Only a table has categories and gaps.
+        needs_table = isinstance(X, np.ndarray) and (X.dtype.kind in "OU" or np.isnan(X).any())
+        return as_table(X, {})[0] if needs_table else X
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+
+class AutoClassifier(ClassifierMixin, _AutoEstimator):
     """Chooses features, a learner, its parameters and its epochs on held-out rows, then learns from all.
 
     It takes raw rows: a DataFrame of numbers, categories, texts and dates, with gaps or not; a list of texts;
@@ -28,6 +91,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     ----------
     metric : what to maximise: "accuracy", "balanced-accuracy", "f1" (of the rarer of two classes) or "auc".
     random_state : seeds the held-out rows, the tiles and the order of learning.
+    kinds : a dict from a column to "number", "category", "text" or "date", where its values would mislead.
+        An array's columns go by their positions.
 
     Attributes
     ----------
@@ -43,86 +108,79 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     True
     """
 
-    def __init__(self, metric: str = "accuracy", random_state: Any = 0) -> None:
+    def __init__(
+        self, metric: str = "accuracy", random_state: Any = 0, kinds: Mapping[Any, str] | None = None
+    ) -> None:
         self.metric = metric
         self.random_state = random_state
+        self.kinds = kinds
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose, and learn."""
-        if y is None:
-            raise InputError("Learning requires y to be passed, but the target y is None.")
-        target = getattr(y, "name", None)
-        y, seed = column_or_1d(label_array(y), warn=True), self.random_state
-        check_classification_targets(y)
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        rows = self._rows(X, reset=True)
-        model = train(rows, y, sample_weight=sample_weight, task="classify", metric=self.metric, seed=seed)
-        classes, parts = np.unique(y), model._parts()
-        if len(classes) != len(model.classes_):
-            raise InputError("y spells one label in two ways, such as '1' and '1.0'. Spell them alike.")
-        if isinstance(target, str) and target and parts.schema.header and target not in parts.schema.columns:
-            parts.schema = replace(parts.schema, target=target)  # `evaluate` then finds it in a whole table.
-        choice = cast(Choice, parts.record and parts.record.choice)
-        self.model_, self.classes_, self.best_score_ = model, classes, choice.score
-        self.best_params_ = choice.settings | choice.reading
+        labels = target_column(y)
+        check_classification_targets(labels)
+        warn_of_quantities(Labels.of(labels))
+        self._train(X, labels, sample_weight, "classify", getattr(y, "name", None))
+        self.classes_ = np.unique(labels)
         return self
+
+    def _check_trained(self, model: Model, y: np.ndarray) -> None:
+        if len(np.unique(y)) != len(model.classes_):
+            raise InputError("y spells one label in two ways, such as '1' and '1.0'. Spell them alike.")
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        labels = self._fitted().predict(self._rows(X, reset=False))
+        labels = self._fitted().predict(self._rows(X))
         return self.classes_[np.argsort(self._codes())[self._parts().task.encode(labels)]]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, the probability of each of `classes_`."""
-        return self._fitted().predict_proba(self._rows(X, reset=False))[:, self._codes()]
+        return self._fitted().predict_proba(self._rows(X))[:, self._codes()]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """One score a row for two classes, positive for `classes_[1]`. For more, a score for each class."""
-        scores, codes = self._scores(X), self._codes()
-        return scores[:, codes] if scores.ndim == 2 else scores if codes[1] else -scores
-
-    def _parts(self) -> Predictor:
-        """What `save` and the commands work with."""
-        return self._fitted()._parts()
-
-    def _fitted(self) -> Model:
-        check_is_fitted(self, "model_")
-        return self.model_
-
-    @property
-    def _turns(self) -> Turns:
-        return self._fitted()._turns
-
-    def _scores(self, X: Any) -> np.ndarray:
-        return self._fitted().decision_function(self._rows(X, reset=False))
+        scores, codes = self._fitted().decision_function(self._rows(X)), self._codes()
+        if scores.ndim == 2:
+            return scores[:, codes]
+        return scores if codes[1] else -scores
 
     def _codes(self) -> np.ndarray:
         """The model's for `classes_`. It sorts "9" before "10", which scikit-learn does not."""
         return self._parts().task.encode(self.classes_)
 
-    def _rows(self, X: Any, *, reset: bool) -> Any:
-        """`X` as `train` takes it. A table's columns are found by name, in any order."""
-        if (
-            hasattr(X, "columns")
-            or isinstance(X, dict)
-            or (isinstance(X, list) and X and isinstance(X[0], dict))
-        ):
-            return validate_data(self, X, skip_check_array=True) if reset and hasattr(X, "shape") else X
-        if (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1) and any(isinstance(x, str) for x in X):
-            return np.array(X, object)
-        X = validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan"
-        )
-        if not reset:
-            names = self._parts().schema.columns
-        elif isinstance(X, np.ndarray) and (X.dtype.kind in "OU" or np.isnan(X).any()):
-            names = tuple(f"x{j}" for j in range(X.shape[1]))  # Only a table has categories and gaps.
-        else:
-            names = ()
-        return dict(zip(names, X.T, strict=True)) if names else X
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.allow_nan = True
-        return tags
+class AutoRegressor(RegressorMixin, _AutoEstimator):
+    """`AutoClassifier` for a numeric target, of any scale. It has the same attributes, without `classes_`.
+
+    Parameters
+    ----------
+    metric : what to choose by: "rmse", "mae" or "r2".
+    random_state, kinds : as for `AutoClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> AutoRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.85
+    True
+    """
+
+    def __init__(
+        self, metric: str = "rmse", random_state: Any = 0, kinds: Mapping[Any, str] | None = None
+    ) -> None:
+        self.metric = metric
+        self.random_state = random_state
+        self.kinds = kinds
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose, and learn."""
+        self._train(X, target_column(y), sample_weight, "regress", getattr(y, "name", None))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The number for each row."""
+        return self._fitted().predict(self._rows(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """For each row, the ends of a range that holds its target for this share of rows."""
+        return self._fitted().predict_interval(self._rows(X), coverage)

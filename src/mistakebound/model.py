@@ -23,7 +23,7 @@ from mistakebound.sharing import Shared, reads, reads_row, writes
 from mistakebound.tasks.output import Line, TextTable, as_html
 
 if TYPE_CHECKING:
-    from mistakebound.estimators.base import OnlineClassifier
+    from mistakebound.estimators.base import OnlineEstimator
 
 
 class Model(Shared):
@@ -69,7 +69,7 @@ class Model(Shared):
 
     @property
     @reads
-    def estimator(self) -> "OnlineClassifier":
+    def estimator(self) -> "OnlineEstimator":
         """A copy of the learner as an estimator. Its rows are encoded, its classes places in `classes_`."""
         from mistakebound.estimators.learners import estimator_of
 
@@ -99,11 +99,11 @@ class Model(Shared):
     @reads
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, that of `classes_[1]`; with more than two classes, one for each class."""
-        return np.concatenate(list(self._scores(X)))
+        return np.concatenate([self._predictor.task.shown_scores(scores) for scores in self._scores(X)])
 
     @reads
     def predict(self, X: Any) -> np.ndarray:
-        """A label for each row."""
+        """A label or a number for each row."""
         return np.concatenate([self._predictor.task.answers(scores) for scores in self._scores(X)])
 
     @reads
@@ -112,11 +112,21 @@ class Model(Shared):
         return np.concatenate([self._predictor.task.probabilities(scores) for scores in self._scores(X)])
 
     @reads
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """For each row, the ends of a range that holds its numeric target for this share of rows.
+
+        They come from the errors on held-out rows, and then on the latest live ones. A named learner needs
+        `calibrate` for them.
+        """
+        task = self._predictor.task
+        return task.intervals(np.concatenate(list(self._scores(X))), coverage)
+
+    @reads
     def explain(self, row: Any, top: int = 10) -> list[tuple[str, float]]:
         """The `top` columns and words that weigh most in one row's score, then "(the rest)" of it.
 
         The contributions add up to the score: that of `classes_[1]` or, of more classes, the predicted one's.
-        `row` is as for `predict_one`.
+        For a number they add up to the prediction. `row` is as for `predict_one`.
 
         >>> from mistakebound import train
         >>> model = train({"coat": ["fur", "down"]}, ["cat", "hen"], learner="pa", fit_intercept=False)
@@ -133,14 +143,16 @@ class Model(Shared):
 
     @reads
     def score(self, rows: Any, y: Any = None) -> float:
-        """The share of the rows whose label is predicted. Without `y`, the labels are among the rows."""
-        credit, count = 0.0, 0
-        for block in self._predictor.open(labelled(rows, y)).blocks():
-            credit += self._predictor.credit(block.rows, block.labels)
-            count += len(block)
-        if not count:
+        """The accuracy, or for numbers R². Without `y`, the targets are among the rows."""
+        model = self._predictor
+        score = model.task.score(
+            (block.labels[some], scores)
+            for block in model.open(labelled(rows, y)).blocks()
+            for some, scores in model.scored(block.rows)
+        )
+        if score is None:
             raise InputError("There are no rows to score.")
-        return credit / count
+        return score
 
     @reads_row
     def predict_one(self, row: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Counts and long names, as they stand in a sentence or a table."""
+"""Counts, scores and long names, as they stand in a sentence or a table."""
 
 
 def shortened(text: str, width: int) -> str:
@@ -10,6 +10,17 @@ def shortened(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
+
+
+def figure(value: float) -> str:
+    """A score or an error, of any size.
+
+    >>> figure(0.5), figure(38.6512), figure(126912.3), figure(0.00230812)
+    ('0.5000', '38.651', '126,912', '0.0023081')
+    """
+    if 0.01 <= abs(value) < 10 or not value:
+        return f"{value:.4f}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:,.5g}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

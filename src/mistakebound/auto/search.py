@@ -14,7 +14,7 @@ from mistakebound.errors import listed
 from mistakebound.features.tiles import MATRIX_COLUMNS
 from mistakebound.learners.mixing import MIXABLE
 from mistakebound.learners.parameters import as_dict
-from mistakebound.learners.recipes import RECIPES, parameters_of
+from mistakebound.learners.recipes import parameters_of
 from mistakebound.tasks.options import Settings
 
 log = logging.getLogger(__name__)
@@ -32,16 +32,16 @@ class Search:
     def __init__(self, trials: Trials, fixed: Candidate, *, on_cluster: bool) -> None:
         self._trials, self._fixed, self._tried = trials, fixed, list[Candidate]()
         self.outcomes: list[Outcome] = []
-        self._ladders = trials.task.ladders
+        self._ladders, self._recipes = trials.task.ladders, trials.task.recipes
         self._may_read_otherwise = isinstance(trials.sample.rows, Table) and trials.source.repeatable
         self._params = fixed.settings.get("params", {})
-        asked = (
-            [fixed.settings["learner"]] if "learner" in fixed.settings else [Settings.learner, *self._ladders]
-        )
-        able = [name for name in asked if self._params.keys() <= as_dict(parameters_of(name)).keys()]
+        usual = trials.task.plain_settings.get("learner", Settings.learner)
+        asked = [fixed.settings["learner"]] if "learner" in fixed.settings else [usual, *self._ladders]
+        known = {name: as_dict(parameters_of(name, recipes=self._recipes)) for name in asked}
+        able = [name for name in asked if self._params.keys() <= known[name].keys()]
         able = [name for name in able if name in MIXABLE or not on_cluster] or asked[:1]
         trials.task.parameters(Settings(**fixed.but(learner=able[0]).settings))  # Refuses what none can take.
-        self._usual, self._learners = able[0], [name for name in able if name in self._ladders] or able
+        self._usual, self._learners = able[0], [name for name in self._ladders if name in able] or able
 
     def run(self) -> Outcome:
         """The best outcome."""
@@ -57,7 +57,7 @@ class Search:
         best, lost = max(outcomes, key=_merit), set[str]()
         while changes := {
             name: candidate
-            for name, candidate in self._changes(best.candidate, best.score > of_plain.score + CLEAR_LEAD)
+            for name, candidate in self._changes(best.candidate, best.merit > of_plain.merit + CLEAR_LEAD)
             if name not in lost and candidate not in self._tried
         }:
             outcomes = self._try(list(changes.values()), best)
@@ -97,7 +97,7 @@ class Search:
             kinds = {"number"} if rows.shape[1] <= MATRIX_COLUMNS else set()
         if "text" in kinds:
             start = start.but(**{"weighted_words": True, "char_ngrams": True} | fixed)
-        takes_tiles = kinds - {"text"} and RECIPES[self._learners[0]].kind != "KernelPerceptron"
+        takes_tiles = kinds - {"text"} and self._recipes[self._learners[0]].kind != "KernelPerceptron"
         if not fixed.get("tiles", takes_tiles):
             return [start]
         depths = (
@@ -106,7 +106,7 @@ class Search:
         return [start.but(tiles=fixed.get("tiles", TILES), tile_columns=depth) for depth in depths]
 
     def _tunings(self, start: Candidate, learner: str) -> list[Candidate]:
-        grid: Mapping[str, Sequence[Any]] = RECIPES[learner].grid
+        grid: Mapping[str, Sequence[Any]] = self._recipes[learner].grid
         if learner in self._ladders:
             parameter, ladder = self._ladders[learner]
             grid = {parameter: [TEXT_VALUE] if _is_text(start) else ladder[FIRST_RUNGS], "average": [True]}

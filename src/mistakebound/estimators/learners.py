@@ -1,8 +1,10 @@
-"""The six learners as estimators. Their parameters are declared in `learners/parameters.py`."""
+"""The six classifiers as estimators. Their parameters are declared in `learners/parameters.py`."""
 
 from typing import Any, cast
 
-from mistakebound.estimators.base import LinearClassifier, OnlineClassifier
+from mistakebound.estimators.base import OnlineEstimator
+from mistakebound.estimators.classifier import LinearClassifier, OnlineClassifier
+from mistakebound.estimators.regressors import AROWRegressor, PassiveAggressiveRegressor
 from mistakebound.learners import parameters
 from mistakebound.learners.kernel import KernelState
 from mistakebound.models.predictor import Bare
@@ -69,11 +71,12 @@ class AROW(parameters.AROWParameters, LinearClassifier):
 
     Each weight has a variance σ, at first 1. Where the gap is below 1, with `v = Σσx²`:
     `w += (1 − gap) / (v + r)·y·σx`, and then `σ −= (σx)² / (v + r)`. It bears wrong labels well and needs few
-    epochs. Variances only shrink, so it is slow to follow a stream that drifts.
+    epochs. Variances only shrink, so without a floor it is slow to follow a stream that drifts.
 
     Parameters
     ----------
     r : the larger, the smaller the steps and the slower the variances shrink.
+    min_variance : the floor of the variances.
 
     The other parameters are those of `Perceptron`.
 
@@ -161,9 +164,18 @@ class KernelPerceptron(parameters.KernelPerceptronParameters, OnlineClassifier):
 
 _BY_KIND = {
     each.__name__: each
-    for each in (Perceptron, PassiveAggressive, AROW, Winnow, VotedPerceptron, KernelPerceptron)
+    for each in (
+        Perceptron,
+        PassiveAggressive,
+        AROW,
+        Winnow,
+        VotedPerceptron,
+        KernelPerceptron,
+        PassiveAggressiveRegressor,
+        AROWRegressor,
+    )
 }
 
 
-def estimator_of(bare: Bare) -> OnlineClassifier:
+def estimator_of(bare: Bare) -> OnlineEstimator:
     return _BY_KIND[parameters.kind_of(bare.params)]._of(bare)

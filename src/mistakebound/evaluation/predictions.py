@@ -33,6 +33,8 @@ class _Lines:
         self._model, self._explains, self._id = model, asked.explain, id
         self._is_csv = asked.adds_columns or id is not None
         self._answers = model.task.answer_columns(asked, csv_cell if self._is_csv else inert)
+        if asked.interval is not None:  # A refusal must come before any output.
+            model.task.intervals(np.zeros(0), asked.interval)
         if asked.explain:
             linear_state(model.learner)
 

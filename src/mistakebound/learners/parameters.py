@@ -195,7 +195,10 @@ def kind_of(params: Parameters) -> str:
 
 def as_dict(params: Parameters) -> dict[str, Any]:
     """In scikit-learn's order."""
-    return {name: getattr(params, name) for name in sorted(field.name for field in fields(params))}
+    names = sorted(
+        field.name for field in fields(params) if field.name in NAMES
+    )  # An estimator may have more.
+    return {name: getattr(params, name) for name in names}
 
 
 def checked(params: Parameters, **changes: Any) -> Parameters:

@@ -56,6 +56,7 @@ RECIPES = {
 }
 
 # Their targets are standardised. Both average, as the last weights follow the noise of the last few rows.
+# Nearly every row calls for a step, so without a floor AROW's variances would be spent too soon.
 REGRESSION_RECIPES = {
     recipe.name: recipe
     for recipe in (
@@ -66,7 +67,9 @@ REGRESSION_RECIPES = {
             {"variant": "pa2", "epsilon": 0.0, "average": True},
             {"C": _STEPS},
         ),
-        Recipe("arow", "AROW", "AROWRegressor", {"average": True}, {"r": (3.0, 0.3, 0.03)}),
+        Recipe(
+            "arow", "AROW", "AROWRegressor", {"min_variance": 0.3, "average": True}, {"r": (3.0, 0.3, 0.03)}
+        ),
     )
 }
 LABEL_SET_RECIPES = {"arow": Recipe("arow", "AROW for each label", "LabelSet", {}, {"r": (10.0, 3.0, 1.0)})}

@@ -9,8 +9,9 @@ from mistakebound.errors import InputError
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import LinearState
 from mistakebound.models.predictor import Predictor
+from mistakebound.tasks.task import INTERCEPT
 
-INTERCEPT, REST = "(intercept)", "(the rest)"
+REST = "(the rest)"
 
 
 def linear_state(learner: Learner) -> LinearState:
@@ -35,6 +36,7 @@ def explanation(model: Predictor, row: Any, top: int) -> list[tuple[str, float]]
         for names, amount in zip(block.sources(row, entries.indices), amounts, strict=True):
             for name in names:
                 parts[name] += amount / len(names)
-    ranked = sorted((part for part in parts.items() if part[1]), key=lambda part: -abs(part[1]))
-    rest = float(scores.max()) - sum(amount for _, amount in ranked[:top])
+    shown, total = model.task.explained(parts, float(scores.max()))
+    ranked = sorted((part for part in shown.items() if part[1]), key=lambda part: -abs(part[1]))
+    rest = total - sum(amount for _, amount in ranked[:top])
     return ranked[:top] + [(REST, rest)] * (len(ranked) > top)

@@ -14,6 +14,7 @@ from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import export_encoding, import_encoding
 from mistakebound.learners.learner import Learner, saved_parameters
+from mistakebound.learners.parameters import RegressorParameters
 from mistakebound.learners.state import Arrays
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.container import read_container, write_container
@@ -81,16 +82,13 @@ def held(model: Any) -> Iterator["Trained | Bare"]:
 
 
 def _bare_to_file(bare: Bare) -> tuple[dict[str, Any], Arrays]:
-    labels = bare.classes.decode(slice(None))
-    if labels.dtype.kind not in "biufUO":
-        raise InputError(f"Only labels that are text or numbers can be saved, not {labels.dtype}.")
     learner, weights = bare.learner.to_file(bare.params)
-    learner |= {
-        "feature_names": bare.feature_names,
-        "classes": labels.tolist(),
-        "classes_dtype": labels.dtype.str,
-        "classes_declared": bare.declared,
-    }
+    learner |= {"feature_names": bare.feature_names, "classes_declared": bare.declared}
+    if bare.classes is not None:
+        labels = bare.classes.decode(slice(None))
+        if labels.dtype.kind not in "biufUO":
+            raise InputError(f"Only labels that are text or numbers can be saved, not {labels.dtype}.")
+        learner |= {"classes": labels.tolist(), "classes_dtype": labels.dtype.str}
     return {"estimator": learner}, _prefixed("estimator.", weights)
 
 
@@ -128,7 +126,8 @@ def restored(description: dict[str, Any], arrays: Arrays, path: StrPath) -> "Tra
         learner = Learner.from_file(saved, _under("estimator.", arrays))
         if "model" in description:
             return _restored_predictor(learner, description["model"], arrays)
-        classes = Classes(saved["classes"], np.dtype(saved["classes_dtype"]))
+        is_regressor = isinstance(learner.params, RegressorParameters)
+        classes = None if is_regressor else Classes(saved["classes"], np.dtype(saved["classes_dtype"]))
         return Bare(
             learner, saved_parameters(saved), classes, saved["classes_declared"], saved["feature_names"]
         )

@@ -15,9 +15,10 @@ from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding, unchanged
 from mistakebound.features.running import Running
 from mistakebound.learners.learner import Learner, by_code
-from mistakebound.learners.parameters import Parameters
+from mistakebound.learners.parameters import Parameters, RegressorParameters
 from mistakebound.models.record import Record
 from mistakebound.tasks.classify.task import Classification
+from mistakebound.tasks.regress.task import Regression
 from mistakebound.tasks.task import Task
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class Predictor:
 
     def credit(self, rows: Any, labels: Any) -> float:
         """The sum of the task's credits for raw rows."""
-        task, targets = self.task, self.task.encode(labels)
+        task, targets = self.task, self.task.encode_for_scoring(labels)
         return float(sum(task.credits(targets[some], scores).sum() for some, scores in self.scored(rows)))
 
     def grow(self, task: Task, encoding: Encoding) -> None:
@@ -137,14 +138,16 @@ class Bare(NamedTuple):
 
     learner: Learner
     params: Parameters  # Its class weights are by label.
-    classes: Classes
+    classes: Classes | None  # A regressor has none.
     declared: bool
     feature_names: Sequence[str] | None
 
     @classmethod
     def of(cls, learner: Learner) -> "Bare":
-        """Its classes are the learner's codes."""
-        return cls(learner, learner.params, Classes.by_value(np.arange(learner.n_classes)), False, None)
+        """Any classes are the learner's codes."""
+        is_regressor = isinstance(learner.params, RegressorParameters)
+        classes = None if is_regressor else Classes.by_value(np.arange(learner.n_classes))
+        return cls(learner, learner.params, classes, False, None)
 
     def as_predictor(self) -> Predictor:
         """One whose encoding changes nothing. It finds a table's columns by any names that it has."""
@@ -152,6 +155,7 @@ class Bare(NamedTuple):
         schema = Schema(shape=(width,))
         if names is not None:
             schema = Schema(format="table", columns=tuple(names), kinds=dict.fromkeys(names, "number"))
-        learner = replace(self.learner, params=by_code(self.params, self.classes.names))
-        task = Classification(classes=Classes(self.classes.names))
-        return Predictor(learner, unchanged(width, names), task, schema)
+        labels = () if self.classes is None else self.classes.names
+        task = Regression.unscaled() if self.classes is None else Classification(classes=Classes(labels))
+        learner = replace(self.learner, params=by_code(self.params, labels))
+        return Predictor(learner, unchanged(width, names), task, replace(schema, task=task.name))

@@ -6,7 +6,7 @@ from mistakebound.errors import listed, quoted
 from mistakebound.models.predictor import Predictor
 from mistakebound.models.record import Choice
 from mistakebound.tasks.output import Line
-from mistakebound.words import counted
+from mistakebound.words import counted, figure
 
 COLUMNS_NAMED = 5
 LEAST_SHARE = 0.02  # of a column that is worth naming
@@ -52,6 +52,4 @@ def _held_out_score(choice: Choice, baseline_title: str) -> Iterator[Line]:
 
 
 def _figure(score: float | None) -> str:
-    if score is None:
-        return "unknown"
-    return f"{score:.4f}" if 0.01 <= abs(score) < 10 or not score else f"{score:,.5g}"
+    return "unknown" if score is None else figure(score)

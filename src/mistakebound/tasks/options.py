@@ -106,6 +106,10 @@ class PredictOptions:
     )
     scores: bool = option(False, Flag("--scores", None, "Add the scores after the label.", bool))
     proba: bool = option(False, Flag("--proba", None, "Add the probabilities.", bool))
+    interval: float | None = option(
+        None,
+        Flag("--interval", "P", "Add the ends of a range that holds this share of numeric targets.", float),
+    )
     explain: bool = option(
         False, Flag("--explain", None, "Add the columns and words that weighed most.", bool)
     )
@@ -116,4 +120,4 @@ class PredictOptions:
 
     @property
     def adds_columns(self) -> bool:
-        return bool(self.top or self.scores or self.proba or self.explain)
+        return bool(self.top or self.scores or self.proba or self.interval or self.explain)

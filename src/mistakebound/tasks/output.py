@@ -10,7 +10,7 @@ import numpy as np
 from mistakebound.data.block import Block
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import visible
-from mistakebound.words import shortened
+from mistakebound.words import figure, shortened
 
 TEXT_KEPT, TEXT_SHOWN = 200, 70  # characters of an error's row, in JSON and in a table
 ERRORS_SHOWN = 5
@@ -76,7 +76,7 @@ def worst_errors_table(errors: Sequence[Mapping[str, Any]], titles: Mapping[str,
 
     def cell(key: str, value: Any) -> Any:
         if isinstance(value, float):
-            return f"{value:.4g}"
+            return figure(value)
         return shortened(value, TEXT_SHOWN) if key == "text" else value
 
     rows = [[cell(key, error[key]) for key in keys] for error in errors[:ERRORS_SHOWN]]

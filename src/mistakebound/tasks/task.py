@@ -27,6 +27,7 @@ from mistakebound.tasks.output import AnswerColumns, Shown
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
+INTERCEPT = "(intercept)"  # its name in an explanation
 Targets = Any  # one for each row: they have a length, and rows can be taken from them as from an array
 
 
@@ -84,6 +85,10 @@ class Task(ABC):
 
     @abstractmethod
     def encode(self, labels: Any) -> Targets: ...
+
+    def encode_for_scoring(self, labels: Any) -> Targets:
+        """For rows that the model is tried on."""
+        return self.encode(labels)
 
     @abstractmethod
     def strata(self, targets: Targets) -> np.ndarray:
@@ -185,6 +190,17 @@ class Task(ABC):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         raise self.refusal("probabilities")
 
+    def intervals(self, scores: np.ndarray, coverage: float) -> np.ndarray:
+        raise self.refusal("intervals")
+
+    def shown_scores(self, scores: np.ndarray) -> np.ndarray:
+        """What `Model.decision_function` gives."""
+        return scores
+
+    def explained(self, parts: dict[str, float], score: float) -> tuple[dict[str, float], float]:
+        """The named parts of a score and their sum, as `Model.explain` gives them."""
+        return parts, score
+
     @property
     def takes_threshold(self) -> bool:
         return False
@@ -244,6 +260,14 @@ class Task(ABC):
     @abstractmethod
     def credit_in_words(self, mean: float) -> str:
         """Such as "accuracy 0.9300"."""
+
+    def score(self, scored: Iterable[tuple[Any, np.ndarray]]) -> float | None:
+        """What `Model.score` gives for runs of labels and their scores, or None if there are no rows."""
+        credit, count = 0.0, 0
+        for labels, scores in scored:
+            credit += float(self.credits(self.encode_for_scoring(labels), scores).sum())
+            count += len(labels)
+        return credit / count if count else None
 
     @abstractmethod
     def shows_skill(self, targets: Targets, scores: np.ndarray) -> bool:

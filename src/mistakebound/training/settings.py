@@ -8,7 +8,6 @@ from mistakebound.data.labels import identity, plain
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.errors import InputError
 from mistakebound.learners.parameters import as_dict, kind_of
-from mistakebound.learners.recipes import RECIPES
 from mistakebound.models.predictor import Predictor
 from mistakebound.options import flag_of
 from mistakebound.tasks.options import SET_BY, Settings
@@ -37,7 +36,7 @@ def trained_with(model: Predictor) -> Settings:
     if model.record:
         return model.record.settings
     params = as_json(as_dict(model.learner.params))
-    recipes = [recipe for recipe in RECIPES.values() if recipe.kind == kind_of(model.learner.params)]
+    recipes = [each for each in model.task.recipes.values() if each.kind == kind_of(model.learner.params)]
     closest = max(recipes, key=lambda recipe: _agreement(recipe.params, params))
     seed, weights = params["random_state"], model.learner.params.class_weight
     if isinstance(weights, Mapping):
