@@ -108,7 +108,7 @@ def test_padded_and_categorical_numbers_are_classes(write):
 
 
 @pytest.mark.parametrize(
-    "form", ["csv", "comma", "gz", "jsonl", "parquet", "libsvm", "frame", "array", "list"]
+    "form", ["csv", "comma", "tabs", "gz", "jsonl", "parquet", "libsvm", "frame", "array", "list"]
 )
 def test_a_number_is_told_and_read_in_every_format(write, form, caplog):
     caplog.set_level(logging.INFO)
@@ -117,6 +117,7 @@ def test_a_number_is_told_and_read_in_every_format(write, form, caplog):
     data = {
         "csv": lambda: write(csv_of(y), "rows.csv"),
         "comma": lambda: write(csv_of(y, ";").replace(".", ","), "rows.csv"),
+        "tabs": lambda: write(csv_of(y, "\t").replace(".", ","), "rows.tsv"),
         "gz": lambda: write(gzip.compress(csv_of(y).encode()), "rows.csv.gz"),
         "jsonl": lambda: write(json_of(y)),
         "parquet": lambda: write(frame.to_parquet(), "rows.parquet"),
@@ -250,6 +251,8 @@ def test_a_model_of_classes_refuses_a_list(write):
     for text in (json_of(["a", ["a", "b"]]), "__label__a x\n__label__a __label__b y\n", "1 1:1\n1,2 1:1\n"):
         with pytest.raises(InputError, match=r"line 2: .*--task multilabel"):
             read(write(text), task="classify")
+    with pytest.raises(InputError, match=r"row 1 .* is a dict"):
+        read((np.eye(2), ["a", {"b": 1}]))
     with pytest.raises(InputError, match="--task regress conflicts with the model"):
         read(write("1 1:1\n"), Schema(format="libsvm"), task="regress")
 

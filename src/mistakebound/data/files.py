@@ -61,7 +61,9 @@ class File:
         self.path = None if str(path) == "-" else Path(path).absolute()
         self.name = "standard input" if self.path is None else str(path)
         self.is_workbook, self._sheet = Path(path).suffix.lower() in (".xlsx", ".xlsm"), sheet
-        self._unpack = self._open_sheet if self.is_workbook else _UNPACKERS.get(Path(path).suffix.lower())
+        self._unpack: Any = (
+            self._open_sheet if self.is_workbook else _UNPACKERS.get(Path(path).suffix.lower())
+        )
         self._encoding = None if self.is_workbook else encoding
         self.suffix = Path(Path(path).stem if self._unpack else path).suffix.lower()
         status = None if self.path is None else Path(path).stat()

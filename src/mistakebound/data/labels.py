@@ -262,8 +262,8 @@ class Classes:
         if not (unseen := self.unseen(labels)):
             return self
         new = list(unseen) if self.dtype is not None else self._one_spelling_each(unseen)
-        for gap in filter(is_missing, new):
-            raise InputError(f"A label is missing: the labels hold {gap}. Fill it in or drop the row.")
+        if gaps := list(filter(is_missing, new)):
+            raise InputError(f"A label is missing: the labels hold {gaps[0]}. Fill it in or drop the row.")
         if self.dtype is not None:
             _refuse_as_scikit_learn(self.names, new, labels.names.dtype)
             return Classes(tuple(sorted([*self.names, *new])), np.result_type(self.dtype, labels.names.dtype))

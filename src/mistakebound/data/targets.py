@@ -1,7 +1,8 @@
 """A target as its task takes it: a class, a number or a set of labels for each row."""
 
+import reprlib
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 from mistakebound.data.cells import Notation, spelled
 from mistakebound.data.label_sets import COLLECTIONS, LabelSets, as_tuple, labels_in
 from mistakebound.data.labels import Labels, is_missing, label_array
+from mistakebound.data.limits import FEW_VALUES
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.task_choice import TargetSample, choose_task, target_form
 from mistakebound.errors import InputError, quoted
@@ -25,13 +27,17 @@ def given_targets(
     values = _one_for_each_row(y, options.task)
     if options.task == "regress":
         return _given_numbers(values, live, name), "regress", None
-    cells = distinct_cells(values)
+    # The first rows of measurements are enough to tell, and sorting them all would take long.
+    is_measured = values.dtype.kind == "f" and len(np.unique(np.modf(values[:1000])[0])) > FEW_VALUES + 1
+    cells = distinct_cells(values[:1000] if is_measured else values)
     is_categorical = str(getattr(y, "dtype", "")).lower().startswith(("category", "categorical", "enum"))
-    task, separator = choose_task(
-        TargetSample(f"The target in {name}", cells, is_categorical=is_categorical), options
-    )
+    sample = TargetSample(f"The target in {name}", cells, is_categorical=is_categorical)
+    task, separator = choose_task(sample, options)
     if task == "regress":
         return _given_numbers(values, live, name), task, None
+    if is_measured:
+        cells = distinct_cells(values)
+    targets: Targets
     if task == "multilabel":
         targets, causes = label_sets(cells, separator, live)
     else:
@@ -49,6 +55,8 @@ def given_targets(
 def _fault_of_class(label: Any) -> str:
     if isinstance(label, tuple):
         return f"is a list. {SEVERAL_LABELS}"
+    if isinstance(label, Nested):
+        return "is a dict, not text or a number."
     return "is missing." if is_missing(label) else ""
 
 
@@ -56,7 +64,7 @@ def _one_for_each_row(y: Any, task: str | None) -> np.ndarray:
     """A column is its values, and a matrix of 0 and 1 is each row's columns that hold 1."""
     if isinstance(y, list | tuple) and any(issubclass(kind, COLLECTIONS) for kind in set(map(type, y))):
         lengths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in y}
-        if len(lengths) > 1 or lengths == {0}:
+        if len(lengths) > 1 or lengths == {0} or (lengths == {1} and task == "multilabel"):
             return np.fromiter(y, object, len(y))
     if sparse.issparse(y):
         return _marked_columns(sparse.csr_array(y), range(y.shape[1]))
@@ -120,16 +128,19 @@ def distinct_cells(values: np.ndarray) -> Labels:
     return Labels.of(values)
 
 
-class _Nested(bytes):
-    """Stands for a list or a dict where a label should be, and is refused as no text."""
+@dataclass(frozen=True)
+class Nested:
+    """Stands for a dict, or a list within a list, where a label should be."""
+
+    text: str
 
     def __str__(self) -> str:
-        return self.decode()
+        return self.text
 
 
 def _hashable(cell: Any) -> Hashable:
     def item(value: Any) -> Hashable:
-        return _Nested(ascii(value), "ascii") if isinstance(value, (*COLLECTIONS, dict)) else value
+        return Nested(reprlib.repr(value)) if isinstance(value, (*COLLECTIONS, dict)) else value
 
     return tuple(map(item, as_tuple(cell))) if isinstance(cell, COLLECTIONS) else item(cell)
 

@@ -102,7 +102,7 @@ def _told(sample: TargetSample) -> tuple[str, str | None]:
         return "multilabel", None
 
     numerals = [text for text in texts if looks_like_number(text)]
-    if len(numerals) == len(texts) and (sample.decimal or proven_decimal(numerals) != ","):
+    if len(numerals) == len(texts) and (sample.decimal or not _may_be_pairs(numerals)):
         return ("regress" if _holds_quantities(sample) else "classify"), None
     if len(numerals) == len(texts) and _are_sets(_split(texts, ","), ",") is not False:
         raise InputError(
@@ -115,6 +115,15 @@ def _told(sample: TargetSample) -> tuple[str, str | None]:
 
 
 # Numbers
+
+
+def _may_be_pairs(numerals: list[str]) -> bool:
+    """Whether `1,5` may be the labels 1 and 5. Then some row has one label, and none has `3,05` or `5,5`."""
+    parts = [numeral.split(",") for numeral in numerals]
+    pairs = [each for each in parts if len(each) == 2]
+    if proven_decimal(numerals) != "," or len(pairs) == len(parts) > FEW_VALUES:
+        return False
+    return all(a.isdecimal() and b.isdecimal() and a != b and not _is_padded(b) for a, b in pairs)
 
 
 def _holds_quantities(sample: TargetSample) -> bool:

@@ -132,8 +132,9 @@ class JsonTable(LineTable):
                 if not (absent := [key for key in absent if key not in keys]):
                     return
         if rows >= TELLING_ROWS or counts.keys() - {*model.columns, *self._keys.names}:
+            columns = "column" if len(absent) == 1 else "columns"
             raise InputError(
-                f"{self.name} lacks the training column{'s' * (len(absent) > 1)} {listed(absent)}. "
+                f"{self.name} lacks the training {columns} {listed(absent)}. "
                 f"It has {listed(counts, 20)}.\nIf that is a gap in every row, give it as null in one."
             )
 

@@ -21,7 +21,8 @@ from mistakebound.data.reader import Faults, Job, Ranges, Spans, bad_row, refuse
 from mistakebound.data.table import Table
 from mistakebound.data.tables.batch import Batch, Column, Fault, RawTable
 from mistakebound.data.tables.columns import Layout, locate, training_roles, unreadable, warn_of_extra_columns
-from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable
+from mistakebound.data.tables.delimited import DelimitedTable
+from mistakebound.data.tables.fasttext import FastTextTable
 from mistakebound.data.tables.features import FeatureReader
 from mistakebound.data.tables.json_lines import JsonTable
 from mistakebound.data.tables.records import MemoryTable
@@ -77,9 +78,8 @@ def read_frame(data: Any, y: Targets | None, weights: Any, request: Request) -> 
     (reader,), schema = _readers([sample], replace(request, labelled=request.labelled and y is None))
     block, kept = reader.cast(table.whole())
     target = reader.layout.target
-    has_classes = target is not None and schema.task == "classify"
-    if has_classes and (typed := _typed_labels(table.columns[target][kept])) is not None:
-        block = replace(block, labels=typed)
+    if target is not None and schema.task == "classify":
+        block = replace(block, labels=_typed_labels(table.columns[target][kept]) or block.labels)
     given = with_targets(Block(np.empty((len(kept), 0))), y, weights).take(kept)
     labels = block.labels if y is None else given.labels
     return replace(block, labels=labels, weights=block.weights if weights is None else given.weights), schema
@@ -264,7 +264,7 @@ class TableReader:
         cells = [(row, partial(bad_cell, row)) for row in np.flatnonzero(bad)[: allowed + 1].tolist()]
         faulty: list[tuple[int, Fault]] = sorted([*batch.malformed, *cells], key=lambda row: row[0])
         good_before = np.append(0, np.cumsum(~bad)).tolist() if faulty else []
-        first = [
+        first: Faults = [
             (good_before[min(row, len(bad))], partial(error, each)) for row, each in faulty[: allowed + 1]
         ]
         if self.request.live:

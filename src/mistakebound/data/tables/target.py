@@ -15,9 +15,11 @@ from mistakebound.data.limits import BLOCK_BYTES
 from mistakebound.data.options import Request, Schema
 from mistakebound.data.tables.batch import Batch, RawTable
 from mistakebound.data.tables.columns import folded
-from mistakebound.data.tables.delimited import DelimitedTable, FastTextTable, LineTable
+from mistakebound.data.tables.delimited import DelimitedTable, LineTable
+from mistakebound.data.tables.fasttext import FastTextTable
 from mistakebound.data.targets import (
     SEVERAL_LABELS,
+    Nested,
     Targets,
     bad_numbers,
     distinct_cells,
@@ -98,9 +100,13 @@ def _cells(batch: Batch, index: int) -> Labels:
     """As text, but for lists, which are tuples."""
     column = batch.column(index)
     if isinstance(column.values, np.ndarray) and column.values.dtype == object:
-        values = column.values if column.codes is None else np.append(column.values, None)[column.codes]
+        values = (
+            column.values
+            if column.codes is None
+            else np.append(column.values, np.array([None]))[column.codes]
+        )
         cells = distinct_cells(values)
-        if any(isinstance(name, tuple | bytes) for name in cells.names):
+        if any(isinstance(name, tuple | Nested) for name in cells.names):
             return cells
     return _written_cells(batch, index)
 
@@ -179,7 +185,7 @@ class TargetReader:
             if self._is_fasttext and (FASTTEXT_PREFIX in cell or not self.schema.exact_categories):
                 labels = labels_in(cell, FASTTEXT_PREFIX) or [""]
                 cell = labels[0] if len(labels) == 1 else tuple(labels)
-            if isinstance(cell, tuple | bytes):
+            if isinstance(cell, tuple | Nested):
                 causes[code] = f"the row has a list of labels, where one is expected. {SEVERAL_LABELS}"
             names.append(clean(spelled(cell)))
             may_be_class = spelled(cell).strip().lower() in ("na", "n/a")
