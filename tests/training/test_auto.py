@@ -225,19 +225,6 @@ def table_of(**cells):
     return open_source(cells, labelled=False).read_all().rows
 
 
-def test_ids_differ_in_every_row_and_are_not_measurements():
-    rng = np.random.default_rng(0)
-    spread = rng.choice(10**7, 200, replace=False)
-    rows = table_of(
-        n=rng.permutation(200),
-        key=[f"k{k}x" for k in spread],
-        user_id=spread,
-        price=spread,
-        shop_id=spread % 9,
-    )
-    assert columns.ids(rows) == ["n", "key", "user_id"]
-
-
 def test_codes_are_whole_numbers_whose_neighbours_tell_nothing():
     rng = np.random.default_rng(0)
     code, amount, idle = rng.integers(200, size=(3, 5000))

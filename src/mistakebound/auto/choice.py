@@ -54,7 +54,7 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
     best = search.run()
     choice = _choice(best, search, trials, fixed, asked)
     shows_skill = task.shows_skill(trials.truth, best.scores)
-    if best.candidate.kinds or best.candidate.drop:
+    if best.candidate.kinds:
         source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
@@ -73,12 +73,8 @@ def _opened(data: Any, reading: Named, asked: Settings, options: RunOptions) -> 
 
 def _read_otherwise(source: Source, data: Any, reading: Named, best: Candidate) -> Source:
     if isinstance(source, Spool) and not source.paths:
-        kinds = {
-            name: kind for name, kind in (source.schema.kinds | best.kinds).items() if name not in best.drop
-        }
-        return source.converted(
-            replace(source.schema, kinds=kinds), lambda rows: recast(rows, best.kinds, best.drop)
-        )
+        schema = replace(source.schema, kinds=source.schema.kinds | best.kinds)
+        return source.converted(schema, lambda rows: recast(rows, best.kinds))
     with _without_repeated_warnings():
         return open_source(data, ReadOptions(**reading | {"task": source.schema.task}))
 
@@ -107,13 +103,12 @@ def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: 
     # More rows than the sample's give as many steps in fewer epochs.
     epochs = fixed.get("epochs", math.ceil(best.epochs * trials.share**0.5))
     settings, task = best.candidate.settings | {"epochs": epochs}, trials.task
-    found = {"kinds": best.candidate.kinds, "drop": list(best.candidate.drop)}
     if asked.calibrate:
         with_threshold = Settings(**settings, calibrate=True, threshold=asked.threshold)
         task = task.calibrated_by_trial(best.scores, trials.truth, with_threshold)
     choice = Choice(
         settings=settings,
-        reading={name: value for name, value in found.items() if value},
+        reading={"kinds": best.candidate.kinds} if best.candidate.kinds else {},
         metric=trials.metric.name,
         metric_title=trials.metric.title,
         rows=len(trials.truth),

@@ -1,7 +1,6 @@
-"""What a table's values reveal about its columns: which only name the rows, and which numbers are codes."""
+"""Which of a table's numbers are codes, as only the labels can show."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,22 +8,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Spellings, Table, names_in
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
-FEWEST_ROWS = 20  # to tell an ID
 FEWEST_CODES = 10  # tiles keep fewer values apart anyway
-
-
-def ids(rows: Table) -> list[str]:
-    """An ID teaches nothing, or gives away the label of a sorted file."""
-    if len(rows) < FEWEST_ROWS:
-        return []
-    categories = zip(names_in(rows.kinds, "category"), rows.categories.T, strict=True)
-    found = {name for name, cells in categories if _all_differ(cells)}
-    for name, cells in _whole_numbers(rows):
-        counts_rows = np.ptp(cells) < 2 * len(cells) and np.median(np.diff(np.sort(cells))) == 1
-        if _all_differ(cells) and (counts_rows or ID_NAME.search(name)):
-            found.add(name)
-    return [name for name in rows.kinds if name in found]
 
 
 def codes(rows: Table, labels: np.ndarray) -> list[str]:
@@ -41,13 +25,11 @@ def codes(rows: Table, labels: np.ndarray) -> list[str]:
     return list(found) if max(found.values(), default=0) > 7 else []
 
 
-def recast(rows: Table, kinds: dict[str, str], drop: Sequence[str]) -> Table:
-    """`rows` as they would have been read with these further options."""
-    tables = [rows]
-    if kinds:
-        cells = {name: rows.column(name) for name in kinds}
-        tables.append(open_source(cells, ReadOptions(kinds=kinds), labelled=False).read_all().rows)
-    kinds = {name: kind for name, kind in (rows.kinds | kinds).items() if name not in drop}
+def recast(rows: Table, kinds: dict[str, str]) -> Table:
+    """`rows` as they would have been read with these further `kinds`."""
+    cells = {name: rows.column(name) for name in kinds}
+    tables = [rows, open_source(cells, ReadOptions(kinds=kinds), labelled=False).read_all().rows]
+    kinds = rows.kinds | kinds
 
     def gathered(array: str, parts: list[np.ndarray]) -> np.ndarray:
         names = [name for table in tables for name in names_in(table.kinds, array)]
@@ -80,8 +62,3 @@ def _whole_numbers(rows: Table) -> Iterator[tuple[str, np.ndarray]]:
         cells = np.nan_to_num(cells, nan=-1)
         if rows.kinds[name] == "number" and (cells == np.rint(cells)).all() and abs(cells).max() < 2**63:
             yield name, cells
-
-
-def _all_differ(cells: np.ndarray) -> bool:
-    """But for a few rows that were entered twice."""
-    return len(np.unique(cells)) >= 0.98 * len(cells)

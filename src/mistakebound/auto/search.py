@@ -10,7 +10,6 @@ from typing import Any
 from mistakebound.auto import columns
 from mistakebound.auto.trials import LEAST_GAIN, Candidate, Outcome, Trials
 from mistakebound.data.table import Table
-from mistakebound.errors import listed
 from mistakebound.features.tiles import MATRIX_COLUMNS
 from mistakebound.learners.mixing import MIXABLE
 from mistakebound.learners.parameters import as_dict
@@ -48,10 +47,8 @@ class Search:
         plain = self._fixed.but(
             learner=self._usual, epochs=self._fixed.settings.get("epochs", Settings.epochs)
         )
-        mended = self._without_ids()
-        plain = replace(plain, drop=mended.drop)
         starts = [
-            each for start in self._features(mended) for each in self._tunings(start, self._learners[0])
+            each for start in self._features(self._fixed) for each in self._tunings(start, self._learners[0])
         ]
         of_plain, *outcomes = self._try([plain, *starts], None)
         best, lost = max(outcomes, key=_merit), set[str]()
@@ -76,14 +73,6 @@ class Search:
         self.outcomes += outcomes
         return outcomes
 
-    def _without_ids(self) -> Candidate:
-        rows = self._trials.sample.rows
-        ids = self._unnamed(columns.ids(rows)) if self._may_read_otherwise else []
-        if not 0 < len(ids) < rows.shape[1]:
-            return self._fixed
-        log.info("Leaving out %s, which only name%s the rows.", listed(ids), "s" * (len(ids) == 1))
-        return replace(self._fixed, drop=tuple(ids))
-
     def _unnamed(self, names: Iterable[str]) -> list[str]:
         """Those whose kind the user left open."""
         named = {str(name).strip().casefold() for name in self._trials.options.kinds}
@@ -92,7 +81,7 @@ class Search:
     def _features(self, start: Candidate) -> list[Candidate]:
         rows, fixed = self._trials.sample.rows, self._fixed.settings
         if isinstance(rows, Table):
-            kinds = {kind for name, kind in rows.kinds.items() if name not in start.drop}
+            kinds = set(rows.kinds.values())
         else:
             kinds = {"number"} if rows.shape[1] <= MATRIX_COLUMNS else set()
         if "text" in kinds:
@@ -128,7 +117,7 @@ class Search:
             for name, other in (("bolder", rung - 1), ("more cautious", rung + 1)):
                 if 0 <= other < len(ladder):
                     yield name, best.but(params=params | {parameter: ladder[other]})
-        if codes := dict.fromkeys((name for name in self._codes if name not in best.drop), "category"):
+        if codes := dict.fromkeys(self._codes, "category"):
             yield "codes", replace(best, kinds=codes)
             # Many codes together single out a row.
             if settings.get("tile_columns") == DEEP and "tile_columns" not in fixed:
@@ -148,7 +137,12 @@ class Search:
         trials = self._trials
         if not self._may_read_otherwise:
             return []
-        return self._unnamed(columns.codes(trials.sample.rows, trials.task.strata(trials.targets)))
+        codes, schema = (
+            columns.codes(trials.sample.rows, trials.task.strata(trials.targets)),
+            trials.source.schema,
+        )
+        # A number with a unit is no code, nor is one of a vector's.
+        return self._unnamed(name for name in codes if name in schema.inputs and not schema.form(name).unit)
 
 
 def _is_text(candidate: Candidate) -> bool:

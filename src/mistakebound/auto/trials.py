@@ -38,7 +38,6 @@ class Candidate:
 
     settings: Named
     kinds: dict[str, str] = field(default_factory=dict)  # besides the user's own
-    drop: tuple[str, ...] = ()
 
     def but(self, **settings: Any) -> "Candidate":
         return replace(self, settings=self.settings | settings)
@@ -46,7 +45,7 @@ class Candidate:
     @property
     def features(self) -> str:
         """Equal for candidates that encode rows alike."""
-        return repr((self.kinds, self.drop, Settings(**self.settings).asked_for()))
+        return repr((self.kinds, Settings(**self.settings).asked_for()))
 
 
 class Outcome(NamedTuple):
@@ -145,9 +144,9 @@ class Trials:
 
     def _encodings(self, candidate: Candidate) -> list[Callable[[Tick], Fold]]:
         settings, rows = Settings(**candidate.settings), self._all
-        if candidate.kinds or candidate.drop:
-            if self._recast[0] != (key := (candidate.kinds, candidate.drop)):
-                self._recast = key, recast(rows.rows, *key)
+        if candidate.kinds:
+            if self._recast[0] != candidate.kinds:
+                self._recast = candidate.kinds, recast(rows.rows, candidate.kinds)
             rows = replace(rows, rows=self._recast[1])
         hash_bits = self.source.schema.hash_bits
         encoder = Encoder(

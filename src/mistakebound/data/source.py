@@ -27,7 +27,6 @@ def open_source(
     schema: Schema | None = None,
     labelled: bool = True,
     live: bool = False,
-    auto: bool = False,
     as_dicts: bool = False,
 ) -> "Source":
     """Open a path, several paths, "-", an array or a DataFrame, or `(X, y)` or `(X, y, weights)`.

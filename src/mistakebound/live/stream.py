@@ -168,7 +168,6 @@ class Stream:
             replace(options, positive=()),
             schema=None if is_new else replace(model.schema, positive=()),
             live=True,
-            auto=True,
             as_dicts=running is not None and (is_pipe or bool(running.guessed)),
         )
         if is_new:

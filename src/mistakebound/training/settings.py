@@ -99,7 +99,7 @@ def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Sch
             raise conflict(flag_of(ReadOptions, name), value, kept, owner)
     if given.positive and set(map(identity, given.positive)) != set(map(identity, schema.positive)):
         raise conflict("--positive", list(given.positive), list(schema.positive), owner)
-    for column, kind in schema.kinds.items():
+    for column, kind in schema.inputs.items():
         for option, unused in [("--id", given.id), *(("--drop", name) for name in given.drop)]:
             if unused is not None and agree(column, unused):
                 raise InputError(f"{option} {column} conflicts with {owner}, in which it is a feature.")
