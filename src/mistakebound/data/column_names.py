@@ -7,7 +7,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _HINTS = {
     "id": r"\b(id|uuid|guid|key|index|no|nr)$|^id\b|^(user|customer|order|row|session)id$",
     "date": r"\bdate\b(?<!to date)",
-    "time": r"(date|time|timestamp)\b|\b(ts|epoch|day|when|created|updated|modified)\b| (at|on)$",
+    "time": r"((?<!candi)date|time|timestamp)\b|\b(ts|epoch|day|when|created|updated|modified)\b| (at|on)$",
     "birth": r"birth|\b(dob|born)\b",
     "future": r"expir|maturity|deadline|\b(due|until)\b",
     "amount": r"\b(age|year|price|cost|amount|income|salary|revenue|sales|balance|value|total|population"

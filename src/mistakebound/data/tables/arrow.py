@@ -107,8 +107,8 @@ def arrow_column(array: Any) -> Column:
         text = padded(array.buffers()[2][bounds[0] : bounds[-1]] if len(array) else b"")
         cells = Written.between(text, bounds[:-1] - bounds[:1], bounds[1:] - bounds[:1]).packed()
         return Column(cells, codes, "number" if types.is_decimal(kind) else None)
-    cells = _vectors(array) or array.to_pylist()
-    return Column(np.fromiter(cells, object, len(array)), kind="list" if types.is_nested(kind) else None)
+    objects = _vectors(array) or array.to_pylist()
+    return Column(np.fromiter(objects, object, len(array)), kind="list" if types.is_nested(kind) else None)
 
 
 def _vectors(array: Any) -> list[list[float]] | None:

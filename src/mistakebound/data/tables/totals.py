@@ -43,7 +43,7 @@ def rows_of(totals: list[Cells], batch: Batch) -> np.ndarray:
     found = np.zeros(batch.count, bool)
     for cells in totals:
         named = _first_filled(cells)
-        for row in np.flatnonzero([cell.strip() == cells[named] for cell in batch.strings(named)]):
+        for row in np.flatnonzero([cell.strip() == cells[named] for cell in batch.strings(named)]).tolist():
             found[row] |= _cells(batch, row, len(cells)) == cells
     return found
 
