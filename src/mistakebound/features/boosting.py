@@ -17,6 +17,8 @@ WHOLE, NO_CUT = 0, -1  # in place of a threshold: a category's, which parts all 
 MOST_LEAVES = 128
 MOST_SUMS = 1_024  # for leaves times bins. Where there would be more, neighbouring bins are taken together.
 RATE, PRIOR = 0.3, 2.0
+# The sum of the trees' rates on the squared error, which falls so fast that later trees would fit noise.
+RATES_FOR_NUMBERS = 15
 LEAF_COST = 0.5  # a leaf that parts nothing but noise gains about 1
 
 
@@ -69,6 +71,7 @@ def boosted_cuts(
     cuts, n_rows = np.full((len(offered), depth, 2), NO_CUT), bins.shape[1]
     leaf, derivatives = np.empty(n_rows, np.uint32), np.empty(n_rows, complex)
     sums, gains = np.empty(MOST_SUMS + MOST_LEAVES, complex), np.empty(MOST_SUMS)
+    rate = min(RATE, RATES_FOR_NUMBERS / len(offered)) if isinstance(loss, SquaredLoss) else RATE
     for tree, columns in enumerate(offered):
         derivatives.real, derivatives.imag = g, h = loss.gradients(tree)
         leaf[:], n_leaves, worth = 0, 1, -np.inf
@@ -80,7 +83,7 @@ def boosted_cuts(
                 break
             cuts[tree, level] = column, threshold
             n_leaves = _split(leaf, bins[column], counts[column], threshold, np.full(2 * MOST_LEAVES, -1))
-        steps = RATE * np.bincount(leaf, g) / (np.bincount(leaf, h) + PRIOR)
+        steps = rate * np.bincount(leaf, g) / (np.bincount(leaf, h) + PRIOR)
         loss.step(tree, steps.take(leaf))
     return cuts
 
