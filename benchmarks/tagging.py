@@ -21,7 +21,7 @@ from seqeval.metrics import accuracy_score, f1_score
 from streams import MEGABYTE
 
 from mistakebound import Tagger, load
-from mistakebound.tagging.features import features_of, templates_for
+from mistakebound.tasks.tag.features import features_of, templates_for
 
 CORPORA = {"conll2000": f1_score, "ewt": accuracy_score, "ewt XPOS": accuracy_score, "spanish": f1_score}
 

@@ -28,8 +28,8 @@ _HOMES = {
     "save": "model",
     "write_reports": "report.write",
     "train": "trainer",
-    "evaluate": "evaluation.evaluate",
-    "inspect": "evaluation.inspect",
+    "evaluate": "evaluation.commands",
+    "inspect": "evaluation.commands",
 }
 
 if TYPE_CHECKING:
@@ -47,8 +47,7 @@ if TYPE_CHECKING:
     )
     from mistakebound.estimators.regressors import PassiveAggressiveRegressor as PassiveAggressiveRegressor
     from mistakebound.estimators.tagger import Tagger as Tagger
-    from mistakebound.evaluation.evaluate import evaluate as evaluate
-    from mistakebound.evaluation.inspect import inspect as inspect
+    from mistakebound.evaluation.commands import evaluate as evaluate, inspect as inspect
     from mistakebound.model import Model as Model, load as load, save as save
     from mistakebound.report.notebook import compare as compare, curves as curves
     from mistakebound.report.write import write_reports as write_reports

@@ -16,8 +16,8 @@ from mistakebound.estimators.base import as_table, is_table, target_column
 from mistakebound.estimators.classifier import warn_of_quantities
 from mistakebound.model import Model
 from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Choice
 from mistakebound.sharing import Turns
+from mistakebound.tasks.record import Choice
 from mistakebound.trainer import train
 
 

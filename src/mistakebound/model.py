@@ -240,17 +240,23 @@ def load(path: StrPath) -> Any:
 
     No code in the file is run. One that is truncated, altered or of a newer format raises a `ValueError`.
     """
-    description, arrays = read_container(path)
-    parts = file.restored(description, arrays, path)
+    return public_form(file.restored(*read_container(path), path))
+
+
+def public_form(parts: file.Trained | Bare) -> Any:
+    """What users hold of a model's parts. Only an estimator waits for scikit-learn to load."""
     if isinstance(parts, Predictor):
         return Model._of(parts)
-    # Only an estimator waits for scikit-learn to load.
     if isinstance(parts, Bare):
         from mistakebound.estimators.learners import estimator_of
 
         return estimator_of(parts)
-    if description["tagger"]["is_estimator"]:
+    from mistakebound.tasks.tag.model import TaggerModel
+    from mistakebound.tasks.tag.parts import TaggerParts
+
+    assert isinstance(parts, TaggerParts)
+    if parts.is_estimator:
         from mistakebound.estimators.tagger import Tagger
 
-        return Tagger._from_file(description["tagger"], arrays)
-    return parts
+        return Tagger._of(parts)
+    return TaggerModel._of(parts)

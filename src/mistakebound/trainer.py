@@ -6,18 +6,20 @@ from importlib.util import find_spec
 from typing import Any
 
 from mistakebound.auto.choice import begin_auto
-from mistakebound.data.formats import is_conll
-from mistakebound.data.inputs import labelled, paths_in
+from mistakebound.data.inputs import labelled
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
-from mistakebound.model import Model
-from mistakebound.models.file import is_tagger
+from mistakebound.model import Model, public_form
+from mistakebound.models.file import structured_task_of
 from mistakebound.options import check_keywords, given, takes
 from mistakebound.progress import Progress, quiet
 from mistakebound.tasks.options import Settings
+from mistakebound.tasks.registry import STRUCTURED_TASKS
+from mistakebound.tasks.structured import StructuredTask
 from mistakebound.training.checkpoints import saved_runs
 from mistakebound.training.options import RunOptions
+from mistakebound.training.run import begin_run
 from mistakebound.training.settings import as_json
 from mistakebound.training.start import begin
 
@@ -39,7 +41,7 @@ def train(
 
     The arguments are the flags of `mistakebound train`. One left as None is chosen on held-out rows, or takes
     its default, or the value in the model that is continued.
-    CoNLL files give a tagger instead, with the methods of `Tagger`.
+    Tagged sentences give a tagger instead, with the methods of `Tagger`.
 
     Args:
         dev: Rows to score after each epoch: a path, a DataFrame or `(X, y)`. With the parameter
@@ -65,10 +67,11 @@ def train(
     ['cat']
     """
     check_keywords("train", options, (each.name for each in fields(_Arguments)))
-    if _is_tagging(data, options):
-        from mistakebound.training.tagging import train_tagger
-
-        return train_tagger(data, options | {"y": y, "sample_weight": sample_weight}, progress)
+    if task := _structured_task(data, options):
+        asked = options | {"y": y, "sample_weight": sample_weight, "auto": options.get("auto") or None}
+        task.refuse_others(asked, task.train_options, Settings, RunOptions, ReadOptions)
+        run = begin_run(task.start(data, options), RunOptions(**given(RunOptions, options)))
+        return public_form(run.finish(run.epochs(progress)))
     rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
     chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
     start = partial(begin_auto, progress=progress) if _searches(how, chosen) else begin
@@ -82,9 +85,9 @@ def train(
             train_on_cluster(rows, lambda data: start(data, chosen, reading, how), how, progress)
         )
     run = start(rows, chosen, reading, how)
-    if run.record.shards:
+    if run.course.record.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
-    return Model._of(run.finish(run.epochs(progress), run.held_out()))
+    return Model._of(run.finish(run.epochs(progress)))
 
 
 def _searches(how: RunOptions, chosen: dict[str, Any]) -> bool:
@@ -97,7 +100,10 @@ def _searches(how: RunOptions, chosen: dict[str, Any]) -> bool:
     return searches
 
 
-def _is_tagging(data: Any, options: dict[str, Any]) -> bool:
+def _structured_task(data: Any, options: dict[str, Any]) -> type[StructuredTask] | None:
+    """That of the model to go on from, or else the one that the input is for. Rows have none."""
     runs = saved_runs(options["model"]) if options.get("resume") and options.get("model") else []
     origin = runs[0].path if runs else options.get("from_")
-    return is_tagger(origin) or is_conll(paths_in(data), options.get("format"))
+    if origin is not None and (task := structured_task_of(origin)):
+        return task
+    return next((task for task in STRUCTURED_TASKS if task.claims(data, options)), None)

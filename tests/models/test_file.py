@@ -20,8 +20,8 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError
 from mistakebound.learners.recipes import RECIPES
 from mistakebound.models import container
-from mistakebound.models.record import Position, Record
 from mistakebound.tasks.options import Settings
+from mistakebound.tasks.record import Position, Record
 
 KEPT = sorted(Path(__file__).parent.glob("format-*/*.model"))
 TAGGERS = [kept for kept in KEPT if kept.stem.startswith("tagger")]

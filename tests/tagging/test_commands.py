@@ -11,7 +11,7 @@ from conftest import data_folder
 
 from mistakebound import Tagger, evaluate, inspect, save, train
 from mistakebound.data import files
-from mistakebound.training import tagging
+from mistakebound.tasks.tag import corpus
 
 CONLLU = """\
 # text = Vámonos al mar
@@ -29,7 +29,7 @@ CLEAN = "# SYM O\nAda N B-PER\n\n#tag N O\n# SYM O\nYork N B-LOC\n\n"
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(tagging, "BLOCK_TOKENS", 300)
+    monkeypatch.setattr(corpus, "BLOCK_TOKENS", 300)
 
 
 def answers(tagger, sentences):
@@ -240,7 +240,7 @@ def test_from_adds_a_tag_and_leaves_the_old_tagger_alone(news, write):
 
 def test_ten_times_the_corpus_trains_in_flat_memory(news, write, monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 50_000)
-    monkeypatch.setattr(tagging, "BLOCK_TOKENS", 20_000)
+    monkeypatch.setattr(corpus, "BLOCK_TOKENS", 20_000)
     train(write("a.conll", news(500) * 10), epochs=1)
     peaks = []
     for copies in (1, 10):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mistakebound import AROW, PassiveAggressive, Perceptron, Tagger
-from mistakebound.tagging.index import Texts, packed
+from mistakebound.tasks.tag.index import Texts, packed
 
 N_FEATURES = 12
 

@@ -3,8 +3,8 @@ import pytest
 from seqeval.metrics import classification_report
 
 from mistakebound import Tagger
-from mistakebound.tagging.sentences import bounds_of, tags_of
-from mistakebound.tagging.spans import Tally, impossible_links
+from mistakebound.tasks.tag.sentences import bounds_of, tags_of
+from mistakebound.tasks.tag.spans import Tally, impossible_links
 
 
 def scores(truth, guess, batch=7):

@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 from mistakebound import Tagger, evaluate, inspect, load, save
-from mistakebound.tagging import chain
-from mistakebound.tagging.features import features_of
+from mistakebound.tasks.tag import chain
+from mistakebound.tasks.tag.features import features_of
 
 
 def split(sentences):

@@ -18,7 +18,7 @@ from mistakebound.data.source import open_source
 from mistakebound.errors import InputError
 from mistakebound.features.options import FeatureOptions
 from mistakebound.learners.learner import Learner
-from mistakebound.training import feed, fingerprint, run
+from mistakebound.training import feed, fingerprint, rows as row_course
 
 
 def interrupt(data, after, **options):
@@ -48,8 +48,8 @@ def assert_resumes(data, stops, **options):
 
 @pytest.mark.parametrize("learner", ["averaged", "dynamic", "pa", "arow", "voted", "kernel", "winnow"])
 def test_every_learner_resumes_inside_an_epoch(write_blobs, monkeypatch, learner):
-    monkeypatch.setattr(run, "STEP_ROWS", 70)
-    monkeypatch.setattr(run, "STEP_PRODUCTS", 1000)
+    monkeypatch.setattr(row_course, "STEP_ROWS", 70)
+    monkeypatch.setattr(row_course, "STEP_PRODUCTS", 1000)
     data = write_blobs("d.csv", classes=2 if learner == "winnow" else 3)
     assert_resumes(data, [2, 3, 1], learner=learner, epochs=3, class_weight="balanced")
 
@@ -82,7 +82,9 @@ def test_parquet_resumes_but_starts_an_older_releases_epoch_again(write_blobs, m
     assert_resumes("d.parquet", [2, 3], epochs=2)
     assert "starts again" not in caplog.text
     with monkeypatch.context() as patch:
-        patch.setattr(run, "asdict", lambda part: {k: v for k, v in asdict(part).items() if k != "bad_rows"})
+        patch.setattr(
+            "mistakebound.tasks.record.asdict", lambda part: asdict(part) | {"has_format_1_blocks": True}
+        )
         interrupt("d.parquet", 3, model="old", epochs=1)
     train("d.parquet", model="old", resume=True)
     assert "the unfinished epoch starts again" in caplog.text

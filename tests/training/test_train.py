@@ -13,7 +13,7 @@ from unsearched import train
 from mistakebound import Perceptron, evaluate, inspect, load
 from mistakebound.learners.recipes import RECIPES
 from mistakebound.tasks.options import LEARNERS
-from mistakebound.training import run
+from mistakebound.training import rows as row_course
 
 
 def arrays(classes=3):
@@ -33,7 +33,7 @@ def test_unscaled_training_is_the_estimators_fit():
 def test_short_steps_learn_what_one_step_does(monkeypatch):
     X, y = arrays()
     whole = train(X, y, sample_weight=y + 1, learner="pa")
-    monkeypatch.setattr(run, "STEP_PRODUCTS", 500)
+    monkeypatch.setattr(row_course, "STEP_PRODUCTS", 500)
     stepped = train(X, y, sample_weight=y + 1, learner="pa")
     np.testing.assert_allclose(stepped.estimator.coef_, whole.estimator.coef_, atol=1e-9)
 

@@ -14,10 +14,10 @@ from mistakebound.auto.trials import FEWEST_ROWS, Candidate, Named, Outcome, Tri
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
 from mistakebound.data.spool import Spool
-from mistakebound.models.record import Choice
 from mistakebound.options import as_flags
 from mistakebound.progress import Progress
 from mistakebound.tasks.options import Settings
+from mistakebound.tasks.record import Choice
 from mistakebound.tasks.registry import TASKS
 from mistakebound.tasks.task import Task
 from mistakebound.training import advice
@@ -25,13 +25,16 @@ from mistakebound.training.checkpoints import Checkpoints
 from mistakebound.training.feed import spooled, spooled_if_sorted
 from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool
+from mistakebound.training.rows import RowCourse
 from mistakebound.training.run import Run
 from mistakebound.training.start import begin
 
 log = logging.getLogger(__name__)
 
 
-def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, progress: Progress) -> Run:
+def begin_auto(
+    data: Any, chosen: Named, reading: Named, options: RunOptions, progress: Progress
+) -> Run[RowCourse]:
     """As `start.begin`. The run learns from all rows, since its probabilities come from the trials."""
     if options.resume:  # The checkpoint holds the choice.
         return begin(data, chosen, reading, options)
@@ -58,8 +61,8 @@ def begin_auto(data: Any, chosen: Named, reading: Named, options: RunOptions, pr
         source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
-    run.record = replace(run.record, choice=choice)
-    if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.feed):
+    run.course.record = replace(run.course.record, choice=choice)
+    if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.course.feed):
         advice.doubt_the_target(source.schema.target)
     return run
 
@@ -87,7 +90,7 @@ def _is_too_small(task: Task, source: Source) -> bool:
 
 def _begin_without_search(
     source: Source, task: Task, fixed: Named, asked: Settings, reading: Named, options: RunOptions
-) -> Run:
+) -> Run[RowCourse]:
     metric = task.metric(options.metric, task.encode(source.sample().labels), source.schema)
     log.info("%s has too few rows to choose on, so it gets the usual learner.", source.name)
     run = begin(source, fixed, reading, options)
@@ -95,7 +98,7 @@ def _begin_without_search(
         choice = Choice(
             settings=fixed, metric=metric.name, metric_title=metric.title, threshold=asked.threshold
         )
-        run.record = replace(run.record, choice=choice)
+        run.course.record = replace(run.course.record, choice=choice)
     return run
 
 

@@ -19,8 +19,8 @@ from mistakebound.training.feed import encoded_bytes
 from mistakebound.training.folds import Encoder, Fold, LabelledRows
 from mistakebound.training.options import RunOptions
 from mistakebound.training.pool import Pool, Tick
+from mistakebound.training.rows import open_dev
 from mistakebound.training.splits import Split, Splitter, stratified_order
-from mistakebound.training.start import open_dev
 from mistakebound.training.timeline import named_timeline, sample_to_the_end, sorted_timeline
 
 Named = dict[str, Any]

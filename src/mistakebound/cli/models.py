@@ -27,19 +27,12 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is st
 @flags(PredictOptions)
 def predict(model: ModelFile, files: Files, **asked: Any) -> None:
     """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
-    from mistakebound.evaluation.predictions import predicted_lines
+    from mistakebound.evaluation.commands import commands_of
     from mistakebound.models.file import opened_any
-    from mistakebound.models.predictor import Predictor
 
     with opened_any(model) as trained:
-        if isinstance(trained, Predictor):
-            texts = predicted_lines(trained, files, **asked)
-        else:
-            from mistakebound.tagging.commands import predicted_text
-
-            texts = predicted_text(trained, files, asked)
-            texts = map(_for_a_terminal, texts) if sys.stdout.isatty() else texts
-        for text in texts:
+        texts = commands_of(trained).predicted_text(files, asked)
+        for text in map(_for_a_terminal, texts) if sys.stdout.isatty() else texts:
             sys.stdout.buffer.write(text)
             sys.stdout.buffer.flush()  # If the reader has gone, Typer ends the command quietly.
 
@@ -57,7 +50,7 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the worst errors."""
-    from mistakebound.evaluation.evaluate import evaluate as evaluate_model
+    from mistakebound.evaluation.commands import evaluate as evaluate_model
     from mistakebound.model import load, save
     from mistakebound.report.models import print_evaluation
 
@@ -80,7 +73,7 @@ def inspect(
     as_json: options.Json = False,
 ) -> None:
     """Show a model's settings, history and strongest features."""
-    from mistakebound.evaluation.inspect import inspect as inspect_model
+    from mistakebound.evaluation.commands import inspect as inspect_model
     from mistakebound.report.models import print_inspection
 
     (_print_json if as_json else print_inspection)(inspect_model(model, top=top))

@@ -30,8 +30,8 @@ def train(
     **options: Any,
 ) -> None:
     """Train a model on files of any size. It chooses its features and learner, unless you name a learner."""
+    from mistakebound.evaluation.commands import commands_of
     from mistakebound.models.file import opened_any
-    from mistakebound.models.predictor import Predictor
     from mistakebound.report.choice import print_choice
     from mistakebound.report.models import print_trained
     from mistakebound.trainer import train as train_model
@@ -41,8 +41,8 @@ def train(
     with kill_as_interrupt(), progress_bar() as progress:
         trained = train_model(files, model=model, progress=progress, **options)
     with opened_any(trained) as parts:
-        print_trained(parts, model)
-        if verbose and isinstance(parts, Predictor) and parts.record:
+        print_trained(commands_of(parts), model)
+        if verbose and parts.record:
             print_choice(parts.record, files, options | {"model": model})
 
 

@@ -11,7 +11,7 @@ from mistakebound.data.labels import identity
 from mistakebound.features.encoding import Encoding
 from mistakebound.models.predictor import Predictor
 from mistakebound.tasks.task import Task
-from mistakebound.training.run import Credit, Run
+from mistakebound.training.rows import Credit, RowCourse
 
 log = logging.getLogger(__name__)
 # Shards are uneven if this share of the rows would have to move to give all the same mix of labels.
@@ -57,11 +57,11 @@ def joined(first: Survey, second: Survey) -> Survey:
     )
 
 
-def agree(run: Run, found: Survey) -> None:
+def agree(course: RowCourse, found: Survey) -> None:
     """Give the model a place for all that the shards hold, and say what one machine's first epoch would."""
-    run.feed.source.report_skipped(found.skipped)
-    model, run.old_credit = run.model, found.old_credit
-    run.make_room(model.task.merged(found.task), model.encoding.merged(found.encoding), found.index_zero)
+    course.feed.source.report_skipped(found.skipped)
+    model, course.old_credit = course.model, found.old_credit
+    course.make_room(model.task.merged(found.task), model.encoding.merged(found.encoding), found.index_zero)
     names = list(sum(found.groups, Counter()))
     if _uneven(np.array([[shard[name] for name in names] for shard in found.groups])):
         log.warning(

@@ -23,10 +23,11 @@ from mistakebound.learners.mixing import check_mixable, common_start, mixed, tak
 from mistakebound.models.predictor import Predictor
 from mistakebound.progress import Progress
 from mistakebound.training.options import RunOptions
+from mistakebound.training.rows import RowCourse
 from mistakebound.training.run import Run
 
 log = logging.getLogger(__name__)
-Begin = Callable[[Any], Run]
+Begin = Callable[[Any], Run[RowCourse]]
 MAX_SHARDS = 4096
 USUAL_SHARDS = 4  # of one file
 MOST_UNASKED = 64
@@ -44,16 +45,18 @@ def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Pro
     with connected(options.cluster, most_workers=count) as client:
         chunks = open_chunks(data, client) if is_chunked(data) else None
         run = begin(chunks.inputs() if chunks else data)
-        check_mixable(run.settings.learner)
-        count = _resumed_shards(run.record.shards, shards) if options.resume else count
-        run.record = replace(run.record, shards=count)
+        course = run.course
+        check_mixable(course.settings.learner)
+        count = _resumed_shards(course.record.shards, shards) if options.resume else count
+        course.record = replace(course.record, shards=count)
         if chunks:
-            pieces = chunks.split(count, run.model.schema.positive)
+            pieces = chunks.split(count, course.model.schema.positive)
         else:
-            pieces = split(run.feed, count, shuffle=run.settings.shuffle)
+            pieces = split(course.feed, count, shuffle=course.settings.shuffle)
         log.info("Training in %d shard%s.", count, "s" * (count > 1))
-        with closing(Crew(client, pieces, file_sizes(run.feed.source.paths))) as crew:
-            return run.finish(_epochs(run, crew, progress), _held_out(run, crew, progress))
+        with closing(Crew(client, pieces, file_sizes(course.feed.source.paths))) as crew:
+            course.held_out = _held_out(course, crew, progress)
+            return run.finish(_epochs(run, crew, progress))
 
 
 def _usual_shards(data: Any) -> int:
@@ -73,29 +76,35 @@ def _resumed_shards(began_with: int | None, asked: int | None) -> int:
     return began_with
 
 
-def _epochs(run: Run, crew: Crew, progress: Progress) -> Iterator[None]:
-    if run.position.epoch == 0:
+def _epochs(run: Run[RowCourse], crew: Crew, progress: Progress) -> Iterator[None]:
+    course = run.course
+    if course.position.epoch == 0:
         show = _shown(progress, "Reading the shards")
-        agree(run, crew.reduce(survey, joined, run.model.task, run.model.encoding, run.old, show=show))
-    terms = _terms(run)
+        agree(
+            course,
+            crew.reduce(survey, joined, course.model.task, course.model.encoding, course.old, show=show),
+        )
+    terms = _terms(course)
     while run.epochs_left:
-        show = _shown(progress, run.stage)
-        share = crew.reduce(Holding.learn, mixed, common_start(run.model.learner), terms, show=show)
+        show = _shown(progress, course.stage)
+        share = crew.reduce(Holding.learn, mixed, common_start(course.model.learner), terms, show=show)
         with interrupts_deferred():
-            take_in(run.model.learner, share)
-            run.position = replace(
-                run.position, examples=share.counts.examples, mistakes=share.counts.mistakes
+            take_in(course.model.learner, share)
+            course.position = replace(
+                course.position, examples=share.counts.examples, mistakes=share.counts.mistakes
             )
             run.end_epoch()
         yield
 
 
-def _held_out(run: Run, crew: Crew, progress: Progress) -> Iterator[Block]:
-    yield from crew.reduce(Holding.held_out, operator.add, _terms(run), show=_shown(progress, "Calibrating"))
+def _held_out(course: RowCourse, crew: Crew, progress: Progress) -> Iterator[Block]:
+    yield from crew.reduce(
+        Holding.held_out, operator.add, _terms(course), show=_shown(progress, "Calibrating")
+    )
 
 
-def _terms(run: Run) -> Terms:
-    return Terms(run.model.task, run.model.encoding, run.settings)
+def _terms(course: RowCourse) -> Terms:
+    return Terms(course.model.task, course.model.encoding, course.settings)
 
 
 def _shown(progress: Progress, stage: str) -> Callable[[float], None]:

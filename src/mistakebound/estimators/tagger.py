@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from mistakebound.tagging.model import TaggerModel
+from mistakebound.tasks.tag.model import TaggerModel
 
 
 class Tagger(TaggerModel, BaseEstimator):

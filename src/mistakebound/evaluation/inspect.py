@@ -1,4 +1,4 @@
-"""`inspect`: what a model was trained with, how that went, and what it learnt."""
+"""What a model of rows was trained with, how that went, and what it learnt."""
 
 from dataclasses import asdict
 from itertools import islice
@@ -7,38 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.errors import InputError
-from mistakebound.models.file import opened_any
 from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Choice
+from mistakebound.tasks.record import Choice
 from mistakebound.training.settings import as_json, own_parameters, settings_of
 
 LOOKED_AT = 30  # features for each that is named
 
 
-def inspect(model: Any, *, top: int = 10) -> dict[str, Any]:
-    """Describe a model, an estimator or a model file, as `mistakebound inspect --json` does.
-
-    `importance` is each column's share in the scores, and `search` what the search tried and found.
-    `strongest` names up to `top` features for each class, with the weight by which each favours it. The
-    weights apply to scaled features. Voted and kernel learners have no such weights, and give None.
-
-    >>> from mistakebound import train
-    >>> model = train({"fur": ["no", "yes", "no", "yes"]}, ["whale", "cat", "whale", "cat"])
-    >>> inspect(model)["strongest"]["cat"][0]["feature"]
-    'fur=yes'
-    """
-    if top < 0:
-        raise InputError(f"--top must be 0 or more, not {top}.")
-    with opened_any(model, warn=False) as model:
-        if not isinstance(model, Predictor):
-            from mistakebound.tagging.commands import inspection
-
-            return inspection(model, top)
-        return _described(model, top)
-
-
-def _described(model: Predictor, top: int) -> dict[str, Any]:
+def inspection(model: Predictor, top: int) -> dict[str, Any]:
     # JSON has no infinity.
     params = {name: "inf" if value == np.inf else value for name, value in own_parameters(model).items()}
     settings = asdict(settings_of(model)) | {"scale": model.encoding.scale}

@@ -31,9 +31,9 @@ from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
 from mistakebound.models.file import write
 from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Record
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
+from mistakebound.tasks.record import Record
 from mistakebound.tasks.task import Metric
 from mistakebound.training.pool import Pool, Tick
 from mistakebound.training.settings import settings_of

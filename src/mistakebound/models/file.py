@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,27 +17,25 @@ from mistakebound.learners.learner import Learner, saved_parameters
 from mistakebound.learners.parameters import RegressorParameters
 from mistakebound.learners.state import Arrays
 from mistakebound.models.atomic import StrPath
-from mistakebound.models.container import read_container, write_container
+from mistakebound.models.container import peek_description, read_container, write_container
 from mistakebound.models.predictor import Bare, Challenger, Predictor
-from mistakebound.models.record import Record
 from mistakebound.sharing import reading
-from mistakebound.tasks.registry import TASKS
+from mistakebound.tasks.record import Record
+from mistakebound.tasks.registry import STRUCTURED_TASKS, TASKS
+from mistakebound.tasks.structured import StructuredModel, StructuredTask
 from mistakebound.tasks.task import Task
 
-if TYPE_CHECKING:
-    from mistakebound.tagging.model import TaggerModel
-
-Trained: TypeAlias = "Predictor | TaggerModel"
+Trained: TypeAlias = Predictor | StructuredModel
 
 
-def write(parts: "Trained | Bare", path: StrPath) -> None:
+def write(parts: Trained | Bare, path: StrPath) -> None:
     if isinstance(parts, Predictor):
         write_container(path, *_predictor_to_file(parts))
     elif isinstance(parts, Bare):
         write_container(path, *_bare_to_file(parts))
     else:
-        description, arrays = parts._to_file()
-        write_container(path, {"tagger": description}, arrays)
+        description, arrays = parts.to_file()
+        write_container(path, {parts.task.noun: description}, arrays)
 
 
 @contextmanager
@@ -53,32 +51,34 @@ def opened_any(model: Any, *, warn: bool = True) -> Iterator[Trained]:
 
 @contextmanager
 def opened(model: Any, *, warn: bool = True) -> Iterator[Predictor]:
-    """The same, for work that is not done with taggers."""
+    """The same, for work that needs a model of rows."""
     with opened_any(model, warn=warn) as found:
         if not isinstance(found, Predictor):
             raise InputError(
-                "That model is a tagger, which only train, predict, evaluate and inspect support."
+                f"That model is a {found.task.noun}, which only train, predict, evaluate and inspect support."
             )
         yield found
 
 
-def is_tagger(model: Any) -> bool:
-    """Of a file, only the first bytes are read."""
-    if not isinstance(model, str | os.PathLike):
-        return hasattr(model, "_chain")
-    if not Path(model).is_file():
-        return False
-    with Path(model).open("rb") as file:
-        return b'\\"tagger\\":{' in file.read(200)
+def structured_task_of(model: Any) -> type[StructuredTask] | None:
+    """That of a model or its file, if it has one. A file's weights are not read."""
+    if isinstance(model, str | os.PathLike):
+        return _structured_task_in(peek_description(model)) if Path(model).is_file() else None
+    with held(model) as parts:
+        return parts.task if isinstance(parts, StructuredModel) else None
+
+
+def _structured_task_in(description: dict[str, Any]) -> type[StructuredTask] | None:
+    return next((task for task in STRUCTURED_TASKS if task.noun in description), None)
 
 
 @contextmanager
-def held(model: Any) -> Iterator["Trained | Bare"]:
+def held(model: Any) -> Iterator[Trained | Bare]:
     """The parts of a Model, an estimator or a tagger, which no thread changes meanwhile."""
-    if not (hasattr(model, "_parts") or hasattr(model, "_chain")):
+    if not hasattr(model, "_parts"):
         raise TypeError(f"Expected a Model or one of mistakebound's estimators, not {type(model).__name__}.")
     with reading(model):
-        yield model._parts() if hasattr(model, "_parts") else model
+        yield model._parts()
 
 
 def _bare_to_file(bare: Bare) -> tuple[dict[str, Any], Arrays]:
@@ -116,12 +116,10 @@ def _calibration_of(task: Task) -> dict[str, Any] | None:
     return None if task.calibration is None else task.calibration.to_json()
 
 
-def restored(description: dict[str, Any], arrays: Arrays, path: StrPath) -> "Trained | Bare":
+def restored(description: dict[str, Any], arrays: Arrays, path: StrPath) -> Trained | Bare:
     try:
-        if saved := description.get("tagger"):
-            from mistakebound.tagging.model import TaggerModel
-
-            return TaggerModel._from_file(saved, arrays)
+        if task := _structured_task_in(description):
+            return task.restored(description[task.noun], arrays)
         saved = description["estimator"]
         learner = Learner.from_file(saved, _under("estimator.", arrays))
         if "model" in description:

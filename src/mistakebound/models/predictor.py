@@ -16,8 +16,8 @@ from mistakebound.features.encoding import Encoding, unchanged
 from mistakebound.features.running import Running
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, RegressorParameters
-from mistakebound.models.record import Record
 from mistakebound.tasks.classify.task import Classification
+from mistakebound.tasks.record import Record
 from mistakebound.tasks.regress.task import Regression
 from mistakebound.tasks.task import Task
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from mistakebound.errors import listed, quoted
 from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Choice
 from mistakebound.tasks.output import Line
+from mistakebound.tasks.record import Choice
 from mistakebound.words import counted, figure
 
 COLUMNS_NAMED = 5

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from mistakebound.models.record import Record
 from mistakebound.options import as_arguments, as_flags
 from mistakebound.report.console import print_line
+from mistakebound.tasks.record import Record
 
 
 def print_choice(record: Record, files: Sequence[str], options: dict[str, Any]) -> None:

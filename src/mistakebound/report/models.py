@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
-from mistakebound.models.file import Trained
-from mistakebound.models.predictor import Predictor
-from mistakebound.models.summary import findings, make_up
 from mistakebound.report.console import print_line, print_table
 from mistakebound.tasks.output import Line, Shown
-from mistakebound.tasks.registry import TASKS
+from mistakebound.tasks.registry import task_named
+from mistakebound.tasks.structured import Commands
 from mistakebound.words import counted
 
 MOST_EPOCHS = 20
@@ -25,37 +23,12 @@ def print_shown(shown: Iterable[Shown]) -> None:
             print_table(each.header, each.rows, title=each.title, align=each.align)
 
 
-def print_trained(model: Trained, path: object) -> None:
-    if isinstance(model, Predictor):
-        return print_shown([Line(f"Saved {path}: {make_up(model)}."), *findings(model)])
-    kind, classes = f"{model.learner} tagger", counted(len(model.classes_), "tag")
-    features, epochs = model._fitted().index.size, model._fitted().epochs
-    facts = kind, classes, counted(features, "feature"), counted(epochs, "epoch")
-    print_line(f"Saved {path}: {', '.join(facts)}.")
-
-
-def _print_tagging(result: dict[str, Any]) -> None:
-    sizes = f"{counted(result['tokens'], 'token')} in {counted(result['sentences'], 'sentence')}"
-    print_line(f"Accuracy  {result['accuracy']:.4f} on {sizes}", bold=True)
-    if result["types"]:
-        print_line(
-            "Span F1   {f1:.4f}, with precision {precision:.4f} and recall {recall:.4f}".format(**result),
-            bold=True,
-        )
-    print_line()
-    rows = (
-        (name, f"{each['support']:,}", *(f"{each[key]:.4f}" for key in ("precision", "recall", "f1")))
-        for name, each in (result["types"] or result["tags"]).items()
-    )
-    print_table(
-        (*(("Type", "Spans") if result["types"] else ("Tag", "Tokens")), "Precision", "Recall", "F1"), rows
-    )
+def print_trained(model: Commands, path: object) -> None:
+    print_shown([Line(f"Saved {path}: {model.make_up()}."), *model.findings()])
 
 
 def print_evaluation(result: dict[str, Any]) -> None:
-    if "tokens" in result:
-        return _print_tagging(result)
-    print_shown(TASKS[result["task"]].shown_evaluation(result))
+    print_shown(task_named(result["task"]).shown_evaluation(result))
 
 
 def print_inspection(result: dict[str, Any]) -> None:

@@ -1,13 +1,13 @@
 """The options that tasks act on: the settings of training, and what `predict` writes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from mistakebound.errors import InputError
 from mistakebound.features.options import FeatureOptions
-from mistakebound.options import Flag, check_threshold, option, pairs, parameter_value
+from mistakebound.options import Flag, check_threshold, flag_of, option, pairs, parameter_value
 
 LEARNERS = (
     "perceptron, dynamic, margin, averaged, aggressive, pa, pa-on-mistakes, voted, arow, kernel, winnow"
@@ -121,3 +121,20 @@ class PredictOptions:
     @property
     def adds_columns(self) -> bool:
         return bool(self.top or self.scores or self.proba or self.interval or self.explain)
+
+
+def check_same_settings(given: dict[str, Any], kept: dict[str, Any], free: Iterable[str], owner: str) -> None:
+    for name, value in given.items():
+        if name not in (*free, "params") and value != kept[name]:
+            raise conflict(flag_of(Settings, name), value, kept[name], owner)
+    for name, value in given.get("params", {}).items():
+        if name not in kept["params"] or value != kept["params"][name]:
+            raise conflict(f"--param {name}", value, kept["params"].get(name), owner)
+
+
+def conflict(option: str, value: Any, kept: Any, owner: str) -> InputError:
+    if isinstance(value, bool) and not option.startswith("--param"):
+        problem = f"{option} conflicts with the settings of {owner}."
+    else:
+        problem = f"{option} is {value!r} here, which conflicts with {kept!r} in {owner}."
+    return InputError(f"{problem} Leave it out, or train a new model.")

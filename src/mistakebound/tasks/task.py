@@ -55,14 +55,24 @@ class Tally(Protocol):
         """What `evaluate --json` prints."""
 
 
+class AnyTask(ABC):
+    """A kind of target: a `Task` if its examples are rows, and else a `StructuredTask`."""
+
+    name: ClassVar[str]  # as --task takes it
+
+    @staticmethod
+    @abstractmethod
+    def shown_evaluation(result: dict[str, Any]) -> Iterator[Shown]:
+        """What `evaluate` found, for a person."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class Task(ABC):
+class Task(AnyTask):
     """What a model knows of its target. It never changes: a task that knows more takes its place."""
 
     calibration: Any = None  # what turns scores into probabilities or intervals; it has `to_json`
     threshold: float | None = None
 
-    name: ClassVar[str]  # as --task takes it
     plain_settings: ClassVar[Mapping[str, Any]] = {}  # for a run with no search and no learner named
     recipes: ClassVar[Mapping[str, Recipe]]  # its learners, by name
     metrics: ClassVar[Sequence[str]]  # The first is the default.
@@ -128,14 +138,14 @@ class Task(ABC):
         if settings.threshold is not None and not self.takes_threshold:
             raise self.refusal("--threshold")
 
-    def check_trained(self) -> None:  # noqa: B027
+    def check_trained(self) -> None:
         """Once a run has met all its rows."""
 
     def check_further_rows(self, sample: Block, source: str, *, is_whole: bool) -> None:
         """Before a trained model learns from these rows."""
         self.check_test_rows(sample.labels, source)
 
-    def check_test_rows(self, labels: Any, source: str) -> None:  # noqa: B027
+    def check_test_rows(self, labels: Any, source: str) -> None:
         """Before the model is scored on rows with these labels."""
 
     # The learner
@@ -153,10 +163,10 @@ class Task(ABC):
         """One for rows like these encoded ones."""
         return Learner.new(params, self.n_outputs, X.shape[1], X.dtype, sparse=sparse.issparse(X))
 
-    def begin_training(self, learner: Learner, targets: Targets, weights: np.ndarray | None) -> None:  # noqa: B027
+    def begin_training(self, learner: Learner, targets: Targets, weights: np.ndarray | None) -> None:
         """Tell a new learner what it must know of the training rows as a whole."""
 
-    def begin_further_training(self, learner: Learner, labels: Any) -> None:  # noqa: B027
+    def begin_further_training(self, learner: Learner, labels: Any) -> None:
         """Keep a trained learner from forgetting what these new rows are silent on."""
 
     # Growing
@@ -173,7 +183,7 @@ class Task(ABC):
         """The labels that it has met since it was `old`."""
         return []
 
-    def make_room(self, learner: Learner, old: Self) -> None:  # noqa: B027
+    def make_room(self, learner: Learner, old: Self) -> None:
         """Fit a learner of the `old` task to this extension of it."""
 
     # Deciding
@@ -283,11 +293,6 @@ class Task(ABC):
 
     @abstractmethod
     def tally(self, schema: Schema, source: str) -> Tally: ...
-
-    @staticmethod
-    @abstractmethod
-    def shown_evaluation(result: dict[str, Any]) -> Iterator[Shown]:
-        """A tally's result, for a person."""
 
     # Inspecting and saving
 

@@ -1,259 +1,129 @@
-"""A run of training: the model so far, the rows that feed it, and how far it has come."""
+"""`Run`: takes any course through its epochs, with checkpoints, resuming and early stopping."""
 
 import copy
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any, Generic
 
-import numpy as np
-
-from mistakebound.data.block import Block
-from mistakebound.errors import listed
-from mistakebound.features.encoding import Encoding
+from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.learner import EarlyStopping
-from mistakebound.learners.rows import Matrix
-from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Position, Record
+from mistakebound.models.atomic import in_temporary_folder
+from mistakebound.models.file import opened_any
 from mistakebound.progress import Progress
-from mistakebound.tasks.options import Settings
-from mistakebound.tasks.task import Targets, Task
-from mistakebound.training import advice, columns
-from mistakebound.training.calibrating import held_out_rows, row_order, scores_and_targets
-from mistakebound.training.checkpoints import Checkpoints
-from mistakebound.training.feed import Feed
+from mistakebound.tasks.course import C, Start
+from mistakebound.tasks.record import Position
+from mistakebound.training.checkpoints import Checkpoints, started
+from mistakebound.training.options import RunOptions
 
 log = logging.getLogger(__name__)
-# Ctrl-C waits for a step, so one takes about a second at most.
-STEP_PRODUCTS = 2**32
-STEP_ROWS = 4096  # for a learner whose cost grows with what it has learnt
 
 
-@dataclass(frozen=True)
-class Credit:
-    """How well a model answered some rows."""
+class Run(Generic[C]):
+    """`begin_run` makes one, and `finish` takes it to its end."""
 
-    rows: int = 0
-    total: float = 0.0
+    def __init__(self, course: C, checkpoints: Checkpoints | None) -> None:
+        self.course, self.checkpoints = course, checkpoints
+        self._stopping = EarlyStopping[Any](course.patience)
+        if course.position.epoch:  # A run that is to stop early was saved at its best epoch.
+            self._keep_if_best()
 
-    @classmethod
-    def of(cls, model: Predictor, block: Block) -> "Credit":
-        return cls(len(block), model.credit(block.rows, block.labels))
-
-    def __add__(self, other: "Credit") -> "Credit":
-        return Credit(self.rows + other.rows, self.total + other.total)
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.rows
-
-
-@dataclass
-class Run:
-    """`start.begin` makes one, and `finish` takes it to its end. The model learns in place."""
-
-    model: Predictor
-    feed: Feed
-    record: Record  # but for the position, which changes at every step
-    position: Position = field(default_factory=Position)
-    old: Predictor | None = None  # the model that it began with, until that has been scored on the new rows
-    old_credit: Credit = field(default_factory=Credit)
-    dev: Feed | None = None
-    checkpoints: Checkpoints | None = None
-
-    def __post_init__(self) -> None:
-        self._stopping = EarlyStopping[Predictor](self.model.learner.params.n_iter_no_change)
-
-    @property
-    def settings(self) -> Settings:
-        return self.record.settings
-
-    def finish(self, steps: Iterable[None], held_out: Iterable[Block]) -> Predictor:
-        """Take `steps`, such as `epochs`, with checkpoints between them. Then calibrate and save."""
-        checkpoints, is_resumable = self.checkpoints, self.record.fingerprint is not None
+    def finish(self, steps: Iterable[None]) -> Any:
+        """Take `steps`, such as `epochs`, with checkpoints between them. Then save the model, and give it."""
+        checkpoints, is_resumable = self.checkpoints, self.course.record.fingerprint is not None
         with checkpoints.on_interrupt(self.snapshot, is_resumable) if checkpoints else nullcontext():
             for _ in steps:
                 if checkpoints:
                     checkpoints.save_if_due(self.snapshot)
-            model = self.snapshot()
-            model.learner.rivals = None
-            model.task = self._calibrated(model, held_out)
-            model.record = self._concluded(model)
-        model.task.check_trained()
-        is_judged = self.record.inherited or self.record.choice or "target" in self.record.reading
-        is_in_doubt = not is_judged and advice.may_be_the_wrong_target(self.feed)
-        if is_in_doubt and not advice.shows_skill_on_its_rows(model, self.feed):
-            advice.doubt_the_target(model.schema.target)
+            model = self.course.concluded(self.snapshot())
+        model.record = replace(model.record, finished=True)
         if checkpoints:
             checkpoints.save_finished(model)
         return model
 
-    def _calibrated(self, model: Predictor, held_out: Iterable[Block]) -> Task:
-        task, choice = model.task, self.record.choice
-        if choice and choice.calibration:
-            task = task.with_calibration(choice.calibration)
-            return task.with_threshold(choice.threshold) if task.takes_threshold else task
-        if choice and not choice.rows:  # There were too few rows to hold any out.
-            settings = replace(self.settings, calibrate=True, threshold=choice.threshold)
-            return task.calibrated_by_trial(*scores_and_targets([self.feed.sample], model), settings)
-        if self.settings.calibrate:
-            return task.calibrated(*scores_and_targets(held_out, model)).with_threshold(
-                self.settings.threshold
-            )
-        return task
-
-    def _concluded(self, model: Predictor) -> Record:
-        sample, task = self.feed.sample, model.task
-        importance = columns.importance(model, sample.rows)
-        telltales = columns.telltales(
-            sample.rows, task.strata(task.encode(sample.labels)), list(importance or ())
-        )
-        return replace(model.record or self.record, finished=True, importance=importance, telltales=telltales)
-
-    def snapshot(self) -> Predictor:
-        """The model with all that `--resume` needs, which shares the run's learner.
+    def snapshot(self) -> Any:
+        """The model with all that `--resume` needs, which shares the course's weights.
 
         With early stopping it is the best epoch's. Resuming from there repeats the later ones exactly.
         """
-        return replace(self._stopping.best) if self._stopping.best else self._recorded(self.model)
+        return replace(self._stopping.best) if self._stopping.best else self._recorded(self.course.model)
 
-    def _recorded(self, model: Predictor) -> Predictor:
-        reading = {name: value for name, value in self.record.reading.items() if name != "labels"}
-        record = replace(self.record, reading=reading, position=replace(self.position), finished=False)
-        return replace(model, record=record)
+    def _recorded(self, model: Any) -> Any:
+        record, position = self.course.record, replace(self.course.position)
+        reading = {name: value for name, value in record.reading.items() if name != "labels"}
+        return replace(model, record=replace(record, reading=reading, position=position, finished=False))
 
     @property
     def epochs_left(self) -> int:
-        return 0 if self._stopping.stalled else self.settings.epochs - self.position.epoch
+        return 0 if self._stopping.stalled else self.course.settings.epochs - self.course.position.epoch
 
     def epochs(self, progress: Progress) -> Iterator[None]:
         """Train on this machine, pausing wherever the run may be saved."""
-        kept = None
         while self.epochs_left:
-            seed, epoch, now = self.settings.seed, self.model.learner.epochs, self.position
-            for number, block, early in self.feed.blocks(
-                seed, epoch, self._encode_early, now.block, now.bad_rows
-            ):
-                if len(block):
-                    X, targets = kept or self._encode(block, early)
-                    kept = None if self.feed.whole is None else (X, targets)
-                    for done in self._learn(X, targets, block.weights, number):
-                        self._show(block, done, progress)
-                        yield
-                now = self.position
-                self.position = replace(
-                    now,
-                    block=now.block + 1,
-                    row=0,
-                    size=now.size + block.size,
-                    bad_rows=now.bad_rows + block.skipped,
-                )
+            yield from self.course.learn_epoch(progress)
             self.end_epoch()
 
-    def held_out(self) -> Iterator[Block]:
-        """The rows that `epochs` has left for calibration."""
-        yield from held_out_rows(self.feed.first(), self.model.task, self.settings.seed)
-
-    def _encode_early(self, block: Block) -> tuple[Encoding, Matrix] | None:
-        """On a reading thread, by the encoding as it stands, unless these rows are to extend it."""
-        encoding = self.model.encoding
-        if not len(block) or (self.position.epoch == 0 and encoding.extended(block.rows) is not encoding):
-            return None
-        return encoding, self.model.learner.prepare(encoding.transform(block.rows))
-
-    def _encode(self, block: Block, early: tuple[Encoding, Matrix] | None) -> tuple[Matrix, Targets]:
-        model = self.model
-        X = early[1] if early and early[0] is model.encoding else None
-        if self.position.epoch == 0:
-            if self.old:
-                self.old_credit += Credit.of(self.old, block)
-            # The first epoch meets every feature and label, unless the sample has already.
-            if self.record.inherited or self.feed.whole is None:
-                task = model.task.extended(block.labels)
-                encoding = model.encoding.extended(block.rows) if X is None else model.encoding
-                self.make_room(task, encoding, bool(model.schema.first_index) and block.uses_index_zero())
-        if X is None:
-            X = model.learner.prepare(model.encoding.transform(block.rows))
-        return X, model.task.encode(block.labels)
-
-    def make_room(self, task: Task, encoding: Encoding, index_zero: bool) -> None:
-        """Grow the model to the `task` and `encoding` that more rows have called for."""
-        model = self.model
-        if new := task.news(model.task):
-            task.check_settings(self.settings)
-            log.warning("New label%s from %s: %s.", "s" * (len(new) > 1), self.feed.source.name, listed(new))
-            if self.settings.class_weight == "balanced":
-                log.warning("Balanced weights are fixed before training, so a new label's rows count once.")
-        with interrupts_deferred():
-            model.grow(task, encoding)
-            if index_zero:
-                model.schema = replace(model.schema, first_index=0)
-
-    def _learn(self, X: Matrix, targets: Targets, weights: np.ndarray | None, number: int) -> Iterator[float]:
-        """Learn the rest of a block, yielding the share of it that is done after each step."""
-        learner, position = self.model.learner, self.position
-        order = row_order(self.settings, self.model.task.strata(targets), number, learner.epochs)
-        step = (
-            1 + STEP_PRODUCTS * X.shape[0] // (1 + X.size * learner.n_classes)
-            if learner.linear
-            else STEP_ROWS
-        )
-        for start in range(position.row, len(order), step):
-            rows = order[start : start + step]
-            with interrupts_deferred():
-                if learner.linear:
-                    counts = learner.learn(X, targets, weights, rows)
-                else:  # Each call visits all the rows that it is given.
-                    counts = learner.learn(X[rows], targets[rows], None if weights is None else weights[rows])
-                position.row += len(rows)
-                position.examples += counts.examples
-                position.mistakes += counts.mistakes
-            yield position.row / len(order)
-
-    def _show(self, block: Block, done: float, progress: Progress) -> None:
-        if self.feed.whole is None:
-            progress(self.stage, self.position.size + done * block.size, self.feed.size, str(self.position))
-        else:
-            progress(self.stage, done, 1, str(self.position))
-
-    @property
-    def stage(self) -> str:
-        return f"Epoch {self.position.epoch + 1}/{self.settings.epochs}"
-
     def end_epoch(self) -> None:
-        done, epochs, task = self.position.epoch + 1, self.settings.epochs, self.model.task
-        dev_score = self._dev_score()
-        if self.old:
-            rows, score = f"{self.old_credit.rows:,}", task.credit_in_words(self.old_credit.mean)
-            log.info("On the %s new rows, the old model has %s.", rows, score)
-            self.old = None
-        if done in (1, epochs) or done % max(1, epochs // 10) == 0:
-            log.log(
-                logging.DEBUG if self.record.choice else logging.INFO,  # A search has a better score to show.
-                "%s: %s by the changing weights%s%s",
-                self.stage,
-                self.position,
-                advice.unlike_the_saved(self.model.learner.params),
-                "" if dev_score is None else f", dev {task.credit_in_words(dev_score)}",
-            )
+        course = self.course
+        dev_scores = course.review_epoch()
         with interrupts_deferred():
-            self.model.learner.end_epoch()
-            self.position = Position(epoch=done)
-            if dev_score is not None:
-                self.model.learner.record_validation(dev_score)
-                self.keep_if_best()
-        if (best := self._stopping.best) and best.record and best.record.position and not self.epochs_left:
-            log.info("Keeping epoch %d, the best on the dev rows.", best.record.position.epoch)
+            course.end_epoch(dev_scores)
+            course.position = Position(epoch=course.position.epoch + 1)
+            self._keep_if_best()
+        if self._stopping.best and not self.epochs_left:
+            log.info("Keeping epoch %d, the best on the dev rows.", self._stopping.best.record.position.epoch)
 
-    def keep_if_best(self) -> None:
-        """Weigh the latest dev score, if the run is to stop early."""
-        model, score = self.model, self.model.learner.history["val_accuracy"][-1]
-        self._stopping.record(
-            score, lambda: self._recorded(replace(model, learner=copy.deepcopy(model.learner)))
-        )
+    def _keep_if_best(self) -> None:
+        if (score := self.course.dev_score) is not None:
+            self._stopping.record(score, lambda: self._recorded(self.course.detached()))
 
-    def _dev_score(self) -> float | None:
-        if self.dev is None:
-            return None
-        return sum((Credit.of(self.model, block) for _, block in self.dev.in_order()), Credit()).mean
+
+def begin_run(start: Start[C], options: RunOptions) -> Run[C]:
+    """Afresh, from an older model, or where a run stopped. All that can be checked is checked now."""
+    course, checkpoints = started(
+        options, lambda: _anew(start, options), lambda saved, name: _resumed(start, options, saved, name)
+    )
+    return Run(course, checkpoints)
+
+
+@in_temporary_folder()
+def _anew(start: Start[C], options: RunOptions) -> C:
+    if options.from_ is None:
+        course = start.fresh()
+        if course.patience and options.dev is None:
+            raise InputError("n_iter_no_change stops when the dev score does. Name the dev rows with --dev.")
+    else:
+        is_path = isinstance(options.from_, str | os.PathLike)
+        name = str(options.from_) if is_path else "the old model"
+        with opened_any(options.from_, warn=False) as found:
+            old = found if is_path else copy.deepcopy(found)  # Its owner may go on changing it.
+        _check_type(start, old, name)
+        course = start.further(old, name, options.keep_average)
+    if options.dev is not None:
+        course.record = replace(course.record, dev_fingerprint=course.open_dev(options.dev))
+    return course
+
+
+@in_temporary_folder()
+def _resumed(start: Start[C], options: RunOptions, saved: Any, name: str) -> C:
+    _check_type(start, saved, name)
+    record = saved.record
+    if record is None or record.position is None or record.fingerprint is None:
+        origin = "was trained from a pipe" if record and record.position else "was not made by train"
+        raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
+    course = start.resumed(saved, name)
+    position, epochs = course.position, course.settings.epochs
+    if epochs < position.epoch + bool(position.block or position.row):
+        raise InputError(f"{name} is already past --epochs {epochs}.")
+    if (None if options.dev is None else course.open_dev(options.dev)) != record.dev_fingerprint:
+        raise InputError("The run began with other --dev rows. Resume it with the same.")
+    log.info("Resuming %s after %d of %d epochs.", name, position.epoch, epochs)
+    return course
+
+
+def _check_type(start: Start, model: Any, name: str) -> None:
+    if not isinstance(model, start.model_type):
+        raise InputError(f"{name} is no {start.noun}, so it cannot learn from this input.")

@@ -10,7 +10,7 @@ from mistakebound.errors import InputError
 from mistakebound.learners.parameters import as_dict, kind_of
 from mistakebound.models.predictor import Predictor
 from mistakebound.options import flag_of
-from mistakebound.tasks.options import SET_BY, Settings
+from mistakebound.tasks.options import SET_BY, Settings, check_same_settings, conflict
 
 
 def as_json(value: Any) -> Any:
@@ -76,15 +76,6 @@ def carried_over(
     return replace(old, **changes)
 
 
-def check_same_settings(given: dict[str, Any], kept: dict[str, Any], free: Iterable[str], owner: str) -> None:
-    for name, value in given.items():
-        if name not in (*free, "params") and value != kept[name]:
-            raise conflict(flag_of(Settings, name), value, kept[name], owner)
-    for name, value in given.get("params", {}).items():
-        if name not in kept["params"] or value != kept["params"][name]:
-            raise conflict(f"--param {name}", value, kept["params"].get(name), owner)
-
-
 def check_same_columns(given: ReadOptions, first: Mapping[str, Any], schema: Schema, owner: str) -> None:
     """Refuse to read a model's new rows otherwise than its `first` options did."""
 
@@ -112,11 +103,3 @@ def check_same_reading(given: Mapping[str, Any], kept: Mapping[str, Any], owner:
     for name, value in given.items():
         if name not in ("skip_bad", "labels") and value != kept.get(name):
             raise conflict(flag_of(ReadOptions, name), value, kept.get(name), owner)
-
-
-def conflict(option: str, value: Any, kept: Any, owner: str) -> InputError:
-    if isinstance(value, bool) and not option.startswith("--param"):
-        problem = f"{option} conflicts with the settings of {owner}."
-    else:
-        problem = f"{option} is {value!r} here, which conflicts with {kept!r} in {owner}."
-    return InputError(f"{problem} Leave it out, or train a new model.")

@@ -1,36 +1,35 @@
-"""The three ways to begin a run: afresh, from an older model, or where one stopped.
+"""The three ways to begin a run on rows: afresh, from an older model, or where one stopped.
 
 `chosen` holds the settings that the user named, and `reading` the arguments of ReadOptions.
 """
 
 import copy
 import logging
-import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mistakebound.data.options import ReadOptions, Schema
-from mistakebound.data.source import Source, open_like, open_source
+from mistakebound.data.options import ReadOptions
+from mistakebound.data.source import Source, open_source
 from mistakebound.data.spool import Spool
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import learn_encoding
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
-from mistakebound.models.file import opened_any
 from mistakebound.models.predictor import Predictor
-from mistakebound.models.record import Position, Record
+from mistakebound.tasks.course import Start
 from mistakebound.tasks.options import Settings
+from mistakebound.tasks.record import Position, Record
 from mistakebound.tasks.registry import TASKS
 from mistakebound.tasks.task import Task
 from mistakebound.training.advice import announce_input
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows, held_out
-from mistakebound.training.checkpoints import started
 from mistakebound.training.feed import Feed, looks_sorted, spooled_if_sorted
 from mistakebound.training.fingerprint import fingerprint
 from mistakebound.training.options import RunOptions
-from mistakebound.training.run import Run
+from mistakebound.training.rows import RowCourse
+from mistakebound.training.run import Run, begin_run
 from mistakebound.training.settings import carried_over, check_same_columns, check_same_reading, trained_with
 
 log = logging.getLogger(__name__)
@@ -39,24 +38,31 @@ Named = dict[str, Any]
 EVEN_ROWS, MOST_ODDS = 300, 4
 
 
-def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
+def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run[RowCourse]:
     """Check all that can be checked before training, and settle the encoding and the task."""
-
-    def anew() -> Run:
-        if options.from_ is None:
-            return _with_dev(_fresh(data, chosen, reading, options.cluster is not None), options)
-        name = str(options.from_) if isinstance(options.from_, str | os.PathLike) else "the old model"
-        old = own_copy(options.from_)
-        return _with_dev(_from(old, name, data, chosen, reading, options), options)
-
-    run, checkpoints = started(
-        options, anew, lambda saved, name: _with_dev(_resumed(saved, name, data, chosen, reading), options)
-    )
-    run.checkpoints = checkpoints
-    return run
+    return begin_run(_RowStart(data, chosen, reading, options.cluster is not None), options)
 
 
-def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> Run:
+@dataclass
+class _RowStart(Start[RowCourse]):
+    data: Any
+    chosen: Named
+    reading: Named
+    on_cluster: bool
+
+    model_type, noun = Predictor, "model of rows"
+
+    def fresh(self) -> RowCourse:
+        return _fresh(self.data, self.chosen, self.reading, self.on_cluster)
+
+    def further(self, old: Predictor, name: str, keep_average: bool) -> RowCourse:
+        return _from(old, name, self.data, self.chosen, self.reading, keep_average)
+
+    def resumed(self, saved: Predictor, name: str) -> RowCourse:
+        return _resumed(saved, name, self.data, self.chosen, self.reading)
+
+
+def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> RowCourse:
     source = data if isinstance(data, Source) else open_source(data, ReadOptions(**reading))
     task_type = TASKS[source.schema.task]
     settings = Settings(**(chosen if "learner" in chosen else {**task_type.plain_settings, **chosen}))
@@ -88,10 +94,12 @@ def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> Run:
     task.begin_training(learner, targets, sample.weights)
     model = Predictor(learner, encoding, task, source.schema)
     announce_input(model, feed)
-    return Run(model, feed, _record(feed, settings, reading))
+    return RowCourse(model, feed, _record(feed, settings, reading))
 
 
-def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run:
+def _from(
+    old: Predictor, name: str, data: Any, chosen: Named, reading: Named, options: RunOptions
+) -> RowCourse:
     old.require_training()
     settings = carried_over(old, chosen, ("epochs", "seed", "shuffle", "calibrate", "threshold"), name)
     check_same_columns(ReadOptions(**reading), old.record.reading if old.record else {}, old.schema, name)
@@ -126,7 +134,7 @@ def _from(old: Predictor, name: str, data: Any, chosen: Named, reading: Named, o
     elif settings.calibrate:
         check_enough_rows(task, feed)
     record = replace(_record(feed, settings, reading), inherited=True)
-    return Run(Predictor(learner, old.encoding, task, old.schema), feed, record, old=old)
+    return RowCourse(Predictor(learner, old.encoding, task, old.schema), feed, record, old=old)
 
 
 def _restart_average(learner: Learner, n_rows: int | None, epochs: int) -> None:
@@ -143,11 +151,10 @@ def _restart_average(learner: Learner, n_rows: int | None, epochs: int) -> None:
         linear.start_average(min(before, int(odds * n_rows * epochs)))
 
 
-def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Named) -> Run:
+def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Named) -> RowCourse:
     record = saved.record
-    if record is None or record.position is None or record.fingerprint is None:
-        origin = "was trained from a pipe" if record and record.position else "was not made by train"
-        raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
+    assert record
+    assert record.position
     chosen, choice, position, task = dict(chosen), record.choice, record.position, _uncalibrated(saved.task)
     # These two kinds of run hold no rows out, so their threshold is not among their settings.
     if choice:
@@ -158,8 +165,6 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
     elif record.inherited and saved.task.calibration is not None and not record.settings.calibrate:
         task = saved.task.with_threshold(chosen.pop("threshold", saved.task.threshold))
     settings = carried_over(saved, chosen, ("epochs", "threshold"), name, record.settings)
-    if settings.epochs < position.epoch + bool(position.block or position.row):
-        raise InputError(f"{name} is already past --epochs {settings.epochs}.")
     check_same_columns(ReadOptions(**reading), record.reading, saved.schema, name)
     if choice:
         reading = {name: value for name, value in choice.added_to(reading).items() if name in reading}
@@ -178,7 +183,6 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
     if is_within_blocks and feed.source.run_bytes and record.has_format_1_blocks:
         log.warning("An older release cut Parquet into other blocks, so the unfinished epoch starts again.")
         position = Position(epoch=position.epoch)
-    log.info("Resuming %s after %d of %d epochs.", name, position.epoch, settings.epochs)
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
     if record.inherited and record.finished:
         task.begin_further_training(saved.learner, feed.sample.labels)
@@ -191,7 +195,7 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
         telltales=[],
         has_format_1_blocks=False,
     )
-    return Run(replace(saved, task=task), feed, record, position)
+    return RowCourse(replace(saved, task=task), feed, record, position)
 
 
 def _record(feed: Feed, settings: Settings, reading: Named) -> Record:
@@ -201,12 +205,6 @@ def _record(feed: Feed, settings: Settings, reading: Named) -> Record:
 
 def _uncalibrated(task: Task) -> Task:
     return replace(task, calibration=None, threshold=None)
-
-
-def own_copy(model: Any) -> Any:
-    """Of a file, or of a model that its owner may go on changing."""
-    with opened_any(model, warn=False) as found:
-        return found if isinstance(model, str | os.PathLike) else copy.deepcopy(found)
 
 
 def _feed(source: Source, settings: Settings, chosen: Named, *, may_spool: bool) -> tuple[Feed, Settings]:
@@ -227,27 +225,3 @@ def _feed(source: Source, settings: Settings, chosen: Named, *, may_spool: bool)
             source.name,
         )
     return feed, settings
-
-
-def open_dev(dev: Any, options: ReadOptions, schema: Schema, task: Task) -> Source:
-    source = open_like(dev, replace(options, labels=None), schema)
-    if not source.repeatable:
-        raise InputError(f"--dev is read after every epoch, so it cannot be {source.name}.")
-    task.check_test_rows(source.sample().labels, source.name)
-    return source
-
-
-def _with_dev(run: Run, options: RunOptions) -> Run:
-    dev, resumed, model = options.dev, options.resume, run.model
-    if dev is not None:
-        source = open_dev(dev, ReadOptions(**run.record.reading), model.schema, model.task)
-        run.dev = Feed(source, shuffle=False)
-    elif model.learner.params.n_iter_no_change and not (run.record.inherited or resumed):
-        raise InputError("n_iter_no_change stops when the dev accuracy does. Name the dev rows with --dev.")
-    found = fingerprint(run.dev) if run.dev else None
-    if resumed and found != run.record.dev_fingerprint:
-        raise InputError("The run began with other --dev rows. Resume it with the same.")
-    run.record = replace(run.record, dev_fingerprint=found)
-    if resumed and run.dev and run.position.epoch:  # If it is to stop early, it was saved at its best epoch.
-        run.keep_if_best()
-    return run

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mistakebound.tagging.sentences import Column, tagged_runs
+from mistakebound.errors import InputError
+from mistakebound.tasks.tag.sentences import Column, tagged_runs
 
 _PREFIXED = re.compile(r"(?is)(?P<role>[BIESLUMW])([-_:.](?P<type>.*))?")
 _SUFFIXED = re.compile(r"(?is)(?P<type>.+)[-_:.](?P<role>[BIESLUMW])")
@@ -111,6 +112,8 @@ class Tally:
     def scores(self) -> dict[str, Any]:
         """Precision, recall and F1 are those of all spans together, or None for tags that mark no spans."""
         true, found, right = self.tags
+        if not true:
+            raise InputError("There are no tokens with a tag in the files.")
         result: dict[str, Any] = {
             "sentences": self.sentences,
             "tokens": true.total(),

@@ -11,10 +11,10 @@ import numpy as np
 from mistakebound.engine.jit import kernel
 from mistakebound.errors import InputError
 from mistakebound.features.privacy import MIN_ROWS_TO_SPELL
-from mistakebound.tagging.dicts import entries_of
-from mistakebound.tagging.index import Index, Texts, mixed, packed, unpacked
-from mistakebound.tagging.sentences import Column, Sentences, as_text, bounds_of, flattened
-from mistakebound.tagging.viterbi import Tokens
+from mistakebound.tasks.tag.dicts import entries_of
+from mistakebound.tasks.tag.index import Index, Texts, mixed, packed, unpacked
+from mistakebound.tasks.tag.sentences import Column, Sentences, as_text, bounds_of, flattened, tags_of
+from mistakebound.tasks.tag.viterbi import Tokens
 
 # A template joins up to three attributes of the tokens around. Saved models depend on these.
 _WORD_TEMPLATES = """
@@ -68,6 +68,14 @@ def features_of(sentences: Iterable) -> Features:
         return built_in_features(Sentences(columns, bounds))
     found = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise InputError(f"The tokens must all be words, all tuples or all dicts of features, not {found}.")
+
+
+def labelled(sentences: Iterable, tags: Iterable) -> tuple[Features, Column]:
+    features = features_of(sentences)
+    column = tags_of(tags, features.tokens.bounds)
+    if not column.values:
+        raise InputError("There are no tokens.")
+    return features, column
 
 
 def built_in_features(sentences: Sentences) -> Features:

@@ -10,9 +10,9 @@ from typing import Any
 
 from mistakebound.data.files import Chunk, File
 from mistakebound.errors import InputError, listed, quoted, visible
-from mistakebound.tagging.layout import Layout
-from mistakebound.tagging.sentences import MAX_TOKENS, Column, Sentences, bounds_of
-from mistakebound.tagging.spans import mark_spans
+from mistakebound.tasks.tag.layout import Layout
+from mistakebound.tasks.tag.sentences import MAX_TOKENS, Column, Sentences, bounds_of
+from mistakebound.tasks.tag.spans import mark_spans
 
 FORMATS = ("jsonl", "parquet")
 _SAMPLE_ROWS, _PARQUET_ROWS = 200, 2000

@@ -10,6 +10,7 @@ from mistakebound.engine.vectors import prefetch
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _KEYS_PER_CALL = 1 << 16
+_KEYS_AHEAD = 24  # Their slots are fetched early.
 
 
 class Index:
@@ -71,7 +72,7 @@ def slot_of(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
 
 @helper
 def _fetch_ahead(slots: np.ndarray, keys: np.ndarray, i: int) -> None:
-    prefetch(slots, np.intp(mixed(keys[min(i + 24, len(keys) - 1)], np.uint64(0))) & len(slots) - 1)
+    prefetch(slots, np.intp(mixed(keys[min(i + _KEYS_AHEAD, len(keys) - 1)], np.uint64(0))) & len(slots) - 1)
 
 
 @lean_kernel

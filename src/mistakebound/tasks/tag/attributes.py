@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from mistakebound.errors import visible
-from mistakebound.tagging.sentences import Column
-from mistakebound.tagging.spans import OUTSIDE, mark_spans
+from mistakebound.tasks.tag.sentences import Column
+from mistakebound.tasks.tag.spans import OUTSIDE, mark_spans
 
 
 def _attributes(cell: str) -> dict[str, str]:

@@ -10,11 +10,11 @@ import numpy as np
 from mistakebound.data.files import Chunk, File
 from mistakebound.engine.jit import kernel
 from mistakebound.errors import InputError, listed, quoted, visible
-from mistakebound.tagging.attributes import tags_among, values_by_name, with_tag
-from mistakebound.tagging.index import Index, hashed_spans, spliced
-from mistakebound.tagging.layout import CONLLU, Layout
-from mistakebound.tagging.sentences import MAX_TOKENS, Column, Sentences, bounds_of
-from mistakebound.tagging.spans import mark_spans
+from mistakebound.tasks.tag.attributes import tags_among, values_by_name, with_tag
+from mistakebound.tasks.tag.index import Index, hashed_spans, spliced
+from mistakebound.tasks.tag.layout import CONLLU, Layout
+from mistakebound.tasks.tag.sentences import MAX_TOKENS, Column, Sentences, bounds_of
+from mistakebound.tasks.tag.spans import mark_spans
 
 _WITH_ATTRIBUTES = ("FEATS", "MISC")  # Here _ means that a token has none, and is no missing tag.
 _UP_TO_LAST_GAP = re.compile(rb"(?s).*\n[ \t\r]*\n")

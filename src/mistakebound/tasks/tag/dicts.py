@@ -14,8 +14,8 @@ from numba.core.types import CPointer, ExternalFunction, float64, intc, intp, ui
 
 from mistakebound.engine.jit import helper, kernel
 from mistakebound.errors import InputError, quoted
-from mistakebound.tagging.index import Texts
-from mistakebound.tagging.sentences import as_text
+from mistakebound.tasks.tag.index import Texts
+from mistakebound.tasks.tag.sentences import as_text
 
 MAX_VALUE = 1e12  # Scores are sums of products of two such, in float32.
 _BYTES_PER_ENTRY = 64  # a first guess

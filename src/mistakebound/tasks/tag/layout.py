@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mistakebound.tagging.sentences import Column, Sentences
+from mistakebound.tasks.tag.sentences import Column, Sentences
 
 CONLLU = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 

@@ -20,8 +20,8 @@ from mistakebound.engine.rules import Clock, Weights, step, threshold
 from mistakebound.engine.sparse_products import sparse_dots
 from mistakebound.engine.tables import new_table
 from mistakebound.engine.vectors import SPARE, prefetch
-from mistakebound.tagging.index import slot_of
-from mistakebound.tagging.maxima import advance, highest_sum
+from mistakebound.tasks.tag.index import slot_of
+from mistakebound.tasks.tag.maxima import advance, highest_sum
 
 
 class Tokens(NamedTuple):

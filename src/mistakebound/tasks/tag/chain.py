@@ -10,17 +10,18 @@ from mistakebound.engine.tables import new_table
 from mistakebound.engine.vectors import SPARE
 from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
-from mistakebound.learners.parameters import Parameters
+from mistakebound.learners.parameters import Parameters, as_dict
 from mistakebound.learners.state import MAX_WEIGHTS
-from mistakebound.tagging import viterbi
-from mistakebound.tagging.features import Features
-from mistakebound.tagging.index import Index, Texts, packed, unpacked
-from mistakebound.tagging.sentences import MAX_TAGS, Column, tagged_runs
-from mistakebound.tagging.spans import bordered, impossible_links
+from mistakebound.tasks.tag import viterbi
+from mistakebound.tasks.tag.features import Features
+from mistakebound.tasks.tag.index import Index, Texts, packed, unpacked
+from mistakebound.tasks.tag.sentences import MAX_TAGS, Column, tagged_runs
+from mistakebound.tasks.tag.spans import bordered, impossible_links
 
 _FILLS = {"weights": 0.0, "lag": 0.0, "sigma": 1.0}
 _SAVED = ("tags", "history", "sentences", "updates", "averaged")
 _WORK_PER_CALL = 2**30  # Ctrl-C waits for a kernel, so one call does about this many additions.
+_TOKENS = {0: "dicts of features", 1: "words"}
 _NO_LAG = np.zeros((0, 0), np.float32)
 
 
@@ -53,6 +54,21 @@ class ChainLearner:
         self.tables = {name: np.zeros((1, 0), np.float32) for name in tables}
         self.sentences = self.updates = self.averaged = 0
         self.history: dict[str, list] = {"updates": [], "val_accuracy": [], "val_f1": []}
+
+    @classmethod
+    def new(cls, params: Parameters, n_columns: int) -> Self:
+        return cls(_tables_for(params), n_columns)
+
+    def check_suits(self, params: Parameters) -> None:
+        if list(self.tables) != _tables_for(params):
+            raise InputError("The learner or its averaging has changed, so it cannot go on. Call fit.")
+
+    def check_tokens(self, features: Features) -> None:
+        if features.n_columns != self.n_columns and features.tokens.bounds[-1]:
+            learnt, given = (
+                _TOKENS.get(n, f"tuples of {n} columns") for n in (self.n_columns, features.n_columns)
+            )
+            raise InputError(f"This tagger learnt from {learnt}, but these tokens are {given}.")
 
     @property
     def used(self) -> int:
@@ -178,6 +194,7 @@ class ChainLearner:
 
     def _decoder(self, features: Features) -> tuple[viterbi.Chain, viterbi.Lattice]:
         """Only the weights that `features` meet are averaged, so predicting between steps stays cheap."""
+        self.check_tokens(features)
         places, after, n_tags = self.index.find(features.keys), self._link_places(), len(self.tags)
         known = np.flatnonzero(places)
         table = new_table(n_tags, len(known) + 1, np.float32, order="F")
@@ -238,6 +255,11 @@ class ChainLearner:
         for name, table in learner.tables.items():
             table[1 : size + 1].ravel()[moved] = arrays[name]
         return learner
+
+
+def _tables_for(params: Parameters) -> list[str]:
+    averaged = ["lag"] if as_dict(params)["average"] else []
+    return ["weights", *averaged, *params._own_tables]
 
 
 def _check_size(n_places: int, n_tags: int) -> None:
