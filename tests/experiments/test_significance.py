@@ -100,7 +100,7 @@ def test_copies_of_test_rows_add_no_certainty():
     scores, other = noisy_scores(rng, truth), noisy_scores(rng, truth, 0.9)
     once = score_interval(named("accuracy"), truth, [scores])
     often = score_interval(named("accuracy"), truth[copied], [scores[copied]], copied)
-    assert np.ptp(often) == pytest.approx(np.ptp(once), rel=0.25)
+    assert 0.9 < np.ptp(often) / np.ptp(once) < 1.4  # It would be a third for independent rows.
     once = error_interval("rmse", other, scores)
     assert error_interval("rmse", other[copied], scores[copied], copied) == pytest.approx(once)
     pair = truth[copied], [scores[copied]], [other[copied]]

@@ -38,6 +38,14 @@ def test_copies_flatter_neither_the_search_nor_its_probabilities():
     assert model.predict_proba(new.drop(columns="label")).max(axis=1).mean() < accuracy + 0.08
 
 
+def test_copies_beyond_the_searchs_sample_do_not_overfit_the_model(monkeypatch):
+    monkeypatch.setattr("mistakebound.auto.trials.MOST_ROWS", 800)
+    model, new = train(pd.concat([noisy(400)] * 60), tiles=100), noisy(2000, seed=1)
+    accuracy = evaluate(model, new)["accuracy"]
+    assert accuracy > 0.64
+    assert model.predict_proba(new.drop(columns="label")).max(axis=1).mean() < accuracy + 0.06
+
+
 def test_copies_do_not_flatter_compare():
     rows = pd.concat([noisy(300)] * 5)
     result = compare(rows, tiles=100, **QUICK)

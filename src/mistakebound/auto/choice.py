@@ -103,9 +103,7 @@ def _begin_without_search(
 
 
 def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: Settings) -> Choice:
-    # More rows than the sample's give as many steps in fewer epochs.
-    epochs = fixed.get("epochs", math.ceil(best.epochs * trials.share**0.5))
-    settings, task = best.candidate.settings | {"epochs": epochs}, trials.task
+    settings, task = _settings_for_all_rows(best, trials, fixed), trials.task
     if asked.calibrate:
         with_threshold = Settings(**settings, calibrate=True, threshold=asked.threshold)
         task = task.calibrated_by_trial(best.scores, trials.truth, with_threshold)
@@ -128,6 +126,19 @@ def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: 
     for trial in choice.trials:
         log.debug("  %.4f  %s", trial["score"], trial["options"])
     return choice
+
+
+def _settings_for_all_rows(best: Outcome, trials: Trials, fixed: Named) -> Named:
+    # More rows than the sample's give as many steps in fewer epochs.
+    epochs = fixed.get("epochs", math.ceil(best.epochs * trials.share**0.5))
+    settings = best.candidate.settings | {"epochs": epochs}
+    # Copies of the sample's rows are like more epochs, and would overfit. So each step gets smaller.
+    parameter, ladder = trials.task.ladders.get(settings["learner"], ("", ()))
+    is_tuned = parameter in settings.get("params", {}) and parameter not in fixed.get("params", {})
+    if is_tuned and (excess := trials.repeats() * epochs / best.epochs) >= 2:
+        value = settings["params"][parameter] * (excess if ladder[-1] > ladder[0] else 1 / excess)
+        settings["params"] = settings["params"] | {parameter: float(f"{value:.2g}")}
+    return settings
 
 
 def _options_of(outcome: Outcome, fixed: Named) -> str:

@@ -15,6 +15,7 @@ from mistakebound.data.source import Source
 from mistakebound.errors import InputError
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.task import Task
+from mistakebound.training.copies import groups_in_all, groups_of_copies
 from mistakebound.training.feed import encoded_bytes
 from mistakebound.training.folds import Encoder, Fold, LabelledRows
 from mistakebound.training.options import RunOptions
@@ -110,6 +111,18 @@ class Trials:
         if splitter.timeline:
             return splitter.folds(FOLDS - 1, rng)[: min(count, MOST_FOLDS_BY_TIME)]
         return splitter.folds(FOLDS, rng)[:count]
+
+    def repeats(self) -> float:
+        """How many times as many copies of a row the whole input has as the sample."""
+        source = self.source
+        if self.share == 1 and (source.sample_is_whole or not source.repeatable):
+            return 1
+        groups = groups_of_copies(self.sample.rows, self.task.strata(self.targets))
+        if (distinct := groups_in_all(groups)) is None:
+            return 1
+        is_measured = source.sample_is_whole or source.seekable or not source.repeatable
+        rows = len(groups) / self.share if is_measured else sum(map(len, source.blocks()))
+        return (rows / distinct) / (len(groups) / (groups.max() + 1))
 
     def baseline(self) -> float:
         return self.metric.score(self.truth, self.task.baseline_scores(self.targets, len(self.truth)))

@@ -104,6 +104,9 @@ def load_data(
     kind.check_input(whole, source)
     target = kind.of(whole, source.schema)
     timeline = None if time is None else named_timeline(time, train, options, source, whole, Source.read_all)
+    if len(usable := target.usable_rows(whole, source.name)) < len(whole):
+        whole, timeline = whole.take(usable), timeline.take(usable) if timeline else None
+        target = kind.of(whole, source.schema)
     strata = target.task.strata(target.truth("train"))
     splitter = Splitter.of(whole.rows, strata, timeline, independent=independent_rows)
     missing = [name for name, given in held_out.items() if given is None]
@@ -124,6 +127,10 @@ def load_data(
         else:
             other = open_like(given, replace(options, labels=labels[name]), source.schema)
             blocks[name], sources[name], where = _read(other), _name(other), other.name
+        if len(usable := target.usable_rows(blocks[name], where)) < len(blocks[name]):
+            blocks[name] = blocks[name].take(usable)
+            if given is None:
+                chosen[name] = chosen[name][usable]
         target = target.with_split(name, blocks[name], where)
         notes += target.notes(name, where)
     for note in notes:
@@ -136,7 +143,9 @@ def load_data(
     if whole.weights is not None:
         notes.append("Rows are weighted in training, and count alike in every score.")
 
-    raw = {name: LabelledRows.of(block, target.scoring_task) for name, block in blocks.items()}
+    raw = {
+        name: LabelledRows(block.rows, target.truth(name), block.weights) for name, block in blocks.items()
+    }
     encoder = Encoder(
         task=target.task,
         options=features,

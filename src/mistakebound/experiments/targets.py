@@ -48,6 +48,10 @@ class Target(ABC):
     def check_input(block: Block, source: Source) -> None:
         """Refuses a training input that allows no experiment."""
 
+    def usable_rows(self, block: Block, source: str) -> np.ndarray:
+        """All but those whose target is no fair test."""
+        return np.arange(len(block))
+
     def with_split(self, name: str, block: Block, source: str) -> Self:
         """Once it has met the dev or test rows."""
         return replace(self, labels={**self.labels, name: block.labels})
@@ -57,7 +61,8 @@ class Target(ABC):
         return []
 
     def truth(self, name: str) -> np.ndarray:
-        return self.scoring_task.encode(self.labels[name])
+        encode = self.scoring_task.encode if name == "train" else self.scoring_task.encode_for_scoring
+        return encode(self.labels[name])
 
     def metric(self, name: str | None) -> Metric:
         return self.scoring_task.metric(name, self.truth("train"), self.schema)
@@ -228,6 +233,13 @@ class NumberTarget(Target):
                 raise InputError(
                     f"R² needs targets that differ, but {rows} have one. Choose another --metric."
                 )
+
+    def usable_rows(self, block: Block, source: str) -> np.ndarray:
+        """One wild target would outweigh all other errors."""
+        is_known = self.task.is_known(self.task.encode_for_scoring(block.labels))
+        if not is_known.all():
+            self.task.check_further_rows(block, source, is_whole=True)  # It warns of them.
+        return np.flatnonzero(is_known)
 
     def answer(self, scores: np.ndarray) -> float:
         return float(self.task.answers(scores)[0])

@@ -32,7 +32,8 @@ def errors_figure(prefix: str, learner: str, errors: Errors, test_rows: int, not
         plain_numbers(axes.yaxis)
 
     def draw_errors(axes: Axes) -> None:
-        axes.hist(np.clip(predicted - true, -reach, reach), _BINS, (-reach, reach), color=COLOURS[learner])
+        shown = np.clip(predicted - true, -reach, reach)
+        axes.hist(shown, bins=_BINS, range=(-reach, reach), color=COLOURS[learner])
         axes.axvline(0, **_GUIDE)
         axes.set(title="Errors", xlabel="Prediction minus true value", ylabel="Rows")
         plain_numbers(axes.xaxis)

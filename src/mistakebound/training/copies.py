@@ -15,6 +15,7 @@ from mistakebound.learners.rows import Matrix
 
 COMMON = 0.05  # A row that makes up more of the input than this will be met again.
 DISAGREEING = 0.25  # If this share of the repeated rows has a twin with another target, they are no copies.
+MET_AGAIN = 0.2  # A smaller share of rows that recur may be just a few popular ones.
 FEW_ROWS = 100  # distinct ones
 MEASURED_VALUES = 20  # More fractions than this in a column are measurements, which chance seldom repeats.
 
@@ -36,6 +37,19 @@ def groups_of_copies(rows: Matrix | Table, strata: np.ndarray) -> np.ndarray:
         return _whole_repeats(with_stratum)
     is_common = counts[equal] > COMMON * len(equal)
     return _numbered(np.where(is_common, len(counts) + np.arange(len(equal)), equal))
+
+
+def groups_in_all(groups: np.ndarray) -> float | None:
+    """How many groups an input has, given those of a sample, if copies lie all over it.
+
+    This is Lincoln and Petersen's estimate, from the groups that both halves of the sample hold.
+
+    >>> groups_in_all(np.array([0, 1, 2, 3, 2, 3, 4, 5])), groups_in_all(np.array([0, 0, 1, 1]))
+    (8.0, None)
+    """
+    first, second = map(np.unique, np.array_split(groups, 2))
+    both = len(np.intersect1d(first, second, assume_unique=True))
+    return len(first) * len(second) / both if both > MET_AGAIN * len(second) else None
 
 
 def _row_keys(rows: Matrix | Table) -> Iterator[object]:
