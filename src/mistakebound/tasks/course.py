@@ -74,8 +74,8 @@ class Start(ABC, Generic[C]):
     def fresh(self) -> C: ...
 
     @abstractmethod
-    def further(self, old: Any, name: str, keep_average: bool) -> C:
-        """From the `old` model's mean weights or, with `keep_average`, from its last weights and average."""
+    def further(self, old: Any, name: str) -> C:
+        """From the `old` model's mean weights or, with --keep-average, from its last weights and average."""
 
     @abstractmethod
     def resumed(self, saved: Any, name: str) -> C:

@@ -75,7 +75,7 @@ class RowCourse(Course[Predictor]):
         return replace(self.model, learner=copy.deepcopy(self.model.learner))
 
     def concluded(self, model: Predictor) -> Predictor:
-        self._encoded = None
+        self._encoded = model.learner.rivals = None
         model.task = self._calibrated(model, self.held_out or self._held_out_of_feed())
         model.record = self._with_findings(model)
         model.task.check_trained()

@@ -101,7 +101,7 @@ def _anew(start: Start[C], options: RunOptions) -> C:
         with opened_any(options.from_, warn=False) as found:
             old = found if is_path else copy.deepcopy(found)  # Its owner may go on changing it.
         _check_type(start, old, name)
-        course = start.further(old, name, options.keep_average)
+        course = start.further(old, name)
     if options.dev is not None:
         course.record = replace(course.record, dev_fingerprint=course.open_dev(options.dev))
     return course

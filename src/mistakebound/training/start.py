@@ -40,7 +40,7 @@ EVEN_ROWS, MOST_ODDS = 300, 4
 
 def begin(data: Any, chosen: Named, reading: Named, options: RunOptions) -> Run[RowCourse]:
     """Check all that can be checked before training, and settle the encoding and the task."""
-    return begin_run(_RowStart(data, chosen, reading, options.cluster is not None), options)
+    return begin_run(_RowStart(data, chosen, reading, options), options)
 
 
 @dataclass
@@ -48,15 +48,15 @@ class _RowStart(Start[RowCourse]):
     data: Any
     chosen: Named
     reading: Named
-    on_cluster: bool
+    options: RunOptions
 
     model_type, noun = Predictor, "model of rows"
 
     def fresh(self) -> RowCourse:
-        return _fresh(self.data, self.chosen, self.reading, self.on_cluster)
+        return _fresh(self.data, self.chosen, self.reading, self.options.cluster is not None)
 
-    def further(self, old: Predictor, name: str, keep_average: bool) -> RowCourse:
-        return _from(old, name, self.data, self.chosen, self.reading, keep_average)
+    def further(self, old: Predictor, name: str) -> RowCourse:
+        return _from(old, name, self.data, self.chosen, self.reading, self.options)
 
     def resumed(self, saved: Predictor, name: str) -> RowCourse:
         return _resumed(saved, name, self.data, self.chosen, self.reading)
@@ -171,7 +171,9 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
     check_same_reading(reading, record.reading, name)
     reading = record.reading | reading
     is_settled = record.inherited or saved.schema.format == "table"  # Kinds must not be decided anew.
-    options = ReadOptions(**reading | ({} if is_settled else {"task": saved.schema.task}))
+    options = ReadOptions(**reading)
+    if not is_settled:
+        options = replace(options, task=saved.schema.task)
     source = open_source(data, options, schema=saved.schema if is_settled else None)
     feed, _ = _feed(source, settings, {}, may_spool=record.is_spooled)
     if fingerprint(feed) != record.fingerprint:

@@ -9,8 +9,8 @@ from mistakebound.tasks.tag.spans import OUTSIDE, mark_spans
 
 
 def _attributes(cell: str) -> dict[str, str]:
-    pairs = (item.split("=", 1) if "=" in item else ("", item) for item in cell.split("|") if item != "_")
-    return dict(pairs)
+    parts = (item.partition("=") for item in cell.split("|") if item != "_")
+    return dict((name, value) if sign else ("", name) for name, sign, value in parts)
 
 
 def values_by_name(cells: Iterable[str]) -> dict[str, set[str]]:

@@ -103,9 +103,9 @@ class TaggerStart(Start[TaggerCourse]):
     def fresh(self) -> TaggerCourse:
         return self._course(from_options(Settings(**self._chosen)), None)
 
-    def further(self, old: TaggerParts, name: str, keep_average: bool) -> TaggerCourse:
+    def further(self, old: TaggerParts, name: str) -> TaggerCourse:
         settings = self._carried_over(old, name, free=("epochs", "seed", "shuffle"))
-        if not keep_average:
+        if not self._options.get("keep_average"):
             old.chain.restart_average()
         course = self._course(settings, old)
         course.record = replace(course.record, inherited=True)
