@@ -165,7 +165,8 @@ class TaggerStart(Start[TaggerCourse]):
         model.layout = layout_of(first)
         roles = (f"{name}: {role}" for name, role in model.layout.roles().items() if role != "not used")
         log.info("Reading the columns %s.", ", ".join(roles))
-        return model, (page for file in chain([first], files) for page in file.pages(layout_of(file)))
+        files = chain(iter([first]), files)  # A spent iterator lets go of the first file's lines.
+        return model, (page for file in files for page in file.pages(layout_of(file)))
 
 
 def _admitted(pages: Iterator[Page], learner: ChainLearner) -> Iterator[Page]:
