@@ -118,7 +118,7 @@ def test_the_file_and_onnx_clip_alike(rows, tmp_path):
     X[0, 0] = 9999
     model, wild = train(rows(X), y, learner="averaged"), np.array([[1e6, 50], [-1e6, 1e6], [40, -1e6]])
     save(model, tmp_path / "m")
-    export_onnx(model, tmp_path / "m.onnx")
+    export_onnx(model._parts(), tmp_path / "m.onnx")
     inputs = columns(wild) if rows is columns else {"X": wild.astype(np.float32)}
     scores = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["scores"], inputs)[0]
     assert_allclose(scores, model.decision_function(rows(wild)))

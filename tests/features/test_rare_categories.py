@@ -79,6 +79,6 @@ def test_shards_agree_on_a_value_that_only_one_of_them_spells():
 
 @with_and_without_tiles
 def test_onnx_needs_every_spelling(tiles, tmp_path):
-    export_onnx(trained(range(6), tiles), tmp_path / "m.onnx")
+    export_onnx(trained(range(6), tiles)._parts(), tmp_path / "m.onnx")
     with pytest.raises(InputError, match="'email' has many values"):
-        export_onnx(trained(range(99), tiles), tmp_path / "m.onnx")
+        export_onnx(trained(range(99), tiles)._parts(), tmp_path / "m.onnx")

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 import onnxruntime
 import pytest
-from features.tables import table
+from features.tables import random_table, table
 from scipy import sparse
 
 from mistakebound.errors import InputError
@@ -15,6 +15,8 @@ from mistakebound.features.boosting import LogisticLoss, SquaredLoss, boosted_cu
 from mistakebound.features.encoding import export_encoding, import_encoding, learn_encoding
 from mistakebound.features.onnx_graph import Graph
 from mistakebound.features.options import FeatureOptions
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.recipes import parameters_of
 
 
 def people(n, seed=0, jobs=("cook", "vet", "nurse", "")):
@@ -104,7 +106,8 @@ def test_a_tile_is_named_by_conditions_that_its_rows_meet():
     assert min(map(len, names)) > 180
     for row, own in zip(dicts(NEW_ROWS), names, strict=True):
         assert all(holds(condition, row) for name in own for condition in name.split(" & "))
-    assert any(re.fullmatch(r"age \d+-\d+ & job=vet", name) for own in names for name in own)
+    for pattern in (r"age \d+-\d+ & debt .*", r"debt .* & job=vet"):
+        assert any(re.fullmatch(pattern, name) for own in names for name in own)
 
 
 def test_hashed_tiles_are_named_by_their_columns():
@@ -257,3 +260,32 @@ def test_cuts_that_a_kernel_could_not_follow_are_refused():
 def test_options_out_of_range_are_refused(options):
     with pytest.raises(InputError, match="whole number from"):
         FeatureOptions(**options)
+
+
+def assert_same_entries(X, expected):
+    assert X.shape == expected.shape
+    for part in ("indptr", "indices", "data"):
+        assert getattr(X, part).tolist() == getattr(expected, part).tolist()
+
+
+@pytest.mark.parametrize(("tiles", "most"), [(1, 1), (70, 3), (33, 16)])
+def test_tiles_found_across_rows_are_those_found_row_by_row(tiles, most):
+    encoding = tiled(random_table(300), np.arange(300) % 3, tiles=tiles, tile_columns=most)
+    rows = random_table(600, seed=1)
+    encoding = encoding.extended(rows[:50])
+    for some in (slice(None), slice(0, 1), slice(0, 0)):
+        assert_same_entries(encoding.compact(rows[some]).tocsr(), encoding.transform(rows[some]))
+    assert_same_entries(encoding.compact(rows)[[9, 2]].tocsr(), encoding.transform(rows[[9, 2]]))
+
+
+@pytest.mark.parametrize(("name", "n_classes"), [("arow", 2), ("arow", 3), ("voted", 2)])
+def test_compact_rows_give_exactly_the_same_model(name, n_classes):
+    rows = people(300)
+    codes = rows.column("age").astype(int) % n_classes
+    encoding, scores = tiled(rows, codes), []
+    for encode in (encoding.transform, encoding.compact):
+        params = parameters_of(name, {"max_iter": 2}, shared={"average": True})
+        learner = Learner.new(params, n_classes, encoding.n_features, np.float32, sparse=True)
+        list(learner.fit_epochs(encode(rows), codes))
+        scores.append(learner.scores(encode(people(300, seed=1))).tolist())
+    assert scores[0] == scores[1]

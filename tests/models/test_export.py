@@ -114,14 +114,13 @@ def test_the_raw_rows_of_the_samples_get_the_same_labels(name, separator, target
     assert_same_answers(served(model, pd.read_csv(path, sep=separator)), model, path)
 
 
-def test_large_features_that_vary_little_need_float64(export, served):
-    rng = np.random.default_rng(0)
-    X = rng.normal([1.7e9, 0], [60, 1], (300, 2))
-    model = train(X, X[:, 0] > 1.7e9)
-    assert "Feature 0 varies too little" in export(model).err
-    assert not export(model, "model.onnx", "--float64").err
-    assert not export(train(X - [1.7e9, 0], X[:, 0] > 1.7e9)).err
-    assert_same_answers(served(model, X, "--float64"), model, X)
+@pytest.mark.parametrize("options", [{}, {"scale": "maxabs", "tiles": 20}])
+def test_large_features_that_vary_little_get_float64(options, export, served):
+    X = np.random.default_rng(0).normal([1.7e9, 0], [60, 1], (300, 2))
+    model = train(X, X[:, 0] > 1.7e9, **options)
+    assert "X is float64" in export(model).err
+    assert_same_answers(served(model, X), model, X)
+    assert not export(train(X - [1.7e9, 0], X[:, 0] > 1.7e9, **options)).err
 
 
 def assert_refused(outcome, cause):

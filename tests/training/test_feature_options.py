@@ -113,22 +113,6 @@ def test_emoji_are_learnt():
     assert (model.predict({"text": texts[100:]}) == y[100:]).mean() > 0.9
 
 
-@pytest.mark.parametrize("outlier", [999_999, -1.7e308])
-def test_an_outlier_earns_a_warning_that_names_its_column(outlier, caplog):
-    rng = np.random.default_rng(0)
-    rows = {
-        "size": rng.normal(size=2000),
-        "income": rng.lognormal(size=2000),
-        "rare": np.arange(2000) // 1999,
-    }
-    train(rows, rows["size"] > 0, epochs=1)
-    assert not caplog.text
-    rows["size"][7] = outlier
-    train(rows, rows["size"] > 0, epochs=1)
-    assert f"Column 'size' holds {outlier:g}" in caplog.text
-    assert "--auto" in caplog.text
-
-
 def test_hash_bits_apply_to_tables(ok):
     ok("train --no-auto", write_reviews("d.csv", 100), "--model m --hash-bits 9", FLAGS)
     ok("train d.csv --model n --from m --hash-bits 9")

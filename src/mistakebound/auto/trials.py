@@ -163,7 +163,12 @@ class Trials:
             rows = replace(rows, rows=self._recast[1])
         hash_bits = self.source.schema.hash_bits
         encoder = Encoder(
-            task=self.task, options=settings, scale=settings.scale, hash_bits=hash_bits, seed=self._seed
+            task=self.task,
+            options=settings,
+            scale=settings.scale,
+            hash_bits=hash_bits,
+            seed=self._seed,
+            is_compact=True,
         )
 
         def encode(split: Split, tick: Tick) -> Fold:

@@ -107,5 +107,5 @@ def _keeping(blocks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T], None, 
 
 
 def _encode(block: Block, terms: Terms, learner: Learner) -> Block:
-    rows = learner.prepare(terms.encoding.transform(block.rows)) if len(block) else block.rows
+    rows = learner.prepare(terms.encoding.compact(block.rows)) if len(block) else block.rows
     return replace(block, rows=rows, labels=terms.task.encode(block.labels))

@@ -14,7 +14,7 @@ from mistakebound.engine.rows import (
     Pass,
     SparseRow,
     SparseRows,
-    fetch_upcoming,
+    fetch,
     row_at,
     squared_norm,
 )
@@ -50,7 +50,7 @@ def learn_in_lanes(
     scores, steps = lanes.scores, lanes.steps
     intercepts, lag_intercepts = weights.current.T[INTERCEPT], weights.lag.T[INTERCEPT]
     for position, i in enumerate(examples.order):
-        fetch_upcoming(work, position)
+        fetch(rows, work, position)
         x, y = row_at(rows, i, has_intercept), 2.0 * examples.labels[i] - 1.0
         h = examples.weights[i] if examples.weights.size else 1.0
         seen, q = epoch * len(examples.order) + position, squared_norm(x)

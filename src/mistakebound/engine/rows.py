@@ -12,7 +12,7 @@ from mistakebound.engine.vectors import CACHE_LINE, between, prefetch
 # The intercept is one more feature, of value 1, whose weight is the last of its row of weights.
 INTERCEPT = -1
 # The processor cannot guess a shuffled order, so rows are asked for this long before they are due.
-_BYTES_AHEAD, _SPARSE_ROWS_AHEAD = 16_000, 12
+_BYTES_AHEAD, SPARSE_ROWS_AHEAD = 16_000, 12
 
 
 class Pass(NamedTuple):
@@ -30,6 +30,9 @@ class DenseRow(NamedTuple):
     def column(self, entry: int) -> int:
         return entry
 
+    def fetch_weight(self, weights: np.ndarray, j: int) -> None:
+        pass  # The processor foresees these.
+
 
 class SparseRow(NamedTuple):
     values: np.ndarray
@@ -38,6 +41,9 @@ class SparseRow(NamedTuple):
 
     def column(self, entry: int) -> int:
         return self.columns[entry]
+
+    def fetch_weight(self, weights: np.ndarray, j: int) -> None:
+        prefetch(weights, np.intp(j) * (weights.strides[0] >> 3))
 
 
 Row = DenseRow | SparseRow
@@ -68,10 +74,17 @@ class SparseRows(NamedTuple):
         return SparseRow(between(self.values, start, stop), between(self.columns, start, stop), has_intercept)
 
     def dot(self, work: Pass, position: int) -> float:
-        prefetch(self.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
-        i, upcoming = work.order[np.uintp(position)], ahead(work, position + _SPARSE_ROWS_AHEAD)
+        prefetch(self.starts, ahead(work, position + 3 * SPARSE_ROWS_AHEAD))
+        i, upcoming = work.order[np.uintp(position)], ahead(work, position + SPARSE_ROWS_AHEAD)
         row, distance = row_at(self, i, False), _start(self, upcoming) - _start(self, i)
         return sparse_dot(row.values, row.columns, work.weights, distance)
+
+    def fetch(self, work: Pass, position: int) -> None:
+        i = ahead(work, position + SPARSE_ROWS_AHEAD)
+        prefetch(self.starts, ahead(work, position + 3 * SPARSE_ROWS_AHEAD))
+        for entry in range(_start(self, i), _start(self, i + 1), CACHE_LINE // 8):
+            prefetch(self.values, entry)
+            prefetch(self.columns, entry)
 
 
 Rows = DenseRows | SparseRows
@@ -93,7 +106,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 @method
-def row_at(rows: Rows, i: int, has_intercept: bool) -> Any:
+def row_at(rows: Any, i: int, has_intercept: bool) -> Any:
     """Row `i`, for `over` to visit."""
 
 
@@ -103,8 +116,18 @@ def dot(rows: Rows, work: Pass, position: int) -> Any:
 
 
 @method
+def fetch(rows: Any, work: Pass, position: int) -> Any:
+    """Ask for the whole of a sparse row that comes a little after `position`."""
+
+
+@method
 def column(row: Row, entry: int) -> Any:
     """The feature that `row.values[entry]` belongs to."""
+
+
+@method
+def fetch_weight(row: Row, weights: np.ndarray, j: int) -> Any:
+    """Ask for feature `j`'s item in a row of float64 `weights`, which may be empty."""
 
 
 @helper
@@ -154,13 +177,3 @@ def ahead(work: Pass, position: int) -> int:
 @helper
 def rows_ahead(rows: DenseRows) -> int:
     return 1 + int(_BYTES_AHEAD / (rows.values.shape[1] * rows.values.itemsize + 256))
-
-
-@helper
-def fetch_upcoming(work: Pass, position: int) -> None:
-    """Ask for a whole sparse row at once."""
-    rows, i = work.rows, ahead(work, position + _SPARSE_ROWS_AHEAD)
-    prefetch(rows.starts, ahead(work, position + 3 * _SPARSE_ROWS_AHEAD))
-    for entry in range(_start(rows, i), _start(rows, i + 1), CACHE_LINE // 8):
-        prefetch(rows.values, entry)
-        prefetch(rows.columns, entry)

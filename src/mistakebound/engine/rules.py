@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.engine.jit import helper, lean_kernel, method
-from mistakebound.engine.rows import Row, add_row, over, squared_norm
+from mistakebound.engine.rows import Row, add_row, fetch_weight, over, squared_norm
 from mistakebound.engine.scorers import Moves
 
 
@@ -145,31 +145,32 @@ class AROWRegressionRule(NamedTuple):
 
 @helper
 def arow_step(rule: Any, weights: Weights, x: Row, moves: Moves, loss: float, r: float, clock: Clock) -> None:
-    v = 0.0
+    v, is_averaged = 0.0, weights.lag.size > 0
     for k, _ in moves:
-        v += over(x, _score_variance, (rule.sigma[k],))
+        v += over(x, _score_variance, (rule.sigma[k], x, weights.lag[k if is_averaged else 0]))
     tau = loss / (v + r)
     for k, y in moves:
-        over(x, _add_scaled, (weights.current[k], tau * y, rule.sigma[k]))
-        if weights.lag.size:
-            over(x, _add_scaled, (weights.lag[k], clock.averaged * tau * y, rule.sigma[k]))
-        over(x, _shrink_variance, (rule.sigma[k], 1 / (v + r), rule.min_variance))
+        tables = weights.current[k], weights.lag[k if is_averaged else 0], rule.sigma[k]
+        steps = tau * y, clock.averaged * tau * y
+        over(x, _arow_move, (tables, is_averaged, steps, 1 / (v + r), rule.min_variance))
 
 
 @helper
-def _score_variance(j: int, x: float, sigma: np.ndarray) -> float:
+def _score_variance(j: int, x: float, sigma: np.ndarray, row: Row, lag: np.ndarray) -> float:
+    fetch_weight(row, lag, j)
     return sigma[j] * x * x
 
 
 @helper
-def _add_scaled(j: int, x: float, w: np.ndarray, factor: float, sigma: np.ndarray) -> float:
-    w[j] += factor * sigma[j] * x
-    return 0.0
-
-
-@helper
-def _shrink_variance(j: int, x: float, sigma: np.ndarray, beta: float, least: float) -> float:
-    sigma[j] = max(least, sigma[j] - beta * (sigma[j] * x) ** 2)  # Rounding could take it below even 0.
+def _arow_move(
+    j: int, x: float, tables: Any, is_averaged: bool, steps: Any, beta: float, least: float
+) -> float:
+    w, lag, sigma = tables
+    variance = sigma[j]
+    w[j] += steps[0] * variance * x
+    if is_averaged:
+        lag[j] += steps[1] * variance * x
+    sigma[j] = max(least, variance - beta * (variance * x) ** 2)  # Rounding could take it below even 0.
     return 0.0
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mistakebound.engine.dense_products import TILE_CLASSES, TILE_ROWS, dots, put_scores, run_of
 from mistakebound.engine.jit import helper, method
-from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, fetch_upcoming, row_at, rows_ahead
+from mistakebound.engine.rows import INTERCEPT, Pass, ahead, dot, fetch, row_at, rows_ahead
 from mistakebound.engine.sparse_products import sparse_dots
 from mistakebound.engine.vectors import SPARE
 
@@ -87,7 +87,7 @@ class SparseClasses(NamedTuple):
     scores: np.ndarray
 
     def score_row(self, work: Pass, position: int) -> int:
-        fetch_upcoming(work, position)
+        fetch(work.rows, work, position)
         row = row_at(work.rows, work.order[position], False)
         sparse_dots(row.values, row.columns, work.weights, self.scores)
         for k in range(len(work.weights)):

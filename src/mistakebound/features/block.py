@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MAX_ONE_HOT = 1_000  # a column that starts with more categories is hashed
 HASH_BITS = 18
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ / φ, a multiplier that spreads bits well
+FLOAT32_BLUR = 1e3 * 2.0**-24  # a spread below this share of a number is too fine for float32
 COLUMNS = np.array([1])  # the axis of features or classes, as ONNX's operators take it
 
 
@@ -137,6 +138,11 @@ class FeatureBlock:
     def misfits(self, rows: Table) -> Iterator[tuple[str, str]]:
         """The columns that seem to be written otherwise than in training, and the sign of it."""
         return iter(())
+
+    @property
+    def needs_float64(self) -> bool:
+        """Whether rounding its input to float32 would move a number by a thousandth of its spread."""
+        return False
 
     def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
         """What it adds to the scores. Each column is an input of its name, and `weights` has all features."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ from mistakebound.features.scaling import Matrix, check_scale
 from mistakebound.features.tiles import Tiles
 from mistakebound.features.weighted_text import CharacterNgrams, WeightedWords
 from mistakebound.features.writer import Writer
+from mistakebound.learners.rows import without_repeats
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
@@ -42,6 +43,10 @@ _BY_TAG = {kind.tag: kind for kind in BLOCKS + _UNSAMPLED}
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
+class _BesideTiles(Writer):
+    dtype = np.dtype(Tiles.dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding(Writer):
     """It is learnt from training rows and never changes, so any thread may use it."""
@@ -59,11 +64,24 @@ class Encoding(Writer):
         twice in a row. That is all that a learner needs, so it is marked canonical without being sorted.
         """
         if isinstance(self.blocks[0], WholeMatrix):
-            return self._tiled(rows) if len(self.blocks) > 1 else self.blocks[0].transform(rows)
+            return self.compact(rows).tocsr() if len(self.blocks) > 1 else self.blocks[0].transform(rows)
         rows = self._in_order(rows)
         if set(self.kinds.values()) == {"number"} and all(block.fills_rows for block in self.blocks):
             return self.dense(rows, self.n_features)
         return sorted_csr(*self.arrays(rows), self.n_features)
+
+    def compact(self, rows: Matrix | Table) -> Matrix:
+        """As `transform`, but only for a learner. With tiles it is a `TiledMatrix`: quicker, and smaller."""
+        *others, tiles = self.blocks
+        if not isinstance(tiles, Tiles):
+            return self.transform(rows)
+        if isinstance(matrix := others[0], WholeMatrix):
+            X = matrix.unscaled(rows)
+            own = without_repeats(sparse.csr_array(matrix.transform(X)))
+            return tiles.after(with_width(own, self.n_features).astype(tiles.dtype), tiles.cells_of(X))
+        rows = self._in_order(rows)
+        arrays = _BesideTiles(self.kinds, tuple(others)).arrays(rows)
+        return tiles.after(sorted_csr(*arrays, self.n_features), rows)
 
     def extended(self, rows: Matrix | Table) -> "Encoding":
         """With the features that these training rows are the first to use. The others stay in place."""
@@ -98,14 +116,6 @@ class Encoding(Writer):
             X = graph.cast(graph.input("X", dtype, self.blocks[0].stop - first), float)
             graph.matrix = graph.apply("Pad", X, np.array([0, first, 0, 0]))
         return [term for block in self.blocks for term in block.onnx_terms(graph, weights)]
-
-    def _tiled(self, rows: Matrix | Table) -> Matrix:
-        matrix, tiles = cast(tuple[WholeMatrix, Tiles], self.blocks)
-        X = matrix.unscaled(rows)
-        own = sparse.csr_array(
-            with_width(sparse.csr_array(matrix.transform(X)), self.n_features), dtype=self.dtype
-        )
-        return own + sorted_csr(*Writer({}, (tiles,)).arrays(tiles.cells_of(X)), self.n_features)
 
     def _in_order(self, rows: Any) -> Any:
         """Kernels find a column by its place."""

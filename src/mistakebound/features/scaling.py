@@ -10,7 +10,7 @@ from scipy import sparse
 from mistakebound.data.block import sorted_csr
 from mistakebound.engine.jit import kernel
 from mistakebound.errors import InputError
-from mistakebound.features.block import FeatureBlock
+from mistakebound.features.block import FLOAT32_BLUR, FeatureBlock
 from mistakebound.features.outliers import Bounds, dense_bounds, sparse_bounds
 
 if TYPE_CHECKING:
@@ -52,10 +52,6 @@ class Scaling:
             both = np.array([centre - reach, centre + reach])
         both[:, self.bounded] = self.bounds
         return both
-
-    def blurred_by_float32(self) -> np.ndarray:
-        """The features that rounding to float32 would move by more than a thousandth of their spread."""
-        return self.centred[abs(self.centres) * 2.0**-24 > 1e-3 * self.spread[self.centred]]
 
     @cached_property
     def _only_clips(self) -> bool:
@@ -149,6 +145,12 @@ class Scaled(FeatureBlock):
         if self.scaling:
             return *self.scaling.for_every_feature(), *self.scaling.lows_and_highs
         return tuple(np.full(self.stop - self.first, value) for value in (0.0, 1.0, -np.inf, np.inf))
+
+    @property
+    def needs_float64(self) -> bool:
+        if not (scaling := self.scaling):
+            return False
+        return bool((FLOAT32_BLUR * abs(scaling.centres) > scaling.spread[scaling.centred]).any())
 
     def onnx_product(self, graph: "Graph", X: str, weights: np.ndarray) -> str:
         if self.scaling:

@@ -14,8 +14,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mistakebound.data.table import Table, column_seed, names_in
-from mistakebound.engine.jit import helper, kernel
-from mistakebound.features.block import COLUMNS, GOLDEN, FeatureBlock, Sample, feature_name, fixed
+from mistakebound.engine.tiled import TiledMatrix
+from mistakebound.features import tile_finding
+from mistakebound.features.block import (
+    COLUMNS,
+    FLOAT32_BLUR,
+    GOLDEN,
+    FeatureBlock,
+    Sample,
+    feature_name,
+    fixed,
+)
 from mistakebound.features.indicators import (
     MAX_CATEGORIES,
     RARE,
@@ -26,12 +35,12 @@ from mistakebound.features.indicators import (
 )
 from mistakebound.features.privacy import MIN_ROWS_TO_SPELL, hides_rare_values
 from mistakebound.features.scaling import Matrix
+from mistakebound.features.tile_finding import ELSEWHERE, Positions
 from mistakebound.features.tilings import ONE, POSITIONS, Column, Tilings, varying_columns
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
-ELSEWHERE = 65_535  # the position of a missing number, and of a category that the sample lacks
 SAMPLE_ROWS, MATRIX_COLUMNS = 50_000, 1_000
 
 
@@ -103,10 +112,17 @@ class Tiles(FeatureBlock):
         return len(self._sizes), 0
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:
-        _write(rows.numbers, rows.categories, *self._plan, values, columns, ends)
+        tile_finding.write(rows.numbers, rows.categories, *self._plan, values, columns, ends)
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        return [fixed(_write, rows.numbers, rows.categories, *self._plan, *into)]
+        return [fixed(tile_finding.write, rows.numbers, rows.categories, *self._plan, *into)]
+
+    def after(self, plain: Matrix, rows: Table) -> TiledMatrix:
+        """The CSR rows `plain`, each followed by its tiles."""
+        bounds = self.cuts[:, 0].searchsorted(np.arange(len(self._sizes) + 1))
+        firsts, sizes = self._plan[-1]
+        places = tile_finding.places_of(rows, self._positions, self._full_cuts, bounds, sizes)
+        return TiledMatrix(plain, places, firsts, np.float32(len(sizes) ** -0.5))
 
     def name(self, feature: int) -> str | None:
         if not self.first <= feature < self.stop:
@@ -144,6 +160,12 @@ class Tiles(FeatureBlock):
 
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.columns if self.kinds else ["features"], "tiled")
+
+    @property
+    def needs_float64(self) -> bool:
+        quartiles = self.knots[:, [POSITIONS // 4, 3 * POSITIONS // 4]]
+        lower, upper = quartiles[np.isfinite(quartiles).all(axis=1)].T / 2
+        return bool(((lower < upper) & (upper - lower < FLOAT32_BLUR * abs(upper))).any())
 
     def onnx_terms(self, graph: "Graph", weights: np.ndarray) -> list[str]:
         positions = [graph.apply("Unsqueeze", column, COLUMNS) for column in self._onnx_positions(graph)]
@@ -255,80 +277,29 @@ class Tiles(FeatureBlock):
         return strides
 
     @cached_property
-    def _plan(self) -> tuple[np.ndarray, ...]:
-        """What `_write` needs, with all the first cuts side by side, then the second cuts, and so on."""
-        tiling, column, slope, shift = self.cuts.T
-        level = np.arange(len(tiling)) - tiling.searchsorted(tiling)
-        cuts = np.stack([column, slope, shift, self._n_cells - 1, self._strides])[
-            :, level.argsort(kind="stable")
-        ]
+    def _positions(self) -> Positions:
         bounds = np.cumsum([0] * (len(self.knots) + 1) + list(map(len, self.categories)))
+        sources = np.stack([self._places, bounds[:-1], bounds[1:]], axis=1)
+        return Positions(sources, np.array(self.knots, np.float64, order="C"), self._hashes)
+
+    @cached_property
+    def _full_cuts(self) -> np.ndarray:
+        """Each one's column, slope, shift, last cell and stride."""
+        return np.column_stack([self.cuts[:, 1:], self._n_cells - 1, self._strides]).astype(
+            np.uint32, order="C"
+        )
+
+    @cached_property
+    def _plan(self) -> tuple[np.ndarray, ...]:
+        """What `write` needs, with all the first cuts side by side, then the second cuts, and so on."""
+        tiling = self.cuts[:, 0]
+        level = np.arange(len(tiling)) - tiling.searchsorted(tiling)
         return (
-            np.stack([self._places, bounds[:-1], bounds[1:]], axis=1),
-            np.array(self.knots, np.float64, order="C"),
-            self._hashes,
-            np.array(cuts, np.uint32, order="C"),
+            *self._positions,
+            np.array(self._full_cuts[level.argsort(kind="stable")].T, order="C"),
             np.bincount(level),
             np.array([self._firsts, self._sizes], np.uint32),
         )
-
-
-@kernel
-def _write(
-    numbers: np.ndarray,
-    categories: np.ndarray,
-    sources: np.ndarray,
-    knots: np.ndarray,
-    hashes: np.ndarray,
-    cuts: np.ndarray,
-    levels: np.ndarray,
-    ranges: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    """Each inner loop runs over tilings and keeps to 32 bits, so that it becomes vector code."""
-    u32, u64, n = np.uint32, np.uint64, ranges.shape[1]
-    positions, met, keys = np.empty(len(sources), u32), np.empty(n, u32), np.empty(n, u32)
-    value = np.float32(n**-0.5)
-    for i in range(len(numbers)):
-        for c in range(len(knots)):
-            positions[c] = _number_position(knots, c, numbers[i, sources[c, 0]])
-        for c in range(len(knots), len(sources)):
-            positions[c] = _category_position(
-                hashes, sources[c, 1], sources[c, 2], categories[i, sources[c, 0]]
-            )
-        for t in range(n):
-            keys[t] = 0
-        start = u64(0)
-        for count in levels:
-            for t in range(u64(count)):
-                met[t] = positions[cuts[0, start + t]]
-            for t in range(u64(count)):
-                cell = u32(u32(met[t] * cuts[1, start + t] + cuts[2, start + t]) >> u32(16))
-                keys[t] += min(cell, cuts[3, start + t]) * cuts[4, start + t]
-            start += u64(count)
-        at = u64(ends[i])
-        for t in range(u64(n)):
-            values[at + t], columns[at + t] = value, ranges[0, t] + (u64(keys[t]) * ranges[1, t] >> u64(32))
-        ends[i] += n
-
-
-@helper
-def _number_position(knots: np.ndarray, column: int, x: float) -> int:
-    position = 0
-    for bit in range(7, -1, -1):
-        position += (knots[column, np.uint64(position + (1 << bit) - 1)] <= x) << bit
-    return ELSEWHERE if np.isnan(x) else position
-
-
-@helper
-def _category_position(hashes: np.ndarray, start: int, stop: int, key: np.uint64) -> int:
-    at, left = start, stop - start
-    while left > 1:
-        at += left // 2 * (hashes[np.uint64(at + left // 2)] <= key)
-        left -= left // 2
-    return at - start if left and hashes[at] == key else ELSEWHERE
 
 
 def _categories(column: Column, rows: Table) -> list[Category]:

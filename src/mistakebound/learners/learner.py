@@ -16,7 +16,15 @@ from mistakebound.learners.kernel import KernelState
 from mistakebound.learners.linear import LinearState
 from mistakebound.learners.listed import ListedState, suits_lists
 from mistakebound.learners.parameters import KINDS, Parameters, as_dict, checked, kind_of
-from mistakebound.learners.rows import Matrix, as_rows, check_values, lone_entries, one_row, without_repeats
+from mistakebound.learners.rows import (
+    Matrix,
+    as_rows,
+    check_values,
+    lone_entries,
+    one_row,
+    untiled,
+    without_repeats,
+)
 from mistakebound.learners.state import Arrays, Counts, State, check_size
 from mistakebound.learners.tabled import TabledState, WinnowState
 from mistakebound.learners.voted import VotedState
@@ -92,7 +100,7 @@ class Learner:
 
     def prepare(self, X: Matrix, *, check: bool = True) -> Matrix:
         """`X` as `learn` takes it. Without `check`, a bad value may show only in mid-pass."""
-        X = as_rows(X)
+        X = self._as_rows(X)
         if X.shape[1] > self.n_features:
             raise InputError(f"The rows have {X.shape[1]:,} features, but the model has {self.n_features:,}.")
         if not self.params._step_is_linear:
@@ -101,11 +109,14 @@ class Learner:
             check_values(X)
         return X
 
+    def _as_rows(self, X: Matrix) -> Matrix:
+        return as_rows(X if self.linear else untiled(X))
+
     def scores(self, X: Matrix) -> np.ndarray:
         """One score a row: a number, or positive for the second of two classes. More have one each."""
         if not X.shape[0]:
             return np.empty((0, self.n_classes) if self.n_classes > 2 else 0)
-        scores = self.state.scores(as_rows(X))
+        scores = self.state.scores(self._as_rows(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def score_row(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -16,14 +16,14 @@ from mistakebound.engine.copies import OnCopies, Recorded, mean_weight, score_on
 from mistakebound.engine.jit import compiled_for
 from mistakebound.engine.lists import Lists
 from mistakebound.engine.loop import Examples
-from mistakebound.engine.rows import DenseRows, SparseRows, read_only, rows_of
+from mistakebound.engine.rows import DenseRows, SparseRows, read_only
 from mistakebound.engine.rules import Clock, Weights
 from mistakebound.engine.scorers import SomeRivals
 from mistakebound.engine.tables import Order, copy_table
 from mistakebound.errors import InputError
 from mistakebound.learners.entries import FIRST, Entries
 from mistakebound.learners.parameters import Parameters
-from mistakebound.learners.rows import Matrix, in_precision, one_row, overflow_error
+from mistakebound.learners.rows import Matrix, engine_rows, in_precision, one_row, overflow_error
 from mistakebound.learners.state import Arrays, Counts, State, n_scores
 
 # Ctrl-C waits for a kernel, so one call does about this many multiplications.
@@ -154,7 +154,7 @@ class LinearState(State):
     def scores(self, X: Matrix) -> np.ndarray:
         order = order_for(X)
         weights, met = self._predictor_for(X)
-        rows = rows_of(in_precision(met, weights.dtype))
+        rows = engine_rows(in_precision(met, weights.dtype))
         result, every_row = np.empty((X.shape[0], self.n_scores), weights.dtype), np.arange(X.shape[0])
         for part in self._parts(X, len(every_row)):
             loop.score(self._new_scorer(order), weights, rows, every_row[part], result)
@@ -225,7 +225,7 @@ class LinearState(State):
         clock: Clock,
         rivals: np.ndarray,
     ) -> Counts:
-        rows, learn = rows_of(X), loop.learn
+        rows, learn = engine_rows(X), loop.learn
         if self.may_rival is not None:
             scorer = SomeRivals(scorer, self.may_rival)
         arguments = rule, scorer, self._weights, bool(params.fit_intercept), rows, examples, clock, rivals

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from mistakebound.engine.checks import all_within, ascend_below, is_well_formed
 from mistakebound.engine.rows import rows_of
+from mistakebound.engine.tiled import TiledMatrix
 from mistakebound.errors import InputError
 
 # Any other type is converted to the first.
@@ -15,11 +16,13 @@ READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 _LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
 _FIRST_COLUMNS = np.arange(2048, dtype=np.int32)  # A longer row is learnt quicker in a batch's vectors.
 
-Matrix = Any  # a 2-D array or a CSR matrix
+Matrix = Any  # a 2-D array, a CSR matrix or a `TiledMatrix`
 
 
 def as_rows(X: Matrix) -> Matrix:
     """An array or sparse matrix of numbers as the engine reads it, copied only if it must be."""
+    if isinstance(X, TiledMatrix):
+        return X
     if not is_ready(X):
         dtype = X.dtype if X.dtype in READ_IN_PLACE else READ_IN_PLACE[0]
         X = X.tocsr().astype(dtype, copy=False) if sparse.issparse(X) else np.ascontiguousarray(X, dtype)
@@ -30,6 +33,14 @@ def as_rows(X: Matrix) -> Matrix:
     if not is_well_formed(rows_of(X), *X.shape):
         raise InputError(f"The sparse matrix X has indices outside its shape {X.shape}.")
     return X
+
+
+def engine_rows(X: Matrix) -> Any:
+    return X.as_engine_rows() if isinstance(X, TiledMatrix) else rows_of(X)
+
+
+def untiled(X: Matrix) -> Matrix:
+    return X.tocsr() if isinstance(X, TiledMatrix) else X
 
 
 def is_ready(X: Matrix) -> bool:
@@ -76,6 +87,8 @@ def in_precision(X: Matrix, dtype: np.dtype) -> Matrix:
 
 def check_values(X: Matrix, dtype: np.dtype | None = None) -> None:
     """Refuse NaN, infinity and values too large for their type or for `dtype`, saying where."""
+    if isinstance(X, TiledMatrix):
+        X = X.plain
     if X.dtype.kind != "f":
         return
     limit = _LARGEST_VALUE[X.dtype if dtype is None else dtype]

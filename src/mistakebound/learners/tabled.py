@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from mistakebound.engine.checks import all_within
 from mistakebound.engine.loop import Examples
@@ -93,7 +94,7 @@ class TabledState(LinearState):
         return [self.tables[name] for name in params._own_tables]
 
     def _is_small(self, X: Matrix) -> bool:
-        return not isinstance(X, np.ndarray) and X.nnz * 16 < self.n_features
+        return sparse.issparse(X) and X.nnz * 16 < self.n_features
 
     def _columns_met(self, X: Matrix) -> np.ndarray | None:
         """The weights that `X` can change, or None if it is no quicker to visit those than all."""

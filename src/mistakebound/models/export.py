@@ -6,8 +6,6 @@ from functools import partial, reduce
 import numpy as np
 
 from mistakebound.errors import InputError
-from mistakebound.features.block import FeatureBlock
-from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.onnx_graph import Graph
 from mistakebound.learners.parameters import kind_of
 from mistakebound.models.atomic import StrPath, write_atomically
@@ -25,19 +23,15 @@ def export_onnx(model: Predictor, path: StrPath, *, float64: bool = False) -> No
     if 8 * (linear.n_scores + 1) * linear.n_features > MAX_BYTES:
         raise InputError("This model's weights are past the 2 GB that an ONNX file holds.")
     graph, (weights, intercepts) = Graph(), linear.coefficients()
-    if not float64:
-        _warn_of_rounding(model.encoding.blocks[0])
+    if (
+        not float64
+        and not model.encoding.kinds
+        and any(block.needs_float64 for block in model.encoding.blocks)
+    ):
+        log.info("The input X is float64, as a feature varies too little beside its size for float32.")
+        float64 = True
     dtype = np.float64 if float64 else np.float32
     terms = model.encoding.onnx_terms(graph, weights.T.astype(float), model.schema.first_index, dtype)
     total = reduce(partial(graph.apply, "Add"), terms)
     model.task.onnx_outputs(graph, graph.apply("Add", total, intercepts.astype(float)))
     write_atomically(path, [graph.serialised()])
-
-
-def _warn_of_rounding(block: FeatureBlock) -> None:
-    if isinstance(block, WholeMatrix) and block.scaling and len(found := block.scaling.blurred_by_float32()):
-        log.warning(
-            "Feature %d varies too little beside its size for the float32 input X, so labels may differ."
-            " Add --float64.",
-            found[0],
-        )

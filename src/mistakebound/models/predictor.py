@@ -94,7 +94,7 @@ class Predictor:
         if isinstance(rows, Table):
             width += self.encoding.room[0] + self.encoding.room[1] * int(np.diff(rows.spans).sum()) // count
         for some, part in in_pieces(rows, width):
-            yield some, self.learner.scores(self.encoding.transform(part))
+            yield some, self.learner.scores(self.encoding.compact(part))
 
     def credit(self, rows: Any, labels: Any) -> float:
         """The sum of the task's credits for raw rows."""

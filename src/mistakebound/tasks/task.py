@@ -161,7 +161,7 @@ class Task(AnyTask):
 
     def new_learner(self, params: Parameters, X: Matrix) -> Learner:
         """One for rows like these encoded ones."""
-        return Learner.new(params, self.n_outputs, X.shape[1], X.dtype, sparse=sparse.issparse(X))
+        return Learner.new(params, self.n_outputs, X.shape[1], X.dtype, sparse=not isinstance(X, np.ndarray))
 
     def begin_training(self, learner: Learner, targets: Targets, weights: np.ndarray | None) -> None:
         """Tell a new learner what it must know of the training rows as a whole."""

@@ -25,7 +25,7 @@ def importance(model: Predictor, rows: Any) -> dict[str, float] | None:
     if not isinstance(rows, Table | np.ndarray) or rows.shape[1] < 2 or not model.learner.linear:
         return None
     names = list(rows.kinds) if isinstance(rows, Table) else [f"feature {j}" for j in range(rows.shape[1])]
-    work = model.encoding.transform(rows[:FEWEST_ROWS]).size / FEWEST_ROWS * (1 + model.task.n_outputs // 16)
+    work = model.encoding.compact(rows[:FEWEST_ROWS]).size / FEWEST_ROWS * (1 + model.task.n_outputs // 16)
     count = min(len(rows), MOST_ROWS, int(MOST_WORK / (len(names) * (1 + work))))
     if count < min(FEWEST_ROWS, len(rows)):
         return None
@@ -39,7 +39,7 @@ def importance(model: Predictor, rows: Any) -> dict[str, float] | None:
 
 
 def _scores(model: Predictor, rows: Any) -> np.ndarray:
-    return model.learner.scores(model.encoding.transform(rows)).astype(float)
+    return model.learner.scores(model.encoding.compact(rows)).astype(float)
 
 
 def _shifted(rows: Any, column: int) -> Any:

@@ -46,6 +46,7 @@ class Encoder:
     scale: str | None
     hash_bits: int | None
     seed: int
+    is_compact: bool = False  # whether the rows are only for a `Learner`, and need not be a matrix
 
     def learn(self, train: LabelledRows, *, named: bool = True) -> Encoding:
         return learn_encoding(
@@ -73,7 +74,9 @@ class Fold:
     @classmethod
     def encoded(cls, encoder: Encoder, train: LabelledRows, held_out: LabelledRows) -> "Fold":
         encoding = encoder.learn(train, named=False)
-        return cls(encoder.task, train.encoded(encoding), held_out.encoded(encoding))
+        encode = encoding.compact if encoder.is_compact else encoding.transform
+        train, held_out = (replace(each, rows=encode(each.rows)) for each in (train, held_out))
+        return cls(encoder.task, train, held_out)
 
     @classmethod
     def unencoded(cls, task: Task, rows: LabelledRows, split: Split) -> "Fold":

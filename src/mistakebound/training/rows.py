@@ -135,7 +135,7 @@ class RowCourse(Course[Predictor]):
         encoding = self.model.encoding
         if not len(block) or (self.position.epoch == 0 and encoding.extended(block.rows) is not encoding):
             return None
-        return encoding, self.model.learner.prepare(encoding.transform(block.rows))
+        return encoding, self.model.learner.prepare(encoding.compact(block.rows))
 
     def _encode(self, block: Block, early: tuple[Encoding, Matrix] | None) -> tuple[Matrix, Targets]:
         model = self.model
@@ -149,7 +149,7 @@ class RowCourse(Course[Predictor]):
                 encoding = model.encoding.extended(block.rows) if X is None else model.encoding
                 self.make_room(task, encoding, bool(model.schema.first_index) and block.uses_index_zero())
         if X is None:
-            X = model.learner.prepare(model.encoding.transform(block.rows))
+            X = model.learner.prepare(model.encoding.compact(block.rows))
         return X, model.task.encode(block.labels)
 
     def make_room(self, task: Task, encoding: Encoding, index_zero: bool) -> None:

@@ -90,7 +90,7 @@ def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> RowCou
         hides_held_out=settings.calibrate and not is_one_block,
         seed=settings.seed,
     )
-    learner = task.new_learner(task.parameters(settings), encoding.transform(sample.rows[:1]))
+    learner = task.new_learner(task.parameters(settings), encoding.compact(sample.rows[:1]))
     task.begin_training(learner, targets, sample.weights)
     model = Predictor(learner, encoding, task, source.schema)
     announce_input(model, feed)
