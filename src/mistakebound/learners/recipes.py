@@ -65,10 +65,14 @@ REGRESSION_RECIPES = {
             "Passive-Aggressive",
             "PassiveAggressiveRegressor",
             {"variant": "pa2", "epsilon": 0.0, "average": True},
-            {"C": _STEPS},
+            {"C": (*_STEPS, 0.001)},
         ),
         Recipe(
-            "arow", "AROW", "AROWRegressor", {"min_variance": 0.3, "average": True}, {"r": (3.0, 0.3, 0.03)}
+            "arow",
+            "AROW",
+            "AROWRegressor",
+            {"min_variance": 0.3, "average": True},
+            {"r": (300.0, 30.0, 3.0, 0.3)},
         ),
     )
 }

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
@@ -89,11 +90,17 @@ def whole_numbers(axis: Axis) -> None:
 
 
 def plain_numbers(axis: Axis) -> None:
-    """Ticks such as 0.25 and 1,500,000, with no common factor or offset set apart from them."""
+    """Ticks such as 0.25, 15,000 and 1.5M, with no common factor or offset set apart from them."""
 
     def tick(value: float, _: object) -> str:
-        is_moderate = abs(value) < 1e8
-        return (f"{value:z,.10g}" if is_moderate else f"{value:.10g}").replace("-", "−")
+        largest = max(map(abs, axis.get_view_interval()))
+        if not value or largest < 1e5:
+            text = f"{value:z,.10g}"
+        elif largest < 1e6:
+            text = f"{value / 1e3:.10g}k"
+        else:
+            text = f"{value / 1e6:.10g}M" if largest < 1e9 else np.format_float_scientific(value, 9, trim="-")
+        return text.replace("-", "−")
 
     axis.set_major_locator(
         MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10], min_n_ticks=3)

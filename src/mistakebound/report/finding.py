@@ -19,6 +19,7 @@ def _best_learner(result: Part, measure: Measure) -> tuple[Span, ...]:
     best, scores = result.finding.best, deciding_scores(result)
     outcome, seeds = outcomes(result)[best], len(result.settings.seeds)
     tied = [name for name in scores if name != best and abs(scores[name] - scores[best]) <= measure.tie]
+    baseline = measure.value(result.baseline.test_score)
     if len(scores) == 1:
         standing = "was the only learner"
     elif tied:
@@ -27,7 +28,7 @@ def _best_learner(result: Part, measure: Measure) -> tuple[Span, ...]:
         standing = f"did best on the {result.finding.chosen_on} rows"
     return prose(
         "*{title}* (`{best}`) {standing}. Its test {measure}{mean} is *{score}* (95% interval {interval}), "
-        "{versus} the baseline of always answering {label} ({baseline}).",
+        "{versus} the baseline of always answering {label}{baseline}.",
         title=result.learners[best].title,
         best=best,
         standing=standing,
@@ -36,7 +37,7 @@ def _best_learner(result: Part, measure: Measure) -> tuple[Span, ...]:
         score=measure.value(outcome.test_score),
         interval=" to ".join(map(measure.value, outcome.test_score_interval)),
         versus=measure.versus(outcome.test_score - result.baseline.test_score),
-        baseline=measure.value(result.baseline.test_score),
+        baseline=f" ({baseline})" if result.data.classes else f", which scores {baseline}",
         label=answer(result.baseline.label),
     )
 

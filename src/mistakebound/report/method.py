@@ -13,10 +13,10 @@ from mistakebound.words import counted
 _SCALINGS = {
     "none": "Features are not scaled.",
     "standard": (
-        "Numbers are standardised, using the training rows alone. "
+        "Numbers are standardised and their outliers clipped, using the training rows alone. "
         "In sparse rows, a feature that is mostly 0 is scaled but not centred."
     ),
-    "maxabs": "Each numeric feature is divided by its largest absolute value in the training rows.",
+    "maxabs": "Each numeric feature is divided by its largest absolute value in the training rows, outliers aside.",
 }
 
 
@@ -91,7 +91,8 @@ def _decisions(part: Part) -> dict[str, str]:
         )
     else:
         decisions["Target"] = (
-            "It is standardised for learning, using the training rows alone. Every error is in its own units."
+            "It is standardised for learning, using the training rows alone, and predictions are kept near "
+            "the range of those rows. Every error is in the target's own units."
         )
     if any(learner.params.get("average") for learner in part.learners.values()):
         decisions["Averaging"] = (
