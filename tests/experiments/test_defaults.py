@@ -35,7 +35,7 @@ def letter_case():
 
 def postcodes():
     place = np.random.default_rng(1).integers(20, size=ROWS)
-    return ages().assign(age=[f"0{2100 + k}" for k in place], label=np.where(place % 2, "yes", "no"))
+    return pd.DataFrame({"depot": [f"0{2100 + k}" for k in place], "label": np.where(place % 2, "yes", "no")})
 
 
 def label_first():

@@ -6,7 +6,7 @@ import pytest
 from learner_table import make_learner
 from made_up_results import curves_result
 
-from mistakebound.learners.recipes import RECIPES
+from mistakebound.learners.recipes import RECIPES, REGRESSION_RECIPES
 from mistakebound.report.colours import COLOURS
 from mistakebound.report.document import Document, plain
 from mistakebound.report.page import render_html
@@ -51,3 +51,7 @@ def test_the_rule_follows_the_parameters(name, params, present, absent):
     rule = plain(blocks(name, params)[-1].entries[0][1])
     assert [part for part in present if part not in rule] == []
     assert absent not in rule
+
+
+def test_each_learner_of_numbers_has_a_colour():
+    assert REGRESSION_RECIPES.keys() <= COLOURS.keys()

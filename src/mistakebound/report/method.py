@@ -16,7 +16,7 @@ _SCALINGS = {
         "Numbers are standardised and their outliers clipped, using the training rows alone. "
         "In sparse rows, a feature that is mostly 0 is scaled but not centred."
     ),
-    "maxabs": "Each numeric feature is divided by its largest absolute value in the training rows, outliers aside.",
+    "maxabs": "Each number is divided by its largest absolute value in the training rows, outliers aside.",
 }
 
 
@@ -46,7 +46,7 @@ def _compare_steps(result: CompareResult) -> list[Text]:
     return [
         f"Every combination in a learner's grid is cross-validated on {settings.folds} folds "
         f"({settings.folds_source}) for {counted(settings.cv_epochs, 'epoch')}. "
-        f"The best mean {measure} wins.",
+        f"The one with the best mean {measure} is chosen.",
         f"With those parameters it trains on all training rows for {counted(settings.epochs, 'epoch')}, "
         f"and its dev {measure} is measured after each.",
         "The model of the best dev epoch, the earliest on a tie, is tested. The test rows decide nothing: "
