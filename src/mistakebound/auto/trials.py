@@ -181,7 +181,7 @@ class Trials:
     def _trial(self, candidate: Candidate) -> Iterator[Outcome | None]:
         """A step for each epoch. If their number is fixed, only the last is scored."""
         is_open = "epochs" not in candidate.settings
-        settings = Settings(**{"epochs": MOST_EPOCHS} | candidate.settings)
+        settings = Settings(**(candidate.but(epochs=MOST_EPOCHS) if is_open else candidate).settings)
         params, folds = self.task.parameters(settings), self._folds[candidate.features]
         for epoch, learners in enumerate(zip(*(fold.epochs(params) for fold in folds), strict=True), 1):
             if is_open or epoch == settings.epochs:

@@ -42,7 +42,11 @@ def score_interval(
     if metric.name == "accuracy":
         low, high = wilson_interval(score, len(truth))
     else:
-        by_class = {"balanced-accuracy": _recalls, "f1": partial(_f1s, code=f1_code), "auc": _areas}
+        by_class: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+            "balanced-accuracy": _recalls,
+            "f1": partial(_f1s, code=f1_code),
+            "auc": _areas,
+        }
         down, up = np.mean([_reach_of_mean(*by_class[metric.name](truth, each)) for each in runs], axis=0)
         low, high = score - down, score + up
     errors_count_twice = runs[0].ndim > 1 and metric.name in ("f1", "auc")  # each against two classes

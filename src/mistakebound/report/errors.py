@@ -12,7 +12,6 @@ from mistakebound.report.document import Figure, Text, prose
 from mistakebound.report.text import significant
 
 _BINS = 41
-_GUIDE = {"color": GREY, "linewidth": 0.7}
 
 
 def errors_figure(prefix: str, learner: str, errors: Errors, test_rows: int, note: str) -> Figure:
@@ -22,7 +21,7 @@ def errors_figure(prefix: str, learner: str, errors: Errors, test_rows: int, not
 
     def draw_predictions(axes: Axes) -> None:
         axes.plot(true, predicted, ".", color=COLOURS[learner], alpha=0.45, markeredgewidth=0, markersize=4)
-        axes.axline((true.mean(), true.mean()), slope=1, **_GUIDE)
+        axes.axline((true.mean(), true.mean()), slope=1, color=GREY, linewidth=0.7)
         axes.set(title="Predicted against true", xlabel="True value", ylabel="Prediction")
         if np.ptp(errors.sample):
             margin = 0.04 * np.ptp(errors.sample)
@@ -34,7 +33,7 @@ def errors_figure(prefix: str, learner: str, errors: Errors, test_rows: int, not
     def draw_errors(axes: Axes) -> None:
         shown = np.clip(predicted - true, -reach, reach)
         axes.hist(shown, bins=_BINS, range=(-reach, reach), color=COLOURS[learner])
-        axes.axvline(0, **_GUIDE)
+        axes.axvline(0, color=GREY, linewidth=0.7)
         axes.set(title="Errors", xlabel="Prediction minus true value", ylabel="Rows")
         plain_numbers(axes.xaxis)
         whole_numbers(axes.yaxis)
