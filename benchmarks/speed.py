@@ -19,6 +19,7 @@ import automatic
 import in_memory
 import live
 import on_files
+import regression
 import tagging
 from datasets import sparse_rows
 from llvmlite.binding import get_host_cpu_name
@@ -48,6 +49,8 @@ PARTS = {
     "file": on_files.file_to_model,
     "auto-tables": automatic.tables,
     "auto-texts": automatic.texts,
+    "regression": regression.tables,
+    "regression-in-memory": regression.in_memory,
     "live": live.one_event,
     "drift": live.drift,
     "tagging": tagging.tagging,
