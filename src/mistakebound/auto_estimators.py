@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mistakebound.data.labels import Labels
 from mistakebound.errors import InputError
-from mistakebound.estimators.base import as_table, is_table, target_column
-from mistakebound.estimators.classifier import warn_of_quantities
+from mistakebound.estimators.base import as_table, check_any_weight, is_table, target_column
+from mistakebound.estimators.classifier import check_two_classes, warn_of_quantities
+from mistakebound.learners.rows import check_sample_weight
 from mistakebound.model import Model
 from mistakebound.models.predictor import Predictor
 from mistakebound.sharing import Turns
@@ -26,8 +27,9 @@ class _AutoEstimator(BaseEstimator):
     random_state: Any
     kinds: Mapping[Any, str] | None
 
-    def _train(self, X: Any, y: np.ndarray, weights: Any, task: str, target: Any) -> None:
+    def _train(self, X: Any, y: np.ndarray, weights: np.ndarray | None, task: str, target: Any) -> None:
         """`target` is the name that `y` came with, if any."""
+        check_any_weight(weights)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -119,8 +121,11 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):
         """Choose, and learn."""
         labels = target_column(y)
         check_classification_targets(labels)
-        warn_of_quantities(Labels.of(labels))
-        self._train(X, labels, sample_weight, "classify", getattr(y, "name", None))
+        weights = check_sample_weight(sample_weight, len(labels))
+        present = Labels.of(labels if weights is None else labels[weights > 0])
+        check_two_classes(list(present.counts()))
+        warn_of_quantities(present)
+        self._train(X, labels, weights, "classify", getattr(y, "name", None))
         self.classes_ = np.unique(labels)
         return self
 
@@ -174,7 +179,9 @@ class AutoRegressor(RegressorMixin, _AutoEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose, and learn."""
-        self._train(X, target_column(y), sample_weight, "regress", getattr(y, "name", None))
+        targets = target_column(y)
+        weights = check_sample_weight(sample_weight, len(targets))
+        self._train(X, targets, weights, "regress", getattr(y, "name", None))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -202,3 +202,16 @@ def test_auto_chooses_a_learner_that_can_be_mixed(client, tmp_path):
     assert (
         model.predict_proba({"a": X[2000:, 0], "b": X[2000:, 1]}).argmax(axis=1) == y[2000:]
     ).mean() > 0.93
+
+
+def test_a_number_is_learnt_by_the_plain_mixing_loop(client, blobs):
+    X = blobs[0]
+    y = 1000 + 50 * X[:, 0] - 20 * X[:, 1]
+    options = {"learner": "pa", "epochs": 3, "shuffle": False, "scale": "none"}
+    model = train(da.from_array(X, chunks=((100, 200, 300), 2)), y, cluster=client, **options)
+    target = inspect(model)["target"]
+    standardised = (y - target["mean"]) / target["deviation"]
+    shards = zip(*(np.split(values, [100, 300]) for values in (X, standardised)), [None] * 3, strict=True)
+    weights, _ = plain.mix(model.estimator, list(shards), np.zeros((1, 6)))
+    np.testing.assert_allclose(np.append(model.estimator.coef_, model.estimator.intercept_), weights[0])
+    assert model.score(X, y) > 0.99

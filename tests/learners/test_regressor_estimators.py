@@ -7,6 +7,7 @@ import pytest
 from learner_table import STORAGES, assert_close, noisy_numbers
 from sklearn.base import clone
 from sklearn.linear_model import SGDRegressor
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mistakebound import (
@@ -33,6 +34,16 @@ ORDER_MATTERS = "an online learner takes one large step for a weighted row, but 
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("estimator", [AutoRegressor(), AutoClassifier()], ids=str)
+def test_scikit_learns_checks_of_odd_input_to_a_search(estimator, monkeypatch):
+    """All its checks would take a minute of searches."""
+    monkeypatch.setattr("mistakebound.auto.search.TILES", 8)
+    wanted = ("all_zero", "one_label", "1sample", "sparse_matrix", "n_features_in", "y_no_nan")
+    for each, check in estimator_checks.estimator_checks_generator(estimator):
+        if any(part in check.func.__name__ for part in wanted):
+            check(each)
 
 
 @pytest.mark.skipif("pa1" not in SGDRegressor.__doc__, reason="SGDRegressor has PA from scikit-learn 1.8 on")

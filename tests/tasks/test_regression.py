@@ -149,6 +149,16 @@ def test_a_resumed_run_gives_the_file_of_an_unbroken_one(tmp_path):
     assert (tmp_path / "parts").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz"])
+def test_input_past_memory_that_is_sorted_by_its_target(name, tmp_path, monkeypatch):
+    for limit, size in [("WHOLE_INPUT_BYTES", 0), ("BLOCK_BYTES", 8000), ("WHOLE_MEMORY_BYTES", 0)]:
+        monkeypatch.setattr(f"mistakebound.training.feed.{limit}", size)
+    X_NEW.assign(price=Y_NEW).sort_values("price").to_csv(tmp_path / name, index=False)
+    model = train(tmp_path / name, learner="arow", epochs=3, **QUICK)
+    assert model.score(X, Y) > 0.95
+    assert inspect(model)["history"]["updates"] == [len(Y_NEW)] * 3
+
+
 def test_from_follows_targets_far_beyond_the_old_range(model, caplog):
     caplog.set_level("INFO", "mistakebound")
     further = train(X, Y * 20, from_=model)

@@ -46,11 +46,6 @@ class OnlineEstimator(parameters.Parameters, Shared, BaseEstimator):
             self.__dict__ = before
             raise
 
-    @staticmethod
-    def _check_any_weight(weights: np.ndarray | None) -> None:
-        if weights is not None and not weights.any():
-            raise InputError("Every sample weight is zero, so there is nothing to learn from.")
-
     def _start_at(self, coef: Any, intercept: Any) -> None:
         if coef is not None or intercept is not None:
             state = self._weights()
@@ -156,6 +151,11 @@ def target_column(y: Any, n_rows: int | None = None) -> np.ndarray:
     return y
 
 
+def check_any_weight(weights: np.ndarray | None) -> None:
+    if weights is not None and not weights.any():
+        raise InputError("Every sample weight is zero, so there is nothing to learn from.")
+
+
 def as_table(X: Any, kinds: Mapping[Any, str]) -> tuple[Any, Mapping[Any, str]]:
     """`X` with named columns, and `kinds` by those names. An array's columns are x0, x1 and so on."""
     if not isinstance(kinds, Mapping):
@@ -176,7 +176,8 @@ def as_table(X: Any, kinds: Mapping[Any, str]) -> tuple[Any, Mapping[Any, str]]:
 def is_table(X: Any) -> bool:
     """A frame, a dict of columns or a list of dicts."""
     is_records = isinstance(X, list) and bool(X) and isinstance(X[0], dict)
-    return hasattr(X, "columns") or isinstance(X, dict) or is_records
+    is_columns = isinstance(X, dict) and not sparse.issparse(X)
+    return hasattr(X, "columns") or is_columns or is_records
 
 
 def _first_weights(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +13,7 @@ from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.limits import FEW_VALUES
 from mistakebound.data.quantities import are_quantities
 from mistakebound.errors import InputError, spelled
-from mistakebound.estimators.base import OnlineEstimator, target_column
+from mistakebound.estimators.base import OnlineEstimator, check_any_weight, target_column
 from mistakebound.learners import parameters
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.rows import Matrix, check_sample_weight
@@ -39,13 +39,10 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):
     ) -> Self:
         with self._fitting(X_val, y_val):
             X, y, weights = self._examples(X, y, weights)
-            self._check_any_weight(weights)
+            check_any_weight(weights)
             labels = Labels.of(y)
             self._learner, self._classes, self._declared = self._admit(X, labels, weights, None)
-            if len(self._classes) < 2:
-                raise InputError(
-                    f"y holds one class, {spelled(self._classes.names)}. A classifier needs two."
-                )
+            check_two_classes(self._classes.names)
             self._classes.check_weights(self.class_weight)
             self._start_at(coef, intercept)
             epochs = self._learner.fit_epochs(X, self._classes.encode(labels).clip(0), weights)
@@ -195,6 +192,11 @@ class LinearClassifier(OnlineClassifier):
     def intercept_(self) -> np.ndarray:
         """A copy of the intercept of each row of `coef_`."""
         return self._weights().coefficients()[1]
+
+
+def check_two_classes(names: Sequence[Any]) -> None:
+    if len(names) == 1:
+        raise InputError(f"y holds one class, {spelled(names)}. A classifier needs two.")
 
 
 def warn_of_quantities(labels: Labels) -> None:

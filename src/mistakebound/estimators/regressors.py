@@ -16,7 +16,7 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Table
 from mistakebound.data.targets import given_targets
-from mistakebound.estimators.base import OnlineEstimator, as_table, target_column
+from mistakebound.estimators.base import OnlineEstimator, as_table, check_any_weight, target_column
 from mistakebound.features.encoding import Encoding, learn_encoding
 from mistakebound.learners import parameters
 from mistakebound.learners.learner import Learner
@@ -58,7 +58,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):
         """
         with self._fitting(X_val, y_val):
             X, y, weights, self._columns = self._examples(X, y, sample_weight)
-            self._check_any_weight(weights)
+            check_any_weight(weights)
             self._learner = self._admit(X)
             self._start_at(coef_init, intercept_init)
             self._run(
