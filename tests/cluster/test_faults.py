@@ -40,7 +40,7 @@ def test_the_others_go_on_when_a_worker_pauses(client, rows_file, caplog):
 
 
 def test_a_cluster_that_stays_paused_is_an_error(client, rows_file, monkeypatch):
-    monkeypatch.setattr("mistakebound.cluster.crew.WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("mistakebound.cluster.scheduler.WAIT_SECONDS", 0.1)
     with pausing(client, list(client.nthreads())) as progress, pytest.raises(ValueError, match="more memory"):
         train(rows_file, cluster=client, epochs=4, progress=progress)
 

@@ -111,7 +111,7 @@ def test_dask_arrays_that_do_not_fit(client):
 
 def test_no_workers_and_then_no_scheduler(idle_cluster, rows_file, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mistakebound.cluster.crew.WAIT_SECONDS", 0)
+        patch.setattr("mistakebound.cluster.scheduler.WAIT_SECONDS", 0)
         with pytest.raises(InputError, match="has had no worker"):
             train(rows_file, cluster=idle_cluster.address)
 
@@ -120,7 +120,7 @@ def test_no_workers_and_then_no_scheduler(idle_cluster, rows_file, monkeypatch):
             idle_cluster.scheduler.kill()
         return True
 
-    logger = logging.getLogger("mistakebound.cluster.crew")
+    logger = logging.getLogger("mistakebound.cluster.scheduler")
     monkeypatch.setattr(logger, "filters", [kill_scheduler])
     monkeypatch.setattr(logger, "isEnabledFor", lambda level: True)
     monkeypatch.setattr("mistakebound.cluster.connection.CONNECT_SECONDS", 1)

@@ -74,9 +74,9 @@ def test_a_local_cluster_of_one_gives_the_same_file(client, saved, cli, rows_fil
 @pytest.mark.usefixtures("as_if_large")
 def test_shards_are_read_once_if_they_fit_and_else_every_epoch(client, saved, rows_file):
     def keep(share):
-        from mistakebound.cluster import holding
+        from mistakebound.cluster import shard_cache
 
-        before, holding.KEPT_SHARE = holding.KEPT_SHARE, share
+        before, shard_cache.KEPT_SHARE = shard_cache.KEPT_SHARE, share
         return before
 
     away = rows_file.with_name("away")
@@ -118,10 +118,10 @@ def test_a_run_leaves_nothing_on_the_workers(client, saved):
     def count_shards():
         import gc
 
-        from mistakebound.cluster import holding
+        from mistakebound.cluster import shard_cache
 
         gc.collect()
-        return sum(type(thing) is holding.Holding for thing in gc.get_objects())
+        return sum(type(thing) is shard_cache.ShardCache for thing in gc.get_objects())
 
     def count():
         return sum(client.run(count_shards).values())

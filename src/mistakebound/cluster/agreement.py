@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mistakebound.cluster.holding import Holding
+from mistakebound.cluster.shard_cache import ShardCache
 from mistakebound.data.labels import identity
 from mistakebound.features.encoding import Encoding
 from mistakebound.models.predictor import Predictor
@@ -31,9 +31,9 @@ class Survey:
     skipped: int
 
 
-def survey(holding: Holding, task: Task, encoding: Encoding, old: Predictor | None) -> Survey:
+def survey(cache: ShardCache, task: Task, encoding: Encoding, old: Predictor | None) -> Survey:
     groups, credit, index_zero, skipped = Counter[object](), Credit(), False, 0
-    for _, block in holding.read():
+    for _, block in cache.read():
         skipped += block.skipped
         if not len(block):
             continue

@@ -1,6 +1,6 @@
 """Dask arrays as training input. Their chunks are computed on the cluster and stay there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -12,9 +12,12 @@ from mistakebound.cluster.shards import Rows
 from mistakebound.data.arrays import annotated, as_matrix
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.inputs import Inputs
-from mistakebound.data.options import Schema
+from mistakebound.data.options import Request, Schema
 from mistakebound.data.reader import Ranges, Reader, Spans, even_spans
+from mistakebound.data.targets import given_targets
 from mistakebound.errors import InputError
+
+TELLING_ROWS = 100_000  # from which the task is told
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,14 @@ class ChunkReader(Reader):
 
     arrays: list[da.Array]  # the rows, their labels and any weights, cut into chunks at the same rows
     client: Client
+    task: str = "classify"
 
-    def inputs(self) -> Inputs:
-        X = self.arrays[0]
-        return Inputs("X", [self], Schema(shape=X.shape[1:]), int(X.nbytes))
+    def inputs(self, request: Request) -> Inputs:
+        X, y = self.arrays[:2]
+        if (task := request.options.task) is None:
+            some = self.client.gather(self.client.compute(y[:: 1 + len(y) // TELLING_ROWS]))
+            _, task, _ = given_targets(some, request.options)
+        return Inputs("X", [replace(self, task=task)], Schema(task=task, shape=X.shape[1:]), int(X.nbytes))
 
     def spans(self, size: int) -> Spans:
         X = self.arrays[0]
@@ -34,21 +41,22 @@ class ChunkReader(Reader):
 
     def read(self, ranges: Ranges) -> Block:
         pieces = [
-            dask.delayed(_block)(*(array[start:stop] for array in self.arrays)) for start, stop in ranges
+            dask.delayed(_block)(self.task, *(array[start:stop] for array in self.arrays))
+            for start, stop in ranges
         ]
         return concatenate(self.client.gather(self.client.compute(pieces)))
 
-    def split(self, count: int, positive: tuple[Any, ...]) -> list[Any]:
+    def split(self, count: int, schema: Schema) -> list[Any]:
         """`count` delayed shards, each of whole chunks if there are enough."""
         arrays, n_rows = self.arrays, len(self.arrays[0])
         if arrays[0].numblocks[0] < count:
             sizes = np.diff(np.arange(count + 1) * n_rows // count).tolist()
             arrays = [array.rechunk({0: tuple(sizes)}) for array in arrays]
         blocks = [
-            dask.delayed(_block)(*chunks)
+            dask.delayed(_block)(schema.task, *chunks)
             for chunks in zip(*(array.to_delayed().ravel() for array in arrays), strict=True)
         ]
-        return [dask.delayed(_shard)(blocks[first::count], positive) for first in range(count)]
+        return [dask.delayed(_shard)(blocks[first::count], schema.positive) for first in range(count)]
 
 
 def is_chunked(data: Any) -> bool:
@@ -71,8 +79,8 @@ def open_chunks(data: Any, client: Client) -> ChunkReader:
     return ChunkReader(arrays, client)
 
 
-def _block(X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> Block:
-    return annotated(Block(as_matrix(X), size=len(y) * X.shape[1] * X.dtype.itemsize), y, weights)
+def _block(task: str, X: Any, y: np.ndarray, weights: np.ndarray | None = None) -> Block:
+    return annotated(Block(as_matrix(X), size=len(y) * X.shape[1] * X.dtype.itemsize), y, weights, task)
 
 
 def _shard(blocks: list[Block], positive: tuple[Any, ...]) -> Rows:

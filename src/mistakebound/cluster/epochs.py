@@ -11,8 +11,8 @@ from typing import Any
 from mistakebound.cluster.agreement import agree, joined, survey
 from mistakebound.cluster.arrays import is_chunked, open_chunks
 from mistakebound.cluster.connection import connected
-from mistakebound.cluster.crew import Crew
-from mistakebound.cluster.holding import Holding, Terms
+from mistakebound.cluster.scheduler import ShardScheduler
+from mistakebound.cluster.shard_cache import RunSpec, ShardCache
 from mistakebound.cluster.shards import file_sizes, split
 from mistakebound.data.block import Block
 from mistakebound.data.files import File
@@ -44,19 +44,19 @@ def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Pro
             raise InputError(f"Workers cannot read {file.name}, which is a pipe. Save it to a file.")
     with connected(options.cluster, most_workers=count) as client:
         chunks = open_chunks(data, client) if is_chunked(data) else None
-        run = begin(chunks.inputs() if chunks else data)
+        run = begin(chunks.inputs if chunks else data)
         course = run.course
         check_mixable(course.settings.learner)
         count = _resumed_shards(course.record.shards, shards) if options.resume else count
         course.record = replace(course.record, shards=count)
         if chunks:
-            pieces = chunks.split(count, course.model.schema.positive)
+            pieces = chunks.split(count, course.model.schema)
         else:
             pieces = split(course.feed, count, shuffle=course.settings.shuffle)
         log.info("Training in %d shard%s.", count, "s" * (count > 1))
-        with closing(Crew(client, pieces, file_sizes(course.feed.source.paths))) as crew:
-            course.held_out = _held_out(course, crew, progress)
-            return run.finish(_epochs(run, crew, progress))
+        with closing(ShardScheduler(client, pieces, file_sizes(course.feed.source.paths))) as scheduler:
+            course.held_out = _held_out(course, scheduler, progress)
+            return run.finish(_epochs(run, scheduler, progress))
 
 
 def _usual_shards(data: Any) -> int:
@@ -76,18 +76,18 @@ def _resumed_shards(began_with: int | None, asked: int | None) -> int:
     return began_with
 
 
-def _epochs(run: Run[RowCourse], crew: Crew, progress: Progress) -> Iterator[None]:
+def _epochs(run: Run[RowCourse], scheduler: ShardScheduler, progress: Progress) -> Iterator[None]:
     course = run.course
     if course.position.epoch == 0:
         show = _shown(progress, "Reading the shards")
         agree(
             course,
-            crew.reduce(survey, joined, course.model.task, course.model.encoding, course.old, show=show),
+            scheduler.reduce(survey, joined, course.model.task, course.model.encoding, course.old, show=show),
         )
-    terms = _terms(course)
+    spec = _spec(course)
     while run.epochs_left:
         show = _shown(progress, course.stage)
-        share = crew.reduce(Holding.learn, mixed, common_start(course.model.learner), terms, show=show)
+        share = scheduler.reduce(ShardCache.learn, mixed, common_start(course.model.learner), spec, show=show)
         with interrupts_deferred():
             take_in(course.model.learner, share)
             course.position = replace(
@@ -97,14 +97,14 @@ def _epochs(run: Run[RowCourse], crew: Crew, progress: Progress) -> Iterator[Non
         yield
 
 
-def _held_out(course: RowCourse, crew: Crew, progress: Progress) -> Iterator[Block]:
-    yield from crew.reduce(
-        Holding.held_out, operator.add, _terms(course), show=_shown(progress, "Calibrating")
+def _held_out(course: RowCourse, scheduler: ShardScheduler, progress: Progress) -> Iterator[Block]:
+    yield from scheduler.reduce(
+        ShardCache.held_out, operator.add, _spec(course), show=_shown(progress, "Calibrating")
     )
 
 
-def _terms(course: RowCourse) -> Terms:
-    return Terms(course.model.task, course.model.encoding, course.settings)
+def _spec(course: RowCourse) -> RunSpec:
+    return RunSpec(course.model.task, course.model.encoding, course.settings)
 
 
 def _shown(progress: Progress, stage: str) -> Callable[[float], None]:

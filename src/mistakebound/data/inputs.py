@@ -45,7 +45,9 @@ class Inputs:
 
 
 def open_inputs(data: Any, request: Request) -> Inputs:
-    if isinstance(data, Inputs):  # The caller has a reader of its own.
+    if callable(data):  # The caller has a reader of its own, which depends on the request.
+        data = data(request)
+    if isinstance(data, Inputs):
         _check_fit(data.name, data.schema.format, request)
         return data
     if isinstance(data, list | tuple) and not data:

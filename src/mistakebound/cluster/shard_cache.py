@@ -25,7 +25,7 @@ KEPT_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class Terms:
+class RunSpec:
     """What all shards have agreed on."""
 
     task: Task
@@ -33,7 +33,7 @@ class Terms:
     settings: Settings
 
 
-class Holding:
+class ShardCache:
     """The result of a task, so Dask frees it when the run ends, however it ends.
 
     What it keeps only saves reading: a task gives the same result with it or without.
@@ -47,32 +47,32 @@ class Holding:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kept rows are never sent or spilled. Reading them again costs no more."""
-        return Holding, (self._shard, self._place, self._n_shards, self._files)
+        return ShardCache, (self._shard, self._place, self._n_shards, self._files)
 
     def read(self) -> Numbered:
         """The raw blocks, which the first epoch will then find in memory."""
         with self._busy:
             self._raw = yield from _keeping(iter(self._raw.items()) if self._raw else self._read())
 
-    def learn(self, start: Learner, terms: Terms) -> Share:
+    def learn(self, start: Learner, spec: RunSpec) -> Share:
         """One epoch from the common `start`."""
-        learner, settings, epoch = copy.deepcopy(start), terms.settings, start.epochs
+        learner, settings, epoch = copy.deepcopy(start), spec.settings, start.epochs
         order = self._shard.order(settings.seed + self._place, epoch) if settings.shuffle else None
         with self._busy:
-            for number, block in self._blocks(order, terms, learner):
-                strata = terms.task.strata(block.labels)
+            for number, block in self._blocks(order, spec, learner):
+                strata = spec.task.strata(block.labels)
                 if len(visits := row_order(settings, strata, self._in_run(number), epoch)):
                     learner.learn(block.rows, block.labels, block.weights, visits)
         return share_of(learner)
 
-    def held_out(self, terms: Terms) -> list[Block]:
+    def held_out(self, spec: RunSpec) -> list[Block]:
         """The rows that the epochs have left for calibration."""
         blocks = []
         for number, block in self._read():
             if self._in_run(number) >= HELD_OUT_BLOCKS:
                 break
             blocks.append((self._in_run(number), block))
-        return list(held_out_rows(blocks, terms.task, terms.settings.seed))
+        return list(held_out_rows(blocks, spec.task, spec.settings.seed))
 
     def _in_run(self, number: int) -> int:
         """A number for a block that no block of another shard has."""
@@ -82,7 +82,7 @@ class Holding:
         check_same_files(self._files)
         return self._shard.blocks(order)
 
-    def _blocks(self, order: Sequence[int] | None, terms: Terms, learner: Learner) -> Numbered:
+    def _blocks(self, order: Sequence[int] | None, spec: RunSpec, learner: Learner) -> Numbered:
         if self._encoded:
             yield from ((number, self._encoded[number]) for number in order or sorted(self._encoded))
             return
@@ -90,7 +90,7 @@ class Holding:
         # Each raw block makes way for its encoded form.
         blocks = ((number, raw.pop(number)) for number in order or sorted(raw)) if raw else self._read(order)
         self._encoded = yield from _keeping(
-            (number, _encode(block, terms, learner)) for number, block in blocks
+            (number, _encode(block, spec, learner)) for number, block in blocks
         )
 
 
@@ -106,6 +106,6 @@ def _keeping(blocks: Iterator[tuple[int, T]]) -> Generator[tuple[int, T], None, 
     return kept
 
 
-def _encode(block: Block, terms: Terms, learner: Learner) -> Block:
-    rows = learner.prepare(terms.encoding.compact(block.rows)) if len(block) else block.rows
-    return replace(block, rows=rows, labels=terms.task.encode(block.labels))
+def _encode(block: Block, spec: RunSpec, learner: Learner) -> Block:
+    rows = learner.prepare(spec.encoding.compact(block.rows)) if len(block) else block.rows
+    return replace(block, rows=rows, labels=spec.task.encode(block.labels))

@@ -14,7 +14,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
 from mistakebound.cluster.connection import check_workers
-from mistakebound.cluster.holding import Holding
+from mistakebound.cluster.shard_cache import ShardCache
 from mistakebound.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -24,13 +24,13 @@ WAIT_SECONDS = 300  # for a worker to join, or to wake from a pause
 LOOK_SECONDS = 0.5  # between looks at whether the workers live
 
 
-class Crew:
+class ShardScheduler:
     """Tasks are tied to their shard's worker. Dask would otherwise move them, and rows be read again."""
 
     def __init__(self, client: Client, shards: list[Any], files: dict[Path, int]) -> None:
         self._client, self._shards, self._files = client, shards, files
-        self._homes: dict[int, str] = {}
-        self._holdings: dict[int, Future] = {}
+        self._workers_by_shard: dict[int, str] = {}
+        self._caches: dict[int, Future] = {}
         self._sent: dict[int, tuple[Any, Future]] = {}  # by the value's id
         self._checked: set[str] = set()
         self._short_of_memory: set[str] = set()
@@ -43,20 +43,20 @@ class Crew:
         *common: Any,
         show: Callable[[float], None],
     ) -> T:
-        """`task(holding, *common)` for each shard, combined by a tree that only the shards' order shapes."""
+        """`task(cache, *common)` for each shard, combined by a tree that only the shards' order shapes."""
         for _ in range(ATTEMPTS):
-            self._settle()
+            self._assign_shards()
             sent = self._share(common)
             leaves = [
-                self._submit(home, task, self._holdings[place], *sent)
-                for place, home in sorted(self._homes.items())
+                self._submit(worker, task, self._caches[place], *sent)
+                for place, worker in sorted(self._workers_by_shard.items())
             ]
             root = self._tree(combine, leaves, 0)
             try:
                 if self._finishes(root, leaves, show):
                     return root.result()
             except (KilledWorker, CancelledError):
-                self._homes.clear()
+                self._workers_by_shard.clear()
             del sent, leaves, root  # Dask drops the tasks that nobody holds.
             self._sent.clear()
             self._check_scheduler()
@@ -67,32 +67,32 @@ class Crew:
 
     def close(self) -> None:
         """Free the workers' memory now, even if an exception keeps this object alive."""
-        for holding in self._holdings.values():
-            holding.release()
+        for cache in self._caches.values():
+            cache.release()
 
-    def _settle(self) -> None:
+    def _assign_shards(self) -> None:
         """Spread the shards evenly, neighbours together, moving as few as can be."""
         workers = self._wait_for_workers()
         most = -(-len(self._shards) // len(workers))
         load: Counter[str] = Counter()
-        for place, home in sorted(self._homes.items()):
-            if home in workers and load[home] < most:
-                load[home] += 1
+        for place, worker in sorted(self._workers_by_shard.items()):
+            if worker in workers and load[worker] < most:
+                load[worker] += 1
             else:
-                del self._homes[place]
+                del self._workers_by_shard[place]
                 self._sent.clear()
         room = (worker for worker in workers for _ in range(most - load[worker]))
         for place, shard in enumerate(self._shards):
-            if place not in self._homes:
+            if place not in self._workers_by_shard:
                 self._move(place, shard, next(room))
 
-    def _move(self, place: int, shard: Any, home: str) -> None:
+    def _move(self, place: int, shard: Any, worker: str) -> None:
         if isinstance(shard, Delayed):
-            rows = self._client.compute(shard, workers=[home], allow_other_workers=True)
+            rows = self._client.compute(shard, workers=[worker], allow_other_workers=True)
         else:
-            rows = self._send(shard, home)
-        self._homes[place] = home
-        self._holdings[place] = self._submit(home, Holding, rows, place, len(self._shards), self._files)
+            rows = self._send(shard, worker)
+        self._workers_by_shard[place] = worker
+        self._caches[place] = self._submit(worker, ShardCache, rows, place, len(self._shards), self._files)
 
     def _wait_for_workers(self) -> list[str]:
         deadline = time.monotonic() + WAIT_SECONDS
@@ -133,7 +133,7 @@ class Crew:
     def _share(self, values: tuple[Any, ...]) -> list[Future]:
         """Send each value, unless the workers have it from the round before."""
         self._sent = {
-            id(value): self._sent.get(id(value)) or (value, self._send(value, self._homes[0]))
+            id(value): self._sent.get(id(value)) or (value, self._send(value, self._workers_by_shard[0]))
             for value in values
         }
         return [self._sent[id(value)][1] for value in values]
@@ -142,7 +142,7 @@ class Crew:
         """As a task's result, which Dask can make again. Scattered data would be lost with its worker."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._submit(worker, _Parcel(value).open)
+            return self._submit(worker, _Opaque(value).value)
 
     def _submit(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Future:
         return self._client.submit(task, *arguments, workers=[worker], pure=False)
@@ -152,7 +152,7 @@ class Crew:
             return leaves[0]
         half = len(leaves) // 2
         halves = self._tree(combine, leaves[:half], first), self._tree(combine, leaves[half:], first + half)
-        return self._submit(self._homes[first], combine, *halves)
+        return self._submit(self._workers_by_shard[first], combine, *halves)
 
     def _finishes(self, root: Future, leaves: list[Future], show: Callable[[float], None]) -> bool:
         """Wait for `root`, unless a worker that it needs goes away."""
@@ -162,15 +162,15 @@ class Crew:
                 root.exception(LOOK_SECONDS)
                 return True
             except TimeoutError:
-                if not set(self._homes.values()) <= set(self._workers()):
+                if not set(self._workers_by_shard.values()) <= set(self._workers()):
                     return False
 
 
-class _Parcel:
+class _Opaque:
     """Hides a value from Dask, which would search through it for tasks."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
 
-    def open(self) -> Any:
+    def value(self) -> Any:
         return self._value
