@@ -113,6 +113,8 @@ def test_lists_may_have_numbered_tags_and_a_bad_row_is_named(write):
     assert train(write("a.jsonl", json_lines(rows))).predict(X[:1]) == [[5, 5, 1, 5]]
     with pytest.raises(ValueError, match="jsonl, line 11: there are 1 tokens but 2 tags"):
         train(write("b.jsonl", json_lines([*rows, {"words": ["a"], "pos_tags": [1, 5]}])))
+    with pytest.raises(ValueError, match="line 1: this is no JSON object"):
+        train(write("c.jsonl", "# exported\n" + json_lines(rows)))
 
 
 def test_escape_codes_in_a_tag_are_spelled_out(write, cli):

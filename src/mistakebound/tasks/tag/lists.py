@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any
@@ -79,11 +78,10 @@ class ListsFile:
     def __init__(self, file: File, format: str) -> None:
         self.file, self.name, self._is_parquet = file, file.name, format == "parquet"
         if self._is_parquet:
-            rows = next(_parquet_rows(file, _SAMPLE_ROWS), [])
+            self._sample = [values for _, values in next(_parquet_rows(file, _SAMPLE_ROWS), [])]
         else:
-            lines = file.text_head.split(b"\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
-            rows = _json_rows(Chunk.of(file, b"\n".join(lines)))
-        self._sample = [values for _, values in rows]
+            lines = file.text_head.decode(errors="replace").split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+            self._sample = list(filter(None, map(_json_object, lines)))
         self._keys = list(dict.fromkeys(chain.from_iterable(self._sample)))
 
     def _lists(self, key: str) -> list[list]:
@@ -164,6 +162,14 @@ def _layout(words: str, tags: str) -> Layout:
     return Layout("lists", 2, [0], 1, names=[words, tags])
 
 
+def _json_object(line: str) -> dict[str, Any] | None:
+    try:
+        values = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return values if isinstance(values, dict) else None
+
+
 def _json_rows(chunk: Chunk) -> list[Row]:
     try:
         lines = chunk.text.decode().split("\n")
@@ -172,10 +178,8 @@ def _json_rows(chunk: Chunk) -> list[Row]:
     rows = []
     for number, line in enumerate(lines, chunk.first_line):
         if line.strip():
-            place, values = f"{chunk.file.name}, line {number}", None
-            with suppress(ValueError, RecursionError):
-                values = json.loads(line)
-            if not isinstance(values, dict):
+            place, values = f"{chunk.file.name}, line {number}", _json_object(line)
+            if values is None:
                 raise InputError(f"{place}: this is no JSON object.")
             rows.append((place, values))
     return rows
