@@ -36,7 +36,7 @@ class _Arguments(ReadOptions, RunOptions, Settings):
 @takes(_Arguments, inherited=Settings)
 def train(
     data: Any, y: Any = None, *, sample_weight: Any = None, progress: Progress = quiet, **options: Any
-) -> Model:
+) -> Model | Any:  # Naming the tagger here would make type checkers refuse the methods that only a Model has.
     """Train a `Model` on a path, a list of paths, a DataFrame, or an array or texts with labels `y`.
 
     The arguments are the flags of `mistakebound train`. One left as None is chosen on held-out rows, or takes
