@@ -1,30 +1,56 @@
-"""Keeps Ctrl-C out of the moments when the model and its position disagree."""
+"""Keeps signals, such as Ctrl-C, out of the moments when a model is half changed."""
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+
+# The wrappers in `signal` convert to enums, which takes longer than learning a row does.
+from _signal import SIG_DFL, getsignal, signal as set_handler  # type: ignore[import-not-found]
 from types import FrameType
+from typing import Any
+
+# Ctrl-C is first to be held back and last to be let through.
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+_SIGNALS = [int(getattr(signal, name)) for name in _NAMES if hasattr(signal, name)]
+_ENDING = _SIGNALS[:3]
 
 
-@contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Hold back Ctrl-C and `kill` until the block ends, then deliver them."""
-    if threading.current_thread() is not threading.main_thread():  # Only the main thread gets signals.
-        yield
-        return
-    received: list[int] = []
+class interrupts_deferred:
+    """Holds back signal handlers until the block ends, and then runs them.
 
-    def hold(number: int, frame: FrameType | None) -> None:
-        received.append(number)
+    A `kill` or a hang-up that has no handler waits too, unless `only_handled`.
+    """
 
-    # A handler that was installed from C shows as None and could not be put back, so it stays.
-    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) is not None]
-    handlers = {number: signal.signal(number, hold) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if received:
-        signal.raise_signal(received[0])
+    __slots__ = ("_handlers", "_only_handled", "_received")
+
+    def __init__(self, only_handled: bool = False) -> None:
+        self._only_handled = only_handled
+        self._handlers: dict[int, Any] = {}
+        self._received: dict[int, FrameType | None] = {}
+
+    def __enter__(self) -> None:
+        if threading.get_ident() != threading.main_thread().ident:  # Only the main thread runs handlers.
+            return
+        try:
+            for number in _SIGNALS:
+                handler = getsignal(number)
+                if callable(handler) or (not self._only_handled and handler == SIG_DFL and number in _ENDING):
+                    self._handlers[number] = handler
+                    set_handler(number, self._received.__setitem__)
+        except BaseException:  # From a handler that was not held back yet.
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        handlers = self._handlers
+        try:
+            for number in reversed(handlers):
+                set_handler(number, handlers[number])
+        except BaseException:  # From a handler that was already put back.
+            self.__exit__()
+            raise
+        while self._received:
+            number, frame = self._received.popitem()
+            if callable(handlers[number]):
+                handlers[number](number, frame)
+            else:
+                signal.raise_signal(number)

@@ -10,20 +10,26 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mistakebound.data.inputs import labelled
+from mistakebound.data.row import RowReader
 from mistakebound.errors import InputError, quoted
+from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.parameters import kind_of
-from mistakebound.live import rows as live
+from mistakebound.live.learning import LiveModel
+from mistakebound.live.rows import as_row, reads_texts
+from mistakebound.live.start import from_nothing
 from mistakebound.models import file
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.container import read_container
 from mistakebound.models.explain import explanation
-from mistakebound.models.predictor import Bare, Predictor
+from mistakebound.models.predictor import Bare, Predictor, as_dicts
 from mistakebound.models.summary import findings, make_up
-from mistakebound.sharing import Shared, reads, reads_row, writes
+from mistakebound.sharing import Shared, reads, reads_row, writes, writes_in_steps
 from mistakebound.tasks.output import Line, TextTable, as_html
 
 if TYPE_CHECKING:
     from mistakebound.estimators.base import OnlineEstimator
+
+_NUMBERS = (float, int, np.number, np.bool_)
 
 
 class Model(Shared):
@@ -38,8 +44,9 @@ class Model(Shared):
     ['hen']
 
     `Model()` learns from its first row on. It takes a `learner`'s name and its `params`, and the `kinds` of
-    any keys whose first value would mislead. With `auto` it adds tiles, and follows whichever of three
-    learners has lately erred least, so that it needs no tuning for drift.
+    any keys whose first value would mislead. Its first label tells the `task`, unless that is named. With
+    `auto` it adds tiles, and follows whichever of three learners has lately erred least, so that it needs no
+    tuning for drift.
 
     >>> model = Model()
     >>> model.learn_one({"legs": 4, "coat": "fur"}, "cat")
@@ -54,8 +61,9 @@ class Model(Shared):
         params: Mapping[str, Any] | None = None,
         kinds: Mapping[str, str] | None = None,
         auto: bool = False,
+        task: str | None = None,
     ) -> None:
-        self._predictor = live.from_nothing(learner, params, kinds, auto)
+        self._predictor = from_nothing(learner, params, kinds, auto, task)
 
     @classmethod
     def _of(cls, predictor: Predictor) -> Self:
@@ -137,8 +145,8 @@ class Model(Shared):
             raise InputError(f"top must be 1 or more, not {top}.")
         model = self._predictor
         model.require_training()
-        if type(row := live.as_row(model, row)) is dict:  # Other threads may be using the model's workspace.
-            row = live.Workspace(model).reader.read(row)
+        if type(row := as_row(model, row)) is dict:  # Other threads may be using the model's own reader.
+            row = as_dicts([row]) if model.running else RowReader(model.schema).read(row)
         return explanation(model, row, top)
 
     @reads
@@ -156,33 +164,37 @@ class Model(Shared):
 
     @reads_row
     def predict_one(self, row: Any) -> Any:
-        """The label for a dict of raw values, or None until a label has been seen. A missing key is a gap."""
+        """The answer for a dict of raw values, or None until it has learnt a row. A missing key is a gap."""
         model = self._predictor
-        is_ready = type(row) is dict and model.encoding.kinds
-        return live.predict_row(model, row if is_ready else live.as_row(model, row))
+        return (model.workspace or LiveModel.of(model)).predict_one(row)
 
     @reads_row
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         """Each label's probability. A model has them if it was calibrated, or once it has learnt live."""
-        return live.probabilities_of_row(self._predictor, row)
+        return LiveModel.of(self._predictor).predict_proba_one(row)
 
-    @writes
+    @writes_in_steps
     def learn_one(self, row: Any, label: Any, weight: float = 1.0) -> None:
         """Learn a dict of raw values, with any new category or label. A bad row changes nothing."""
-        if not (isinstance(weight, live.NUMBERS) and 0 <= weight < math.inf):
+        if not (isinstance(weight, _NUMBERS) and 0 <= weight < math.inf):
             raise InputError(f"A weight must be a finite number of 0 or more, not {weight!r}.")
-        model = self._predictor
-        is_ready = type(row) is dict and model.encoding.kinds
-        live.learn_row(model, row if is_ready else live.as_row(model, row), label, weight)
+        with interrupts_deferred(only_handled=True):
+            LiveModel.of(self._predictor).learn_one(row, label, weight)
 
-    @writes
+    @writes_in_steps
     def partial_fit(self, rows: Any, y: Any = None) -> Self:
         """`learn_one` for each row in turn. Without `y`, the labels are among the rows.
 
         If a row in memory cannot be read, none is learnt. A file is checked a block at a time.
         """
-        live.learn_rows(self._predictor, rows, y)
+        LiveModel.of(self._predictor).partial_fit(rows, y)
         return self
+
+    def as_river(self) -> Any:
+        """A River estimator that predicts with this model and teaches it. It needs River to be installed."""
+        from mistakebound.live.river import ESTIMATORS
+
+        return ESTIMATORS[self._predictor.task.name](self)
 
     def __repr__(self) -> str:
         model = self._predictor
@@ -198,7 +210,7 @@ class Model(Shared):
     def _scores(self, X: Any) -> Iterator[np.ndarray]:
         """Of some rows at a time. There is always one array, so that no rows give an empty result."""
         model = self._predictor
-        if live.reads_texts(model.schema):
+        if reads_texts(model.schema):
             X = _as_texts(X)
         is_empty = True
         for block in model.open(X, labelled=False).blocks():

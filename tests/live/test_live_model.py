@@ -16,7 +16,6 @@ from unsearched import train
 from mistakebound import Model, evaluate, inspect, load, save
 from mistakebound.data.tables.columns import folded
 from mistakebound.errors import InputError
-from mistakebound.features import running
 
 THREE = ("no", "yes", "maybe")
 MODELS = {
@@ -237,10 +236,9 @@ def test_auto_follows_a_quick_learner_when_the_last_rows_tell_most_and_else_a_sl
         assert inspect(model)["settings"]["learner"] == learner
 
 
-def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch, caplog):
-    for name, limit in (("MAX_NAMES", 200), ("MAX_KEYS", 20)):
-        monkeypatch.setattr(running, name, limit)
-    monkeypatch.setattr("mistakebound.data.row.REMEMBERED_BYTES", 10_000)
+def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch):
+    for name, limit in (("block.MAX_NAMES", 200), ("reader.MAX_KEYS", 20), ("reader.REMEMBERED", 40)):
+        monkeypatch.setattr(f"mistakebound.features.running.{name}", limit)
     model, sizes = Model(), []
     for turn in range(3):
         for i in range(2_000 * turn, 2_000 * (turn + 1)):
@@ -252,7 +250,6 @@ def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch, caplog):
     tracemalloc.stop()
     assert sizes[2] < sizes[1] + 20_000
     assert rest < 100_000
-    assert sum("later ones count for nothing" in message for message in caplog.messages) == 1
 
 
 @pytest.mark.parametrize("name", ["averaged", "auto"])

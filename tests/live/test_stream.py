@@ -17,7 +17,8 @@ from live.events import events, taught
 from unsearched import train
 
 from mistakebound import Model, load
-from mistakebound.live.stream import MOST_STRETCHES, Stream, Tally
+from mistakebound.live.learning import LiveModel
+from mistakebound.live.timeline import MOST_STRETCHES, Timeline
 
 
 def written(folder, rows, labels, name="events.csv"):
@@ -30,26 +31,36 @@ def started(*arguments):
     return subprocess.Popen([sys.executable, *map(str, arguments)], text=True, bufsize=1, **pipes)
 
 
-@pytest.mark.parametrize("auto", [False, True])
-def test_it_predicts_as_a_loop_of_single_rows_and_sums_that_up(cli, tmp_path, auto):
+@pytest.mark.parametrize(("auto", "delay"), [(False, 0), (True, 0), (False, 7)])
+def test_it_predicts_as_a_loop_of_single_rows_and_sums_that_up(cli, tmp_path, auto, delay):
     rows, labels = events(600, labels=("no", "yes", "maybe"))
     labels = [label if i % 10 else "" for i, label in enumerate(labels)]
     kinds = {"size": "number", "colour": "category", "note": "text", "age": "number"}
-    model, expected = Model(kinds=kinds, auto=auto), []
-    for row, label in zip(rows, labels, strict=True):
-        expected.append(model.predict_one(row) or "")
-        if label:
-            model.learn_one(row, label)
-    command = "stream", written(tmp_path, rows, labels), *["--auto"] * auto
+    model, expected, chances, repeats, last = Model(kinds=kinds, auto=auto), [], [], 0, None
+    for i in range(len(rows) + delay):
+        if i < len(rows):
+            expected.append(model.predict_one(rows[i]) or "")
+            if labels[i] in (forecast := model.predict_proba_one(rows[i])) and len(forecast) > 1:
+                chances.append(forecast[labels[i]])
+            repeats += labels[i] == last
+        if i >= delay and labels[i - delay]:
+            model.learn_one(rows[i - delay], last := labels[i - delay])
+    command = "stream", written(tmp_path, rows, labels), *["--auto"] * auto, "--delay", delay
     assert cli(*command, "--model", tmp_path / "m").out.splitlines() == expected
     np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(rows), model.predict_proba(rows))
     truth, said = np.array([pair for pair in zip(labels, expected, strict=True) if pair[0]]).T
+    names, counts = np.unique(truth, return_counts=True)
+    rare = names[counts.argmin()]
     assert json.loads(cli(*command, "--json").out) == {
         "examples": 540,
         "unlabelled": 60,
         "accuracy": np.mean(truth == said),
-        "baseline": np.unique(truth, return_counts=True)[1].max() / 540,
-        "repeat_last": np.sum(truth[1:] == truth[:-1]) / 540,
+        "baseline": counts.max() / 540,
+        "repeat_last": repeats / 540,
+        "log_loss": pytest.approx(-np.log(np.clip(chances, 1e-15, 1)).mean()),
+        "rare_class": rare,
+        "precision": np.mean(truth[said == rare] == rare),
+        "recall": np.mean(said[truth == rare] == rare),
         "drops": [],
     }
 
@@ -58,22 +69,16 @@ def test_it_predicts_as_a_loop_of_single_rows_and_sums_that_up(cli, tmp_path, au
 def test_rows_taken_at_once_give_the_answers_and_the_file_of_single_rows(
     cli, tmp_path, monkeypatch, auto, classes
 ):
-    command = (
-        "stream",
-        written(tmp_path, *events(1500, labels=classes)),
-        *["--auto"] * auto,
-        "--json",
-        "--model",
-    )
-    taken, take = [], Stream._take_at_once
-    monkeypatch.setattr(Stream, "_take_at_once", lambda *arguments: taken.append(1) or take(*arguments))
-    at_once = cli(*command, tmp_path / "at once")
-    answers = cli(*command[:-2]).out
-    monkeypatch.setattr(Stream, "_usual_codes", lambda *_: None)
-    assert cli(*command[:-2]).out == answers
-    assert cli(*command, tmp_path / "singly").out == at_once.out
+    command = "stream", written(tmp_path, *events(1500, labels=classes)), *["--auto"] * auto
+    taken, take = [], LiveModel._learn_many
+    monkeypatch.setattr(LiveModel, "_learn_many", lambda *given: taken.append(take(*given)) or taken[-1])
+    at_once, answers = cli(*command, "--json", "--model", tmp_path / "at once"), cli(*command).out
+    assert sum(len(run.targets) for run in taken if run) > 2 * 1400
+    monkeypatch.setattr(LiveModel, "_learn_many", lambda *_: None)
+    assert cli(*command).out == answers
+    singly = cli(*command, "--json", "--model", tmp_path / "singly")
+    assert json.loads(singly.out) == pytest.approx(json.loads(at_once.out), rel=1e-6)
     assert (tmp_path / "singly").read_bytes() == (tmp_path / "at once").read_bytes()
-    assert len(taken) == 4
 
 
 def test_a_row_is_predicted_before_its_label_is_seen(cli, tmp_path):
@@ -149,7 +154,7 @@ def test_a_mistyped_target_on_a_pipe_is_pointed_out_and_saves_nothing(tmp_path):
 def test_an_error_keeps_the_old_model_and_leaves_a_checkpoint(cli, tmp_path):
     train(*events(20), model=(path := tmp_path / "m"))
     old, file = path.read_bytes(), written(tmp_path, {"x": [1, 2, 3, 4]}, ["a", "b", "a", "c"])
-    result = cli("stream", file, "--model", path, "--learner", "winnow")
+    result = cli("stream", file, "--model", path, "--overwrite", "--learner", "winnow")
     assert (result.status, len(result.out.splitlines()), path.read_bytes()) == (1, 3, old)
     assert "row 4: Only binary" in result.err
     assert load(f"{path}.checkpoint").classes_.tolist() == ["a", "b"]
@@ -169,22 +174,21 @@ def test_the_report_shows_where_accuracy_dropped(cli, tmp_path):
     assert json.loads((tmp_path / "r/results.json").read_text()).items() > result.items()
 
 
-def test_rows_tallied_at_once_are_placed_as_single_rows_are():
-    at_once, singly, codes = Tally(unlabelled=7), Tally(unlabelled=7), np.arange(1_000) % 2
-    at_once.add_many(codes, codes, "ab")
-    for code in codes:
-        singly.add("ab"[code], "ab"[code])
+def test_rows_counted_at_once_are_placed_as_single_rows_are():
+    at_once, singly = Timeline(unlabelled=7), Timeline(unlabelled=7)
+    at_once.add([1] * 1_000, [0] * 1_000)
+    for _ in range(1_000):
+        singly.add([1], [0])
     assert at_once.starts == singly.starts == [{"row": row} for row in range(8, 1_008, 4)]
 
 
-def test_the_tally_stays_small_and_finds_no_drop_in_a_steady_stream():
+def test_the_timeline_stays_small_and_finds_no_drop_in_a_steady_stream():
     rng = np.random.default_rng(0)
     for n, accuracy in ((50, 0.5), (400, 0.9), (3_000, 0.98), (3_000, 0.6), (50_000, 0.8)):
-        tally, hits = Tally(), rng.random(n) < accuracy
-        for hit in hits.tolist():
-            tally.add("a" if hit else "b", "a")
-        assert len(tally.stretches) <= MOST_STRETCHES
-        assert (tally.summary()["accuracy"], tally.summary()["drops"]) == (hits.mean(), [])
+        timeline, hits = Timeline(), rng.random(n) < accuracy
+        timeline.add(hits.tolist(), hits.tolist())
+        assert len(timeline.stretches) <= MOST_STRETCHES
+        assert (timeline.repeat_last(), timeline.drops()) == (hits.mean(), [])
 
 
 @pytest.mark.parametrize(("name", "floor"), [("elec", 0.92), ("weather", 0.79)])

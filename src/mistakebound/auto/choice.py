@@ -61,7 +61,7 @@ def begin_auto(
         source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
-    run.course.record = replace(run.course.record, choice=choice)
+    run.course.record = replace(run.course.record, choice=choice, learner_was_chosen=_leaves_learner_open(fixed))
     if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.course.feed):
         advice.doubt_the_target(source.schema.target)
     return run
@@ -94,6 +94,7 @@ def _begin_without_search(
     metric = task.metric(options.metric, task.encode(source.sample().labels), source.schema)
     log.info("%s has too few rows to choose on, so it gets the usual learner.", source.name)
     run = begin(source, fixed, reading, options)
+    run.course.record = replace(run.course.record, learner_was_chosen=_leaves_learner_open(fixed))
     if asked.calibrate:
         choice = Choice(
             settings=fixed, metric=metric.name, metric_title=metric.title, threshold=asked.threshold
@@ -139,6 +140,10 @@ def _settings_for_all_rows(best: Outcome, trials: Trials, fixed: Named) -> Named
         value = settings["params"][parameter] * (excess if ladder[-1] > ladder[0] else 1 / excess)
         settings["params"] = settings["params"] | {parameter: float(f"{value:.2g}")}
     return settings
+
+
+def _leaves_learner_open(fixed: Named) -> bool:
+    return "learner" not in fixed and not fixed.get("params")
 
 
 def _options_of(outcome: Outcome, fixed: Named) -> str:

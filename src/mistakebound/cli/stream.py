@@ -4,6 +4,8 @@ import json
 import logging
 import shlex
 import sys
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,10 +33,15 @@ def stream(
     files: Files,
     model: Annotated[Path | None, Option("--model", metavar="MODEL", help="Where to save the model.")] = None,
     old: Annotated[Path | None, Option("--from", metavar="OLD", help="Go on from this model.")] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from MODEL or its newer checkpoint, if there is either.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a MODEL that exists.")] = False,
     auto: Annotated[
         bool, Option("--auto", help="Learn interactions, and suit the pace to the drift, untuned.")
     ] = False,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write a report of accuracy over time.")] = None,
+    delay: Annotated[int, Option(metavar="N", min=0, help="Learn each label N rows late.")] = 0,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write a report of the score over time.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print only the summary, as JSON.")] = False,
     checkpoint_every: Annotated[
         float, Option(metavar="SECONDS", min=0, help="The time between checkpoints.")
@@ -45,47 +52,45 @@ def stream(
     **options: Any,
 ) -> None:
     """Predict each row and then learn it. Prints each prediction at once, and a summary at the end."""
+    from mistakebound.live.saving import Saver, claimed, origin
     from mistakebound.live.stream import Stream, model_for
-    from mistakebound.training.checkpoints import Checkpoints
 
     params, reading = options.pop("params", None), ReadOptions(**options)
-    checkpoints = Checkpoints(model, checkpoint_every, old) if model else None
-    if out:
-        make_report_folder(out)
-    with kill_as_interrupt():
-        run = Stream(model_for(old, learner, params, auto, reading), files, reading)
+    with claimed(model) if model else nullcontext(), kill_as_interrupt():
+        old = origin(model, old, resume=resume, overwrite=overwrite)
+        saver = Saver(model, checkpoint_every, old) if model else None
+        if out:
+            make_report_folder(out)
+        run = Stream(model_for(old, learner, params, auto, reading), files, reading, delay)
         try:
-            run.run((lambda *_: None) if as_json else _print_answers, checkpoints)
+            run.run((lambda *_: None) if as_json else partial(_print_answers, run), saver)
         except KeyboardInterrupt:  # The usual end of an endless stream.
-            _conclude(run, model, out, as_json, context.obj)
+            _conclude(run, out, as_json, context.obj)
             raise
-    _conclude(run, model, out, as_json, context.obj)
+    _conclude(run, out, as_json, context.obj)
 
 
-def _print_answers(labels: list[Any], ids: Any) -> None:
+def _print_answers(run: "Stream", answers: list[Any], ids: Any) -> None:
     from mistakebound.tasks.output import csv_cell, inert
 
-    cells = ["" if label is None else label for label in labels]
+    cells = ["" if answer is None else run.spelled(answer) for answer in answers]
     if ids is None:
-        lines = [f"{inert(label)}\n" for label in cells]
+        lines = [f"{inert(cell)}\n" for cell in cells]
     else:
-        lines = [f"{csv_cell(id)},{csv_cell(label)}\n" for id, label in zip(ids, cells, strict=True)]
+        lines = [f"{csv_cell(id)},{csv_cell(cell)}\n" for id, cell in zip(ids, cells, strict=True)]
     sys.stdout.buffer.write("".join(lines).encode())
     sys.stdout.buffer.flush()
 
 
-def _conclude(
-    run: "Stream", model: Path | None, out: Path | None, as_json: bool, arguments: list[str]
-) -> None:
+def _conclude(run: "Stream", out: Path | None, as_json: bool, arguments: list[str]) -> None:
     from mistakebound.report.stream import summary_lines, write_stream_report
 
-    result, log = run.tally.summary(), logging.getLogger(__name__)
-    if model and not run.model.task.is_empty:
-        log.info("Saved %s.", model)
     if out:
         write_stream_report(run, shlex.join(["mistakebound", *arguments]), out)
-        log.info("Wrote results.json, report.html, report.pdf and figures to %s.", out)
+        logging.getLogger(__name__).info(
+            "Wrote results.json, report.html, report.pdf and figures to %s.", out
+        )
     if as_json:
-        print(json.dumps(result, indent=2))
+        print(json.dumps(run.summary(), indent=2))
     else:
-        say("\n".join(summary_lines(result)))  # Standard output has one line for each row, and no other.
+        say("\n".join(summary_lines(run)))  # Standard output has one line for each row, and no other.

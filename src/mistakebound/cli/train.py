@@ -48,9 +48,11 @@ def train(
 
 @contextmanager
 def kill_as_interrupt() -> Iterator[None]:
-    """Let a scheduler's polite `kill` leave a checkpoint, as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Let `kill` or a hang-up leave a checkpoint, as Ctrl-C does. `nohup` still works."""
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -25,6 +25,7 @@ def inspection(model: Predictor, top: int) -> dict[str, Any]:
         "search": _search(record.choice) if record and record.choice and record.choice.rows else None,
         "settings": settings | {"params": params},
         "finished": model.is_finished,
+        "rows_streamed": model.live.rows,
         **model.task.facts(),
         "positive": [str(name) for name in model.schema.positive],
         "features": model.n_features,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from mistakebound.data.table import Table, names_in
-from mistakebound.engine.jit import compiled_for
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError, listed
 from mistakebound.features.options import FeatureOptions
@@ -103,7 +102,7 @@ class FeatureBlock:
         raise NotImplementedError
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        """Calls that `write` whatever these arrays then hold. They are quicker if `fixed`."""
+        """Calls that `write` whatever these arrays then hold. They are quicker if `Bound`."""
         return [partial(self.write, rows, *into)]
 
     def name(self, feature: int) -> str | None:
@@ -162,10 +161,6 @@ class FeatureBlock:
         """Where its columns are among the table's "number", "category" or "text" columns."""
         own = set(self.columns)
         return np.flatnonzero([name in own for name in names_in(self.kinds, array)])
-
-
-def fixed(kernel: Any, *arguments: Any) -> Callable[[], None]:
-    return partial(compiled_for(kernel, *arguments), *arguments)
 
 
 def feature_name(column: str, kind: str, value: str) -> str:

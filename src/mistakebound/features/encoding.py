@@ -17,7 +17,7 @@ from mistakebound.features.indicators import Indicators
 from mistakebound.features.matrix import WholeMatrix
 from mistakebound.features.numbers import Numbers
 from mistakebound.features.options import FeatureOptions
-from mistakebound.features.running import Running
+from mistakebound.features.running.block import Running
 from mistakebound.features.scaling import Matrix, check_scale
 from mistakebound.features.tiles import Tiles
 from mistakebound.features.weighted_text import CharacterNgrams, WeightedWords
@@ -65,6 +65,8 @@ class Encoding(Writer):
         """
         if isinstance(self.blocks[0], WholeMatrix):
             return self.compact(rows).tocsr() if len(self.blocks) > 1 else self.blocks[0].transform(rows)
+        if isinstance(self.blocks[0], Running):
+            return self.blocks[0].transform(rows)
         rows = self._in_order(rows)
         if set(self.kinds.values()) == {"number"} and all(block.fills_rows for block in self.blocks):
             return self.dense(rows, self.n_features)
@@ -120,6 +122,8 @@ class Encoding(Writer):
     def _in_order(self, rows: Any) -> Any:
         """Kernels find a column by its place."""
         if rows.__class__ is not Table or not self.kinds or rows.kinds is self.kinds:
+            return rows
+        if isinstance(self.blocks[0], Running):  # It finds them by name.
             return rows
         same = rows.kinds == self.kinds and list(rows.kinds) == list(self.kinds)
         return rows if same else rows.with_columns(self.kinds)
@@ -214,6 +218,8 @@ def import_encoding(state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Enc
     blocks = tuple(_BY_TAG[block.pop("block")].restored(kinds, block) for block in saved)
     if min(block.first for block in blocks) < 0:
         raise ValueError("a block's features are out of range")
+    if isinstance(blocks[0], Running):  # In format 2, its dates followed as a block of their own.
+        kinds, blocks = blocks[0].kinds, blocks[:1]
     return Encoding(kinds, blocks, state["scale"])
 
 

@@ -15,8 +15,9 @@ from mistakebound.data.form import Form
 from mistakebound.data.labels import respelling
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.engine.jit import helper, lean_kernel
+from mistakebound.engine.joined import Bound
 from mistakebound.errors import InputError, listed, quoted
-from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name, fixed
+from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
 from mistakebound.features.privacy import MIN_ROWS_TO_SPELL, hides_rare_values
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Indicators(FeatureBlock):
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
         if self._gaps.size or not self._places.size:
             return super().bound(rows, *into)
-        return [fixed(_write_categories, rows.categories, self._places, self.slots, *into)]
+        return [Bound(_write_categories, rows.categories, self._places, self.slots, *into)]
 
     def extended(self, rows: Table, free: int) -> Self:
         met: dict[str, dict[Category, bool]] = {}

@@ -9,7 +9,8 @@ import numpy as np
 
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
-from mistakebound.features.block import COLUMNS, Sample, fixed
+from mistakebound.engine.joined import Bound
+from mistakebound.features.block import COLUMNS, Sample
 from mistakebound.features.outliers import dense_bounds
 from mistakebound.features.scaling import SCALE_WORDS, Scaled, learn_scaling
 
@@ -51,7 +52,7 @@ class Numbers(Scaled):
         _write(rows.numbers, self._recipes, self.first, values, columns, ends)
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        return [fixed(_write, rows.numbers, self._recipes, self.first, *into)]
+        return [Bound(_write, rows.numbers, self._recipes, self.first, *into)]
 
     def extended(self, rows: Table, free: int) -> Self:
         if not self.scaling or not self._unscaled.size or not rows.numbers.take(self._unscaled, 1).any():

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mistakebound.data.table import Table, column_seed, names_in
+from mistakebound.engine.joined import Bound
 from mistakebound.engine.tiled import TiledMatrix
 from mistakebound.features import tile_finding
 from mistakebound.features.block import (
@@ -23,7 +24,6 @@ from mistakebound.features.block import (
     FeatureBlock,
     Sample,
     feature_name,
-    fixed,
 )
 from mistakebound.features.indicators import (
     MAX_CATEGORIES,
@@ -115,7 +115,7 @@ class Tiles(FeatureBlock):
         tile_finding.write(rows.numbers, rows.categories, *self._plan, values, columns, ends)
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        return [fixed(tile_finding.write, rows.numbers, rows.categories, *self._plan, *into)]
+        return [Bound(tile_finding.write, rows.numbers, rows.categories, *self._plan, *into)]
 
     def after(self, plain: Matrix, rows: Table) -> TiledMatrix:
         """The CSR rows `plain`, each followed by its tiles."""

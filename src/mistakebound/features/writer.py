@@ -43,7 +43,7 @@ class Writer:
             return self._many(rows)
         room, per_byte = self.room
         if per_byte:
-            room += per_byte * _within_limit(sum([stop - start for start, stop in rows.spans[0].tolist()]))
+            room += per_byte * within_limit(sum([stop - start for start, stop in rows.spans[0].tolist()]))
         values, columns, starts = np.empty(room, self.dtype), np.empty(room, _INT), np.zeros(2, _INT)
         self.write(rows, values, columns, starts[1:])
         end = starts.item(1)
@@ -68,7 +68,7 @@ class Writer:
                 values, columns = _enlarged(values[:end], size), _enlarged(columns[:end], size)
             ends = rooms[:-1].copy()
             self.write(rows[chunk], values[end:], columns[end:], ends)
-            _close_up(values[end:], columns[end:], rooms, ends)
+            close_up(values[end:], columns[end:], rooms, ends)
             starts[1:][chunk] = end + ends
         index = _INT if starts[-1] < 2**31 else np.int64
         return values[: starts[-1]], columns[: starts[-1]].astype(index, copy=False), starts.astype(index)
@@ -76,7 +76,7 @@ class Writer:
     def _chunks(self, rows: Table) -> Iterator[tuple[slice, np.ndarray]]:
         """Runs of rows, each with where its rows' rooms start and where the last one stops."""
         rooms, sizes = np.zeros(len(rows) + 1, np.int64), text_bytes(rows)
-        _within_limit(sizes.max(initial=0))
+        within_limit(sizes.max(initial=0))
         np.cumsum(self.room[0] + self.room[1] * sizes, out=rooms[1:])
         start = 0
         while start < len(rows):
@@ -90,18 +90,18 @@ class Refilled:
 
     def __init__(self, writer: Writer, row: Table) -> None:
         room = writer.room[0]
-        self._into = np.empty(room, writer.dtype), np.empty(room, _INT), np.zeros(1, _INT)
-        self._calls = [call for block in writer.blocks for call in block.bound(row, *self._into)]
-        self._end = self._into[2].data
+        self.into = np.empty(room, writer.dtype), np.empty(room, _INT), np.zeros(1, _INT)
+        self.calls = [call for block in writer.blocks for call in block.bound(row, *self.into)]
+        self._end = self.into[2].data
         self._by_length: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self) -> tuple[np.ndarray, np.ndarray]:
         """The values and columns of what the table now holds."""
         self._end[0] = 0
-        for call in self._calls:
+        for call in self.calls:
             call()
         if (end := self._end[0]) not in self._by_length:
-            self._by_length[end] = self._into[0][:end], self._into[1][:end]
+            self._by_length[end] = self.into[0][:end], self.into[1][:end]
         return self._by_length[end]
 
 
@@ -109,7 +109,7 @@ def text_bytes(rows: Table) -> np.ndarray:
     return (rows.spans[:, :, 1] - rows.spans[:, :, 0]).sum(axis=1)
 
 
-def _within_limit(size: int) -> int:
+def within_limit(size: int) -> int:
     """A row's room must fit in 32 bits. Only rows in memory can come here with more than a file allows."""
     if size > MAX_LINE_BYTES:
         raise InputError(f"A row has {size:,} bytes of text, past the limit of {MAX_LINE_BYTES >> 20} MB.")
@@ -123,7 +123,7 @@ def _enlarged(array: np.ndarray, size: int) -> np.ndarray:
 
 
 @lean_kernel
-def _close_up(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+def close_up(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
     at = np.uint64(0)
     for i in range(len(ends)):
         if at == starts[i]:

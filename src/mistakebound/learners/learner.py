@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
+from mistakebound.data.block import sorted_csr
 from mistakebound.data.labels import plain
 from mistakebound.engine.loop import Examples
 from mistakebound.engine.shuffle import shuffled
@@ -131,7 +133,7 @@ class Learner:
         """The rows in `order`, or all, with their weights. One of weight 0 or target NaN is as if absent."""
         order = np.arange(len(targets)) if order is None else order
         if self.params.class_weight is not None:
-            of_class = self._class_weights()[targets]
+            of_class = self.class_weights()[targets]
             weights = of_class if weights is None else of_class * weights
         targets = targets.astype(self.params._target_type, copy=False)
         if targets.dtype.kind == "f" and (is_unknown := np.isnan(targets)).any():
@@ -140,7 +142,7 @@ class Learner:
             return Examples(targets, _ALL_ONES, order)
         return Examples(targets, weights, order[weights[order] > 0])
 
-    def _class_weights(self) -> np.ndarray:
+    def class_weights(self) -> np.ndarray:
         if isinstance(given := self.params.class_weight, Mapping):
             return np.array([given.get(code, 1.0) for code in range(self.n_classes)], np.float64)
         if self.class_counts is None:
@@ -183,7 +185,7 @@ class Learner:
         self, values: np.ndarray, columns: np.ndarray, target: Any, weight: float = 1.0
     ) -> np.ndarray:
         """`score_row` and then `learn_or_undo`, in a few microseconds."""
-        h = weight if self.params.class_weight is None else weight * self._class_weights()[target]
+        h = weight if self.params.class_weight is None else weight * self.class_weights()[target]
         if not h or math.isnan(target):
             return self.score_row(values, columns)
         if done := self.state.learn_row(self.params, values, columns, target, h, self.total, self.epochs):
@@ -206,16 +208,20 @@ class Learner:
         else:
             self.learn_or_undo(self.prepare(X), np.array([target]))
 
-    @property
-    def takes_rows(self) -> bool:
-        return type(self.state) is TabledState and not getattr(self.params, "average", False)
-
     def learn_rows(self, X: Matrix, targets: np.ndarray) -> np.ndarray:
-        """`learn_row` for each sparse row, in one call. Only for a learner that `takes_rows`."""
-        examples = self.examples(targets, None, None)
-        counts, scores = cast(TabledState, self.state).learn_rows(
-            self.params, X, examples, self.total, self.epochs
+        """`learn_row` for each row of CSR `X`, in one call where that gives the same scores."""
+        state, examples = self.state, self.examples(targets, None, None)
+        if (
+            type(state) is not TabledState
+            or getattr(self.params, "average", False)
+            or len(examples.order) < len(targets)
+        ):
+            rows = zip(pairwise(X.indptr.tolist()), targets.tolist(), strict=True)
+            return np.array([self.learn_row(X.data[a:b], X.indices[a:b], target) for (a, b), target in rows])
+        X = sorted_csr(
+            X.data.astype(state.tables["weights"].dtype, copy=False), X.indices, X.indptr, X.shape[1]
         )
+        counts, scores = state.learn_rows(self.params, X, examples, self.total, self.epochs)
         self.total = self.total.plus(counts)
         return scores
 

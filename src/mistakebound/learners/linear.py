@@ -293,6 +293,15 @@ class LinearState(State):
             raise overflow_error(X)
         return counts, scores
 
+    def step_parts(self, params: Parameters, most_values: int) -> tuple[OnCopies, Any, Weights]:
+        """The rule, scorer and weights with which `loop.learn` takes sparse rows one by one."""
+        self._prepare("F", params)
+        return self.on_copies(params, most_values), params._judge(self._scorer), self._weights
+
+    def note_steps(self, averaged: int) -> None:
+        """After steps that a caller took with `step_parts`."""
+        self.averaged, self._predictors, self._means_taken = averaged, {}, 0
+
     def on_copies(self, params: Parameters, most_values: int) -> OnCopies:
         weights, shape = self.tables["weights"], (2, most_values + 1)
         copies, lag = np.zeros((2, *shape), weights.dtype), np.zeros(shape) if "lag" in self.tables else _NONE

@@ -1,93 +1,58 @@
-"""How a `Model` predicts and learns one row at a time, and grows to take in what is new in it.
+"""From what a user gives as one row to its features.
 
-Nothing here takes the model's turn: its callers do. A row is a dict of raw values, or one of a block's rows.
+A row is a dict of raw values, or one of a block's rows. `FixedRows` serves a trained model, and `KeyedRows`
+one that started from nothing.
 """
 
-import copy
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import repeat
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mistakebound.data.arrays import annotated, as_matrix
-from mistakebound.data.block import Block
-from mistakebound.data.inputs import labelled
-from mistakebound.data.labels import Labels, identity
-from mistakebound.data.options import ReadOptions, Schema
+from mistakebound.data.arrays import as_matrix
+from mistakebound.data.block import Block, sorted_csr
+from mistakebound.data.options import Schema
 from mistakebound.data.row import RowReader
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Table
-from mistakebound.errors import InputError, quoted
-from mistakebound.features.encoding import Encoding, unchanged
+from mistakebound.data.tables.keys import Keys, flat
+from mistakebound.errors import InputError, listed, quoted
+from mistakebound.features.encoding import Encoding
 from mistakebound.features.matrix import WholeMatrix
-from mistakebound.features.running import Running
+from mistakebound.features.running.block import Running
+from mistakebound.features.running.cells import Cells
+from mistakebound.features.running.reader import Column, DictReader
 from mistakebound.features.writer import Refilled
-from mistakebound.interrupts import interrupts_deferred
-from mistakebound.learners.learner import Learner
-from mistakebound.learners.recipes import parameters_of
-from mistakebound.live.ensemble import AUTO, contest, teach
-from mistakebound.models.predictor import Challenger, Predictor
-from mistakebound.tasks.classify.task import Classification
+from mistakebound.learners.rows import Matrix
+from mistakebound.models.predictor import Predictor
 
-NUMBERS = (float, int, np.number, np.bool_)
-_SAFE_VALUE = 1e6  # A larger feature might overflow, so a copy of the model tries it before growing.
-_WILD_VALUE = 1e18  # Its square is about the most that single precision holds.
-
-# Reading a row
-
-
-class Workspace:
-    """The arrays that one model fills again for each dict."""
-
-    def __init__(self, model: Predictor) -> None:
-        schema = replace(model.schema, kinds=model.encoding.kinds)
-        self.reader = RowReader(schema, needs_a_column=not running_of(model))
-        self._encoding = model.encoding
-
-    def use(self, encoding: Encoding) -> None:
-        """It must be of the same columns."""
-        self._encoding = encoding
-        vars(self).pop("features", None)
-
-    @cached_property
-    def features(self) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-        """Of the dict that was read last."""
-        encoding, table = self._encoding, self.reader.table
-        return partial(_features, encoding, table) if encoding.room[1] else Refilled(encoding, table)
-
-
-def _workspace(model: Predictor) -> Workspace:
-    if model.workspace is None:
-        model.workspace = Workspace(model)
-    return model.workspace
-
-
-def _task(model: Predictor) -> Classification:
-    return cast(Classification, model.task)
+log = logging.getLogger(__name__)
+SAFE_VALUE = 1e15  # A larger feature might overflow single precision.
+Features = tuple[np.ndarray, np.ndarray]  # one row's values and columns
 
 
 def as_row(model: Predictor, row: Any) -> Any:
     """What a user gives for one row: a dict, a text, values in order, or a table or matrix of one row."""
     if isinstance(row, list) and len(row) == 1 and isinstance(row[0], Mapping):
         row = row[0]
-    schema, kinds, is_matrix = model.schema, model.encoding.kinds, getattr(row, "ndim", 1) > 1
+    schema, is_matrix = model.schema, getattr(row, "ndim", 1) > 1
     if schema.format == "table" and hasattr(row, "keys") and not is_matrix:
         return dict(row)
     if isinstance(row, Mapping):
         return _by_index(row, schema)
     is_whole = is_matrix or np.ndim(row) or (isinstance(row, str) and reads_texts(schema))
-    if schema.format == "table" and not (kinds and is_whole):
+    if schema.format == "table" and not (schema.kinds and is_whole):
         raise InputError(f"A row must be a dict of values by name, not {type(row).__name__}.")
-    rows = row if is_matrix else np.array([row], object if kinds else None)
-    block = open_source(rows, schema=schema, labelled=False).read_all()
+    rows = row if is_matrix else np.array([row], object if schema.kinds else None)
+    block = open_source(rows, schema=schema, labelled=False, as_dicts=model.reads_dicts).read_all()
     if len(block) != 1:
         raise InputError(f"Expected one row, not {len(block):,}.")
-    return block.rows
+    return block.rows[0, 0] if model.reads_dicts else block.rows
 
 
 def reads_texts(schema: Schema) -> bool:
@@ -96,25 +61,16 @@ def reads_texts(schema: Schema) -> bool:
 
 
 def each_row(block: Block) -> Iterator[tuple[Any, Any, float]]:
-    """Each row as `Model.learn_row` takes it, with its label and weight."""
+    """Each row with its label and weight."""
     table = block.rows
     rows: Any = (table[i : i + 1] for i in range(len(block)))
     if isinstance(table, Table):  # Slicing the table takes several times as long.
         arrays = (array[:, None] for array in (table.numbers, table.categories, table.spans))
         rows = map(Table, repeat(table.kinds), *arrays, repeat(table.text), repeat(table.spellings))
-    elif table.dtype == object:
+    elif not isinstance(table, Cells) and table.dtype == object:
         rows = table[:, 0]
     weights = repeat(1.0) if block.weights is None else block.weights.tolist()
     return zip(rows, np.asarray(block.labels).tolist(), weights, strict=False)
-
-
-def _features(encoding: Encoding, cells: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The values and columns of one row."""
-    if not isinstance(encoding.blocks[0], WholeMatrix):
-        return encoding.arrays(cells)[:2]
-    row = sparse.csr_array(encoding.transform(cells))
-    row.sum_duplicates()
-    return row.data, row.indices.astype(np.int32)
 
 
 def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
@@ -128,181 +84,168 @@ def _by_index(row: Mapping[Any, Any], schema: Schema) -> Any:
     return sparse.csr_matrix((values, list(row), [0, len(row)]), (1, max(row, default=0) + 1))
 
 
-def _cells(model: Predictor, row: Any) -> Any:
-    return _workspace(model).reader.read(row) if type(row) is dict else row
+class Examined(NamedTuple):
+    """A row that can be learnt. Nothing has changed yet."""
+
+    content: Any
+    news: Any  # what it adds to the model's features, if anything
 
 
-# Predicting and learning
+class FixedRows:
+    """The encoding never changes: one that knows more takes its place."""
 
+    def __init__(self, model: Predictor) -> None:
+        self._model = model
+        self._refilled: tuple[Encoding, Callable[[], Features]] | None = None
 
-def score_row(model: Predictor, row: Any) -> np.ndarray:
-    if type(row) is dict:
-        (space := _workspace(model)).reader.read(row)
-        values, columns = space.features()
-    else:
-        values, columns = _features(model.encoding, row)
-    try:
-        return model.learner.score_row(values, columns)
-    except InputError:
-        _blame_a_wild_cell(model.encoding, values, columns)
-        raise
+    @cached_property
+    def reader(self) -> RowReader:
+        return RowReader(self._model.schema)
 
+    def features(self, row: Any) -> Features:
+        if type(row) is not dict:
+            return _features(self._model.encoding, row)
+        self.reader.read(row)
+        return self._of_last_dict()
 
-def predict_row(model: Predictor, row: Any) -> Any:
-    if not (names := _task(model).classes.names):
-        return None
-    scores = score_row(model, row)
-    if model.task.threshold is not None:
-        return names[_task(model).codes(scores)[0]]
-    return names[scores.argmax()] if len(names) > 2 else names[-1 if scores.item() > 0 else 0]
+    def _of_last_dict(self) -> Features:
+        encoding = self._model.encoding
+        if self._refilled is None or self._refilled[0] is not encoding:
+            table = self.reader.table
+            write = partial(_features, encoding, table) if encoding.room[1] else Refilled(encoding, table)
+            self._refilled = encoding, write
+        return self._refilled[1]()
 
+    def examine(self, row: Any) -> Examined:
+        cells = self.reader.read(row) if type(row) is dict else row
+        if (encoding := self._model.encoding.extended(cells)) is not self._model.encoding:
+            return Examined(_features(encoding, cells), encoding)
+        return Examined(self._of_last_dict() if type(row) is dict else _features(encoding, cells), None)
 
-def probabilities_of_row(model: Predictor, row: Any) -> dict[Any, float]:
-    names = _task(model).classes.names
-    if len(names) < 2:
-        return dict.fromkeys(names, 1.0)
-    scores = score_row(model, as_row(model, row))
-    calibration: Any = _task(model).require_calibration()
-    if len(names) > 2:
-        return dict(zip(names, calibration.probabilities(scores[None])[0].tolist(), strict=True))
-    # NumPy would take twice as long for these two numbers as all the rest does.
-    p = 1 / (1 + math.exp(min(float(calibration.a[0]) * scores.item() + float(calibration.b[0]), 700)))
-    return {names[0]: 1 - p, names[1]: p}
+    def may_overflow(self, row: Examined) -> bool:
+        values = row.content[0]
+        return not values.dot(values) < SAFE_VALUE**2 if values.dtype.kind == "f" else False
 
+    def take_in(self, row: Examined) -> Features:
+        if row.news:
+            self._model.grow(self._model.task, row.news)
+        self._note_index_zero(row.content[1])
+        return row.content
 
-def learn_row(model: Predictor, row: Any, label: Any, weight: float) -> None:
-    """All that can fail comes before any change."""
-    cells, encoding = _read_to_learn(model, row)
-    is_usual = type(row) is dict and encoding is model.encoding
-    values, columns = _workspace(model).features() if is_usual else _features(encoding, cells)
-    task, label = _task(model), as_class(model, label)
-    classes = task.classes
-    if (code := classes.index(label)) < 0:
-        if model.task.threshold is not None and len(classes) >= 2:
-            raise InputError(f"{label!r} would be a third class, but the model's threshold needs two.")
-        task = task.extended([label])
-        classes = task.classes
-        code = classes.index(label)
-    if not weight:
-        return
-    try:
-        if task is not model.task or encoding is not model.encoding:
-            if np.abs(values).max(initial=0) > _SAFE_VALUE:
-                (trial := copy.deepcopy(model)).grow(task, encoding)
-                teach(trial, values, columns, code, weight)
-            with interrupts_deferred():
-                model.grow(task, encoding)
-        erred = teach(model, values, columns, code, weight)
-    except InputError:
-        _blame_a_wild_cell(encoding, values, columns)
-        raise
-    if model.challengers:
-        contest(model, erred, model.challengers, values, columns, code, weight)
-    if running := running_of(model):
-        if (texts := running.observe(cells)) and row is not cells:
-            model.reshape(_with_kinds(model, dict.fromkeys(texts, "text")))
-    elif model.schema.first_index and 0 in columns:
-        model.schema = replace(model.schema, first_index=0)
+    def take_in_many(self, rows: Any) -> Matrix | None:
+        """CSR rows, or None unless they are all usual."""
+        encoding = self._model.encoding
+        if encoding.extended(rows) is not encoding:
+            return None
+        X = sorted_csr(*_arrays(encoding, rows), encoding.n_features)
+        if np.abs(X.data).max(initial=0) > SAFE_VALUE:
+            return None
+        self._note_index_zero(X.indices)
+        return X
 
+    def _note_index_zero(self, columns: np.ndarray) -> None:
+        if self._model.schema.first_index and 0 in columns:
+            self._model.schema = replace(self._model.schema, first_index=0)
 
-def learn_rows(model: Predictor, rows: Any, y: Any) -> None:
-    """A stand-in reads each block first, so that a row that cannot be read stops it all."""
-    schema, blocks = _open_to_learn(model, rows, y)
-    for block in blocks:
-        trial = replace(model)
-        if schema and model.task.is_empty:
-            trial.challengers = ()
-            adopt(trial, schema)
-        _task(trial).classes.extended([as_class(trial, label) for label in Labels.of(block.labels).counts()])
-        for row, _, _ in each_row(block) if running_of(trial) else ():
-            trial.reshape(_read_to_learn(trial, row)[1])
-        if schema and model.task.is_empty:
-            adopt(model, schema)
-        for row, label, weight in each_row(block):
-            learn_row(model, row, label, weight)
+    def check(self, rows: Any) -> None:
+        """Their reader has done so."""
 
-
-def as_class(model: Predictor, label: Any) -> Any:
-    """The class that a raw label stands for."""
-    if label == "" if isinstance(label, str) else not isinstance(label, NUMBERS) or label != label:
-        raise InputError(f"A label must be text or a number, and not missing. This one is {label!r}.")
-    if positive := model.schema.positive:
-        return 1 if identity(label) in map(identity, positive) else -1
-    return label
-
-
-def _open_to_learn(model: Predictor, rows: Any, y: Any) -> tuple[Schema | None, Iterable[Block]]:
-    """A model from nothing reads a table as dicts, as it may bring new keys and a schema."""
-    if running_of(model):
-        if y is not None and isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
-            return None, [annotated(Block(np.fromiter(map(dict, rows), object)[:, None]), y, None)]
-        options = ReadOptions(target=model.schema.target if y is None else None)
-        source = open_source(labelled(rows, y), options, as_dicts=True)
-        if model.task.is_empty or (source.schema.format == "table" and source.schema.header):
-            return source.schema, source.blocks()
-    return None, open_source(labelled(rows, y), schema=replace(model.schema, positive=())).blocks()
-
-
-def _read_to_learn(model: Predictor, row: Any) -> tuple[Any, Encoding]:
-    """The row's cells, and an encoding with whatever is new in them."""
-    if not (running := running_of(model)):
-        cells = _cells(model, row)
-        return cells, model.encoding.extended(cells)
-    if type(row) is dict and not row.keys() <= running.keys:
-        row = _workspace(model).reader.renamed(row)
-        if kinds := running.new_kinds(row):
-            (wider := replace(model)).reshape(_with_kinds(model, kinds))
-            return _cells(wider, row), wider.encoding
-    return _cells(model, row), model.encoding
-
-
-def _blame_a_wild_cell(encoding: Encoding, values: np.ndarray, columns: np.ndarray) -> None:
-    """A learner's own error can give only the feature's number."""
-    if encoding.kinds and np.abs(values).max(initial=0) > _WILD_VALUE:
+    def overflow(self, features: Features, encoding: Encoding | None = None) -> InputError | None:
+        """A learner's own error can give only the feature's number."""
+        (values, columns), encoding = features, encoding or self._model.encoding
+        if not encoding.kinds or np.abs(values).max(initial=0) <= SAFE_VALUE:
+            return None
         name = quoted(encoding.feature_name(int(columns[np.abs(values).argmax()])))
-        raise InputError(f"The value of {name} is so large that the scores would overflow.") from None
+        return InputError(f"The value of {name} is so large that the scores would overflow.")
 
 
-# Starting from nothing, and growing
+def _arrays(encoding: Encoding, rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if not isinstance(encoding.blocks[0], WholeMatrix):
+        return encoding.arrays(rows)
+    X = sparse.csr_array(encoding.transform(rows))
+    X.sum_duplicates()
+    return X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)
 
 
-def from_nothing(
-    learner: str, params: Mapping[str, Any] | None, kinds: Mapping[str, str] | None, auto: bool
-) -> Predictor:
-    """A model with no class, and no column but `kinds`."""
-    if auto and (learner != "pa" or params):
-        raise InputError("auto chooses the learner and its parameters. Leave them out, or leave it out.")
-    if params and params.get("class_weight") is not None:
-        raise InputError("A model from nothing has no classes to weigh yet. Give each row a weight instead.")
-    encoding, task = Encoding({}, (Running.empty(is_tiled=bool(auto)),), "standard"), Classification()
-    first, *others = (
-        Learner.new(parameters_of(*recipe), 0, encoding.n_features, sparse=True)
-        for recipe in (AUTO if auto else [(learner, params)])
-    )
-    challengers = [Challenger(other, task) for other in others]
-    model = Predictor(first, encoding, task, Schema(format="table"), challengers=challengers)
-    model.grow(task, _with_kinds(model, dict(ReadOptions(kinds=kinds or {}).kinds), guessed=False))
-    return model
+def _features(encoding: Encoding, row: Any) -> Features:
+    return _arrays(encoding, row)[:2]
 
 
-def running_of(model: Predictor) -> Running | None:
-    """The features of a model that started from nothing."""
-    return block if type(block := model.encoding.blocks[0]) is Running else None
+class KeyedRows:
+    """The block changes with each row. Its features are bounded, so none overflows."""
+
+    def __init__(self, model: Predictor, block: Running) -> None:
+        self._model, self.block, self._reader = model, block, DictReader(block, model.schema)
+
+    def _cells(self, row: Any) -> Cells:
+        return self._reader.read([row]) if type(row) is dict else self.block.cells_of(row)
+
+    def features(self, row: Any) -> Features:
+        return self.block.arrays(self._cells(row))[:2]
+
+    def examine(self, row: Any) -> Examined:
+        cells = self._cells(row)
+        news = self._reader.news(row, {}) if type(row) is dict and self._reader.has_news else None
+        return Examined(row if news else cells, news)
+
+    def may_overflow(self, row: Examined) -> bool:
+        return False
+
+    def take_in(self, row: Examined) -> Features:
+        model = self._model
+        if row.news:
+            self._reader.take_in(row.news)
+            model.schema = self._reader.schema
+            if self.block.stop != model.encoding.n_features:
+                model.grow(model.task, replace(model.encoding))
+        return self.block.arrays(self._cells(row.content), observe=True)[:2]
+
+    def take_in_many(self, rows: Any) -> Matrix | None:
+        if not isinstance(rows, Table | Cells):
+            try:
+                rows = self._reader.read(rows[:, 0])
+            except InputError:
+                return None
+            if self._reader.has_news:
+                return None
+        return self.block.transform(rows, observe=True)
+
+    def check(self, rows: Any) -> None:
+        """Refuse a block's rows if any could not be learnt in its turn."""
+        news: dict[str, Column] = {}
+        for row in () if isinstance(rows, Table) else rows[:, 0]:
+            news |= self._reader.news(row, news)
+
+    def overflow(self, features: Features, encoding: Encoding | None = None) -> InputError | None:
+        return None
 
 
-def adopt(model: Predictor, schema: Schema) -> None:
-    """Let a model that has learnt nothing read rows as this input is read. Its kinds may be unknown."""
-    if schema.format == "table":
-        kinds = {name: kind for name, kind in schema.kinds.items() if kind} | model.encoding.kinds
-        ignored = [name for name in schema.columns if name not in schema.kinds]
-        encoding = _with_kinds(model, kinds, guessed=False, ignored=ignored)
-    else:
-        encoding = unchanged(math.prod(schema.shape), is_sparse=schema.format == "libsvm")
-        schema = replace(schema, first_index=int(schema.format == "libsvm" and not schema.hash_bits))
-    model.schema = schema
-    model.grow(model.task, encoding)
+class KeyWatch:
+    """Warns once if row after row lacks a key of the model, and has a key that the model lacks."""
 
+    ROWS_BETWEEN_LOOKS, TELLING_ROWS = 15, 20
 
-def _with_kinds(model: Predictor, kinds: dict[str, str], **how: Any) -> Encoding:
-    blocks = cast(Running, running_of(model)).with_kinds(kinds, **how)
-    return replace(model.encoding, kinds=blocks[0].kinds, blocks=blocks)
+    def __init__(self, model: Predictor) -> None:
+        self._model, self._absent, self._strange, self._run = model, set[str](), set[str](), 0
+
+    def look(self, row: dict[Any, Any]) -> float:
+        """Returns how many rows may pass before the next look."""
+        schema = self._model.schema
+        if len(schema.kinds) > 8 * len(row) or schema.inputs.keys() <= row.keys():
+            self._run = 0
+            return self.ROWS_BETWEEN_LOOKS
+        known = [*schema.columns, *schema.inputs]
+        given = set(map(Keys(list(dict.fromkeys(known))).name, flat(row, schema.inputs)))
+        absent, strange = schema.inputs.keys() - given, given.difference(known)
+        self._absent, self._strange = (
+            (absent & self._absent, strange & self._strange) if self._run else (absent, strange)
+        )
+        self._run = self._run + 1 if self._absent and self._strange else 0
+        if self._run < self.TELLING_ROWS:
+            return 0 if self._run else self.ROWS_BETWEEN_LOOKS
+        log.warning(
+            "The last %d rows lack %s, which the model reads, and have %s, which it ignores. "
+            "If a key was renamed, give it its old name.",
+            *(self._run, listed(sorted(self._absent)), listed(sorted(self._strange))),
+        )
+        return np.inf

@@ -25,7 +25,7 @@ def linear_state(learner: Learner) -> LinearState:
 
 def explanation(model: Predictor, row: Any, top: int) -> list[tuple[str, float]]:
     """The `top` largest parts of one raw row's score, then the rest. Of several scores, the highest."""
-    learner, encoding = model.learner, model.encoding
+    learner, encoding, row = model.learner, model.encoding, model.cells(row)
     state, X = linear_state(learner), encoding.transform(row)
     scores, entries = learner.scores(X).ravel(), sparse.csr_array(X)
     weights = state.weights_at(entries.indices)[scores.argmax()].astype(float)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +19,7 @@ from mistakebound.learners.parameters import RegressorParameters
 from mistakebound.learners.state import Arrays
 from mistakebound.models.atomic import StrPath
 from mistakebound.models.container import peek_description, read_container, write_container
-from mistakebound.models.predictor import Bare, Challenger, Predictor
+from mistakebound.models.predictor import Bare, Challenger, Contest, LiveRecord, Predictor
 from mistakebound.sharing import reading
 from mistakebound.tasks.record import Record
 from mistakebound.tasks.registry import STRUCTURED_TASKS, TASKS
@@ -106,9 +107,13 @@ def _predictor_to_file(model: Predictor) -> tuple[dict[str, Any], Arrays]:
     for number, challenger in enumerate(model.challengers):
         saved, weights = challenger.learner.to_file()
         parts.setdefault("rivals", []).append(
-            {"learner": saved, "calibration": _calibration_of(challenger.task), "behind": challenger.behind}
+            {"learner": saved, "calibration": _calibration_of(challenger.task)}
         )
         arrays |= _prefixed(f"rival{number}.", weights)
+    if contest := model.contest:
+        parts["contest"] = {name: np.asarray(value).tolist() for name, value in vars(contest).items()}
+    if model.live.rows or model.live.recipe:
+        parts["live"] = asdict(model.live)
     return {"estimator": learner, "model": parts}, arrays
 
 
@@ -142,7 +147,6 @@ def _restored_predictor(learner: Learner, parts: dict[str, Any], arrays: Arrays)
         Challenger(
             Learner.from_file(each["learner"], _under(f"rival{k}.", arrays)),
             task.with_calibration(each["calibration"]),
-            each["behind"],
         )
         for k, each in enumerate(parts.get("rivals", ()))
     ]
@@ -150,7 +154,19 @@ def _restored_predictor(learner: Learner, parts: dict[str, Any], arrays: Arrays)
         if (each.n_features, each.n_classes) != (encoding.n_features, task.n_outputs):
             raise ValueError("the learner does not fit the encoding and classes")
     task = task.with_calibration(parts["calibration"]).with_threshold(parts["threshold"])
-    return Predictor(learner, encoding, task, schema, Record.from_json(parts["training"]), challengers)
+    record, live = Record.from_json(parts["training"]), LiveRecord(**parts.get("live", {}))
+    return Predictor(learner, encoding, task, schema, record, challengers, _restored_contest(parts), live)
+
+
+def _restored_contest(parts: dict[str, Any]) -> Contest | None:
+    if not (rivals := parts.get("rivals")):
+        return None
+    if "contest" not in parts:  # Format 2
+        losses = np.array([0, *(each["behind"] for each in rivals)], float)
+        return Contest(0, losses, np.zeros_like(losses), 0.998)
+    saved = parts["contest"]
+    losses, handicaps = np.array([saved["losses"], saved["handicaps"]], float).reshape(2, len(rivals) + 1)
+    return Contest(range(len(losses)).index(saved["leader"]), losses, handicaps, float(saved["kept"]))
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:

@@ -1,8 +1,9 @@
 """`Predictor`: the parts of a model, which the whole package works on. `Model` is its public face."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from mistakebound.data.source import Source, open_source
 from mistakebound.data.table import Table
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import Encoding, unchanged
-from mistakebound.features.running import Running
+from mistakebound.features.running.block import Running
+from mistakebound.features.running.cells import Cells
+from mistakebound.features.running.reader import DictReader
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, RegressorParameters
 from mistakebound.tasks.classify.task import Classification
@@ -31,7 +34,23 @@ class Challenger:
 
     learner: Learner
     task: Any  # the model's, with a calibration of its own
-    behind: float = 0.0  # in mistakes
+
+
+@dataclass(eq=False)
+class Contest:
+    """Among the challengers, in their order, and the model's own learner, whose place is `leader`."""
+
+    leader: int
+    losses: np.ndarray  # of each, lately
+    handicaps: np.ndarray  # which are added to the losses, to find the leader
+    kept: float  # of the losses so far, at each row
+
+
+@dataclass(eq=False)
+class LiveRecord:
+    rows: int = 0  # that `stream` has answered and learnt
+    # If nobody named the task of a model from nothing, how to make its learners for the task that it meets.
+    recipe: dict[str, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -44,6 +63,8 @@ class Predictor:
     schema: Schema
     record: Record | None = None
     challengers: Sequence[Challenger] = ()
+    contest: Contest | None = None
+    live: LiveRecord = field(default_factory=LiveRecord)
     workspace: Any = field(default=None, init=False, repr=False)  # `live` keeps arrays here from row to row
     _warned_of: frozenset[str] = field(default=frozenset(), init=False, repr=False)
 
@@ -58,6 +79,16 @@ class Predictor:
     def n_features(self) -> int:
         """As users count them: without the empty column 0 of LIBSVM input that counts from 1."""
         return self.encoding.n_features - self.schema.first_index
+
+    @property
+    def running(self) -> Running | None:
+        """The features of a model that started from nothing."""
+        return block if type(block := self.encoding.blocks[0]) is Running else None
+
+    @property
+    def reads_dicts(self) -> bool:
+        """Whether its rows may have any keys, so that no table can hold them."""
+        return self.running is not None and self.running.takes_any_keys
 
     def columns(self) -> dict[str, str]:
         """How each column is read, in words. Input that is no table has the one entry "features"."""
@@ -74,7 +105,22 @@ class Predictor:
     def open(self, data: Any, options: ReadOptions | None = None, *, labelled: bool = True) -> Source:
         """`data`, read as the training input was."""
         self.require_training()
-        return open_source(data, options or ReadOptions(), schema=self.schema, labelled=labelled)
+        options, schema = options or ReadOptions(), self.schema
+        if self.reads_dicts and are_dicts(data[0] if isinstance(data, tuple) and data else data):
+            schema = replace(
+                schema, kinds=dict(islice(schema.kinds.items(), 1))
+            )  # Spare a column for each key.
+        return open_source(data, options, schema=schema, labelled=labelled, as_dicts=self.reads_dicts)
+
+    def cells(self, rows: Any) -> Any:
+        """Raw rows as the encoding takes them."""
+        if (block := self.running) is None:
+            return rows
+        return (
+            DictReader(block, self.schema).read(rows[:, 0])
+            if isinstance(rows, np.ndarray)
+            else block.cells_of(rows)
+        )
 
     def scores(self, rows: Any) -> np.ndarray:
         """The learner's scores for a block's raw rows."""
@@ -86,6 +132,7 @@ class Predictor:
         """The same for some rows at a time, so that neither their features nor their scores fill memory."""
         if not (count := rows.shape[0]):
             return
+        rows = self.cells(rows)
         for column, sign in self.encoding.misfits(rows):
             if column not in self._warned_of:
                 self._warned_of |= {column}
@@ -93,6 +140,8 @@ class Predictor:
         width = self.task.n_outputs
         if isinstance(rows, Table):
             width += self.encoding.room[0] + self.encoding.room[1] * int(np.diff(rows.spans).sum()) // count
+        elif isinstance(rows, Cells):
+            width += rows.room // count
         for some, part in in_pieces(rows, width):
             yield some, self.learner.scores(self.encoding.compact(part))
 
@@ -113,17 +162,16 @@ class Predictor:
                 grown.make_room(member.learner, member.task)  # A learner may refuse, so this is first.
                 member.learner.widen(encoding.n_features)
             member.task = grown
-        self.reshape(encoding)
-
-    def reshape(self, encoding: Encoding) -> None:
-        """Change the encoding and, if it has new columns, the schema. The learners stay as they are."""
-        if encoding.kinds is not self.encoding.kinds and isinstance(encoding.blocks[0], Running):
-            columns = tuple(dict.fromkeys([*self.schema.columns, *encoding.kinds]))
-            self.schema = replace(self.schema, kinds=encoding.kinds, columns=columns)
-            self.workspace = None
-        elif self.workspace is not None:
-            self.workspace.use(encoding)
         self.encoding = encoding
+
+
+def are_dicts(rows: Any) -> bool:
+    return isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows)
+
+
+def as_dicts(rows: Sequence[Mapping[Any, Any]]) -> np.ndarray:
+    """As a block holds them."""
+    return np.fromiter(map(dict, rows), object, len(rows))[:, None]
 
 
 def in_pieces(rows: Any, width: int) -> Iterator[tuple[slice, Any]]:

@@ -73,6 +73,7 @@ class Record:
     finished: bool = True
     shards: int | None = None  # of a run on a cluster
     choice: Choice | None = None
+    learner_was_chosen: bool = False  # and not named. It then adapts when it learns live.
     importance: dict[str, float] | None = None  # each column's share, the largest first
     telltales: list[str] = field(default_factory=list)  # the columns that alone give the target away
     has_format_1_blocks: bool = False  # That format cut Parquet elsewhere, which `position` relies on.
@@ -92,4 +93,5 @@ class Record:
             parts.setdefault("has_format_1_blocks", "bad_rows" not in position)
         if choice := parts.pop("auto", None):
             parts["choice"] = Choice.from_json(choice)
+            parts.setdefault("learner_was_chosen", True)
         return cls(**parts)

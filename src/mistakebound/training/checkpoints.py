@@ -52,10 +52,14 @@ class Saved(NamedTuple):
         return [self.record.get("position", {}).get(key, 0) for key in ("epoch", "examples")]
 
 
+def saved_beside(path: Path) -> list[Saved]:
+    """The model at `path` and its checkpoints."""
+    return [saved for saved in map(Saved.at, _taken_names(path)) if saved]
+
+
 def saved_runs(path: StrPath) -> list[Saved]:
     """What `--resume` may go on from. The latest comes first, unless one with its plan has come further."""
-    found = (Saved.at(name) for name in _taken_names(Path(path)))
-    runs = [run for run in found if run and (run.is_unfinished or run.path == Path(path))]
+    runs = [run for run in saved_beside(Path(path)) if run.is_unfinished or run.path == Path(path)]
     runs.sort(key=lambda run: (run.stamp[0], run.is_unfinished))
     recency = {str(run.plan): place for place, run in enumerate(runs)}
     return sorted(runs, key=lambda run: (recency[str(run.plan)], run.progress), reverse=True)
@@ -111,6 +115,10 @@ class Checkpoints:
                 self._own = saved.stamp if saved.is_unfinished else None
                 return run
         raise refusal or InputError(message)
+
+    def take_over(self, checkpoint: Saved) -> None:
+        """Replace it with the next, and remove it at the end."""
+        self._own = checkpoint.stamp
 
     def save_if_due(self, snapshot: Callable[[], Trained]) -> None:
         if time.monotonic() - self._last >= self._seconds:

@@ -133,7 +133,8 @@ def _from(
         settings = replace(settings, calibrate=False, threshold=None)
     elif settings.calibrate:
         check_enough_rows(task, feed)
-    record = replace(_record(feed, settings, reading), inherited=True)
+    was_chosen = old.record is not None and old.record.learner_was_chosen
+    record = replace(_record(feed, settings, reading), inherited=True, learner_was_chosen=was_chosen)
     return RowCourse(Predictor(learner, old.encoding, task, old.schema), feed, record, old=old)
 
 

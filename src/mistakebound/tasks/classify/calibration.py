@@ -16,6 +16,7 @@ _NEWTON_STEPS = 100
 _MOST_SCORES = 2_000_000  # to fit a temperature on
 _MOST_SIGMOIDS = 20  # Each is fitted on its own class's few rows, so with more a softmax does better.
 _FITTED_ROWS = 200  # what a calibration from `train` counts for, once live rows move it
+_NO_NUMBERS = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ class Sigmoids:
             return np.hstack([1 - p, p])
         total = p.sum(axis=1, keepdims=True)
         return np.divide(p, total, out=np.full_like(p, 1 / p.shape[1]), where=total > 0)
+
+    @property
+    def is_movable(self) -> bool:
+        return isinstance(self.a, np.ndarray)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of a movable one, as `online.keep_up` takes them."""
+        return self.a, self.b, self.evidence
 
     def movable(self, n_scores: int) -> "Sigmoids":
         """In arrays of its own, with the evidence behind each sigmoid."""
@@ -69,19 +78,28 @@ class Sigmoids:
 class Softmax:
     """`P(class) ∝ exp(score / temperature)`, so the class with the highest score is the likeliest."""
 
-    temperature: float
+    # Numbers or, once it is `movable`, arrays of one number that change as live rows come.
+    temperature: Any
+    evidence: Any = None  # the sum of the log loss's second derivatives in the temperature's logarithm
 
     def to_json(self) -> dict[str, Any]:
-        return {"temperature": self.temperature}
+        return {name: np.asarray(part).item() for name, part in vars(self).items() if part is not None}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         scores = np.asarray(scores, float)
         p = np.exp((scores - scores.max(axis=1, keepdims=True, initial=-np.inf)) / self.temperature)
         return p / p.sum(axis=1, keepdims=True)
 
-    def movable(self, n_scores: int) -> Sigmoids:
-        """The sigmoids that agree with it where only two classes are in the running."""
-        return Sigmoids([-1 / self.temperature] * n_scores, [0.0] * n_scores).movable(n_scores)
+    @property
+    def is_movable(self) -> bool:
+        return isinstance(self.temperature, np.ndarray)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.temperature, _NO_NUMBERS, self.evidence
+
+    def movable(self, n_scores: int) -> "Softmax":
+        evidence = _FITTED_ROWS / 4 if self.evidence is None else self.evidence
+        return Softmax(np.full(1, self.temperature, float), np.full((1, 1), evidence, float))
 
     def with_classes(self, places: np.ndarray, n_classes: int) -> "Softmax":
         return self

@@ -1,0 +1,130 @@
+"""A learner's work on one row as `Bound` calls, for a caller that fills the same arrays again and again.
+
+They hold the learner's tables, so they serve only while `is_current`.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mistakebound.engine import loop
+from mistakebound.engine.copies import score_one
+from mistakebound.engine.jit import kernel, lean_kernel
+from mistakebound.engine.joined import Bound, address_of, call_at
+from mistakebound.engine.loop import Examples
+from mistakebound.engine.rows import INTERCEPT, SparseRows, read_only
+from mistakebound.engine.rules import Clock
+from mistakebound.engine.sparse_products import sparse_dot, sparse_dots
+from mistakebound.engine.vectors import SPARE
+from mistakebound.learners.learner import Learner
+from mistakebound.learners.linear import NO_RIVALS
+from mistakebound.learners.state import Counts
+from mistakebound.learners.tabled import TabledState
+
+_NO_LAG = np.zeros((0, 0))
+
+
+class RowArrays(NamedTuple):
+    """The row is the first `end[0]` of `values` and `columns`."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    end: np.ndarray
+
+
+def can_bind(learner: Learner, dtype: Any) -> bool:
+    return type(learner.state) is TabledState and learner.state.tables["weights"].dtype == dtype
+
+
+class BoundScore:
+    """`call` does `Learner.score_row` into `scores`, but makes the first NaN where that would raise."""
+
+    def __init__(self, learner: Learner, row: RowArrays, *, is_learning: bool) -> None:
+        """Unless it `is_learning`, it holds the mean of averaged weights, which a step would outdate."""
+        state: Any = learner.state
+        self.state, self.tables = state, state.tables
+        self.averaged = np.array([state.averaged if is_learning else 0])  # The caller keeps it up to date.
+        weights = state.tables["weights"] if is_learning else state.predictor("F")
+        lag = state.tables.get("lag", _NO_LAG) if is_learning else _NO_LAG
+        padded = np.zeros(len(weights) + SPARE, weights.dtype)
+        self.scores = padded[: len(weights)]
+        self.call = Bound(_score, weights, lag, self.averaged, *row, padded)
+
+
+class BoundStep:
+    """`calls` do `Learner.learn_row`, and leave its result in `scores`. `count` must follow them."""
+
+    def __init__(self, learner: Learner, rows: SparseRows, row: RowArrays, examples: Examples) -> None:
+        state: Any = learner.state
+        rule, scorer, weights = state.step_parts(learner.params, len(row.values))
+        self._learner, self._state, self._tables = learner, state, state.tables
+        self._counts = np.array([*learner.total, learner.epochs, state.averaged, 0])
+        self.scores, self.calls = scorer.scores[:1], []
+        if "lag" in state.tables:
+            score = BoundScore(learner, row, is_learning=True)
+            weights_and_lag, rest = score.call.args[:2], score.call.args[3:]
+            self.calls.append(Bound(_score, *weights_and_lag, self._counts[_AVERAGED:], *rest))
+            self.scores = score.scores[np.newaxis]
+        fixed = rule, scorer, weights, bool(learner.params.fit_intercept), rows, examples
+        address = address_of(loop.learn, *fixed, Clock(0, 0, 0, 0), NO_RIVALS)
+        self.calls.append(Bound(_step, address, fixed, NO_RIVALS, rule.overflowed, self._counts))
+
+    def is_current(self) -> bool:
+        return self._state.tables is self._tables
+
+    def count(self) -> bool:
+        """Bring the learner's counts up to date. Returns whether the row could be learnt."""
+        examples, mistakes, updates, _, averaged, has_failed = self._counts.tolist()
+        self._learner.total = tuple.__new__(Counts, (examples, mistakes, updates))
+        self._state.note_steps(averaged)
+        return not has_failed
+
+
+def as_sparse_rows(row: RowArrays, starts: np.ndarray) -> SparseRows:
+    """`row.end` must be a view of the last of the two `starts`."""
+    return SparseRows(*map(read_only, (row.values, row.columns.view(np.uint32), starts.view(np.uint32))))
+
+
+_EXAMPLES, _MISTAKES, _UPDATES, _EPOCH, _AVERAGED, _HAS_FAILED = range(6)
+
+
+@lean_kernel
+def _step(address: int, fixed: tuple, rivals: np.ndarray, overflowed: np.ndarray, counts: np.ndarray) -> None:
+    clock = Clock(counts[_UPDATES], counts[_EXAMPLES], counts[_EPOCH], counts[_AVERAGED])
+    none = np.int64(0)
+    examples, mistakes, updates = call_at(address, fixed + (clock, rivals), (none, none, none))  # noqa: RUF005
+    if not examples or overflowed[0]:
+        counts[_HAS_FAILED] = 1
+        return
+    counts[_EXAMPLES] += 1
+    counts[_AVERAGED] += 1
+    counts[_MISTAKES] += mistakes
+    counts[_UPDATES] += updates
+
+
+@kernel
+def _score(
+    weights: np.ndarray,
+    lag: np.ndarray,
+    averaged: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    end: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    values, columns = values[: end[0]], columns[: end[0]]
+    if lag.size and averaged[0]:
+        means = score_one(None, weights, lag, averaged[0], values, columns)[0]
+        for k in range(len(weights)):
+            scores[k] = means[k]
+    else:
+        if len(weights) == 1:
+            scores[0] = sparse_dot(values, columns, weights, 0)
+        else:
+            sparse_dots(values, columns, weights, scores)
+        for k in range(len(weights)):
+            scores[k] += weights[k, INTERCEPT]
+    for k in range(len(weights)):
+        if not math.isfinite(scores[k]):
+            scores[0] = np.nan
