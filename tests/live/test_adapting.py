@@ -27,6 +27,11 @@ def searched():
     return lambda n_classes=2: copy.deepcopy(models[n_classes])
 
 
+def settle_after(rows, monkeypatch):
+    for module in (ensemble, learning):
+        monkeypatch.setattr(module, "SETTLED", rows)
+
+
 def log_loss(model, rows, labels):
     return -np.log(model.predict_proba(rows)[np.arange(len(rows)), labels]).mean()
 
@@ -95,12 +100,11 @@ def test_every_way_to_learn_gives_the_same_model(searched, kind, cli, monkeypatc
 
     bound, learn = [], ensemble.EventSteps.learn
     monkeypatch.setattr(ensemble.EventSteps, "learn", lambda *row: bound.append(1) or learn(*row))
+    settle_after(20, monkeypatch)
     quick = one_by_one(copy.deepcopy(first))
     assert len(bound) > 400
-    with monkeypatch.context() as plainly:
-        for module in (ensemble, learning):
-            plainly.setattr(module, "SETTLED", 10**9)
-        assert one_by_one(copy.deepcopy(first)) == quick
+    settle_after(10**9, monkeypatch)
+    assert one_by_one(copy.deepcopy(first)) == quick
     model = copy.deepcopy(first)
     for start in range(0, len(rows), 200):
         save(model.partial_fit(rows[start : start + 200], labels[start : start + 200]), tmp_path / "m")

@@ -14,6 +14,7 @@ from scipy import sparse
 from unsearched import train
 
 from mistakebound import Model, evaluate, inspect, load, save
+from mistakebound.data.table import column_seed
 from mistakebound.data.tables.columns import folded
 from mistakebound.errors import InputError
 
@@ -173,7 +174,7 @@ def test_kinds_are_picked_up_as_rows_come():
     }
     model.learn_one(first | {"at": "2024-05-01 10:00"}, "a")
     long = "four words or more"
-    model.learn_one({"zip": "SW1", "late": "x", "note": long, "city": long, "N": 3}, "b")
+    model.learn_one({"zip": "SW1", "late": "x", "note": long, "city": long, "User": {"Age": 4}}, "b")
     kinds = {name: how.split(",")[0] for name, how in inspect(model)["columns"].items()}
     assert kinds == dict.fromkeys(["zip", "city", "code", "on", "late"], "category") | {
         "n": "number",
@@ -245,7 +246,8 @@ def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch):
             model.learn_one({"user": f"u{i}", f"key{i}": "x"}, i % 2)
         tracemalloc.start()
         sizes.append(tracemalloc.get_traced_memory()[0])
-    folded.cache_clear()  # Its 1,024 names are a limit too, but not one that can be lowered here.
+    for cache in (folded, column_seed):  # Their 1,024 names are a limit too, but not one to lower here.
+        cache.cache_clear()
     rest = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert sizes[2] < sizes[1] + 20_000
@@ -291,7 +293,7 @@ def test_a_class_from_a_file_stays_text(tmp_path):
     ],
 )
 def test_a_bad_row_is_refused_in_its_own_terms(row, message):
-    model = MODELS["tiled"]()
+    model = train(*events(60, seed=1), learner="pa", tiles=20, scale="none")
     for call in (model.predict_one, lambda row: model.learn_one(row, "yes")):
         with pytest.raises(InputError, match=message):
             call(row)

@@ -1,6 +1,5 @@
 """A shared model under Ctrl-C, signal handlers and forks. Nothing may hang, and no state be torn."""
 
-import contextlib
 import multiprocessing
 import signal
 import sys
@@ -16,21 +15,23 @@ from mistakebound import Model, Perceptron, load, save
 PATIENCE = 60
 
 
-@contextlib.contextmanager
-def signal_at_call(step, number):
-    """Raise a signal as the `step`-th function of the block is called or returns. Yields whether it came."""
-    steps, came = count(), []
+def signal_at_call(step, number, work, *arguments):
+    """Raise a signal as the `step`-th function of the `work` is called or returns. Says whether it came."""
+    steps = count()
 
     def hook(frame, event, argument):
-        if event != "c_call" and next(steps) == step:  # Python runs no handler just before a call to C.
-            came.append(True)
+        # Python runs no handler just before a call to C.
+        if event != "c_call" and frame.f_code is not signal_at_call.__code__ and next(steps) == step:
             signal.raise_signal(number)
 
     sys.setprofile(hook)
     try:
-        yield came
+        work(*arguments)
+    except KeyboardInterrupt:
+        pass
     finally:
         sys.setprofile(None)
+    return next(steps) > step
 
 
 @pytest.fixture
@@ -58,8 +59,7 @@ def test_ctrl_c_at_any_moment_leaves_no_lock_held_and_no_row_half_learnt(tmp_pat
     handler = signal.getsignal(signal.SIGINT)
     for step, row, label in zip(count(), rows[20:], labels[20:]):
         before = model.predict_proba_one(rows[0])
-        with contextlib.suppress(KeyboardInterrupt), signal_at_call(step, signal.SIGINT) as came:
-            model.learn_one(row, label)
+        came = signal_at_call(step, signal.SIGINT, model.learn_one, row, label)
         assert finishes(lambda: model.predict_one(rows[0]))
         if model.predict_proba_one(rows[0]) != before:
             twin.learn_one(row, label)
@@ -76,9 +76,7 @@ def test_a_handler_that_saves_gets_the_model_of_before_or_after_the_row(handle_t
     handle_term(lambda *_: saved.append(state(model, tmp_path)))
     for step, row, label in zip(range(0, 120, 4), rows[20:], labels[20:], strict=False):
         before = state(model, tmp_path)
-        with signal_at_call(step, signal.SIGTERM) as came:
-            model.learn_one(row, label)
-        if came:
+        if signal_at_call(step, signal.SIGTERM, model.learn_one, row, label):
             assert saved.pop() in (before, state(model, tmp_path))
 
 
@@ -95,8 +93,7 @@ def test_a_handler_cannot_save_an_estimator_in_mid_fit_and_is_told_so(handle_ter
 
     handle_term(handler)
     for step in range(0, 60, 3):
-        with signal_at_call(step, signal.SIGTERM):
-            estimator.fit(X, y)
+        signal_at_call(step, signal.SIGTERM, estimator.fit, X, y)
     assert outcomes == {(0, 1), "The model is in the middle of fit or partial_fit"}
 
 

@@ -77,7 +77,8 @@ def test_rows_taken_at_once_give_the_answers_and_the_file_of_single_rows(
     monkeypatch.setattr(LiveModel, "_learn_many", lambda *_: None)
     assert cli(*command).out == answers
     singly = cli(*command, "--json", "--model", tmp_path / "singly")
-    assert json.loads(singly.out) == pytest.approx(json.loads(at_once.out), rel=1e-6)
+    summary = json.loads(at_once.out)
+    assert json.loads(singly.out) == summary | {"log_loss": pytest.approx(summary["log_loss"])}
     assert (tmp_path / "singly").read_bytes() == (tmp_path / "at once").read_bytes()
 
 

@@ -18,7 +18,7 @@ from mistakebound.learners.bound import BoundScore, BoundStep, RowArrays, as_spa
 from mistakebound.learners.learner import Learner
 from mistakebound.models.predictor import Predictor
 
-SETTLED = 100  # rows in which its arrays stayed in place
+SETTLED = 250  # rows in which its arrays stayed in place
 
 
 class EventScores:

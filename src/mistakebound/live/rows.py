@@ -124,7 +124,7 @@ class FixedRows:
 
     def may_overflow(self, row: Examined) -> bool:
         values = row.content[0]
-        return not values.dot(values) < SAFE_VALUE**2 if values.dtype.kind == "f" else False
+        return values.dtype.kind == "f" and not np.vdot(values, values) < SAFE_VALUE**2
 
     def take_in(self, row: Examined) -> Features:
         if row.news:
