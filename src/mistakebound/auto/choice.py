@@ -61,7 +61,9 @@ def begin_auto(
         source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
-    run.course.record = replace(run.course.record, choice=choice, learner_was_chosen=_leaves_learner_open(fixed))
+    run.course.record = replace(
+        run.course.record, choice=choice, learner_was_chosen=_leaves_learner_open(fixed)
+    )
     if not shows_skill and "target" not in reading and advice.may_be_the_wrong_target(run.course.feed):
         advice.doubt_the_target(source.schema.target)
     return run

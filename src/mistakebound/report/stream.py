@@ -23,7 +23,7 @@ from mistakebound.report.document import (
 from mistakebound.report.reproduction import reproduction
 from mistakebound.tasks.live import LiveTally
 from mistakebound.training.settings import settings_of
-from mistakebound.words import counted
+from mistakebound.words import counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,8 +93,8 @@ def _finding(result: Result, tally: LiveTally) -> Text:
         return prose(
             "The model was off by *{own}* on average, with each row predicted before its target was seen. "
             "Repeating the last value was off by {theirs}.",
-            own=f"{own:,.4g}",
-            theirs=f"{result['repeat_last']:,.4g}",
+            own=figure(own),
+            theirs=figure(result["repeat_last"]),
         )
     best = max(tally.guesses, key=result.__getitem__)
     lead = 100 * (own - result[best])

@@ -62,8 +62,7 @@ class LiveRules(ABC, Generic[T]):
     def answer(self, scores: np.ndarray) -> Any:
         """What `predict_one` gives."""
 
-    @staticmethod
-    def spelled(answer: Any, schema: Schema) -> str:
+    def spelled(self, answer: Any, schema: Schema) -> str:
         """As `stream` prints it."""
         return str(answer)
 

@@ -33,11 +33,13 @@ def settings_of(model: Predictor) -> Settings:
 
 def trained_with(model: Predictor) -> Settings:
     """The settings of its run. A bare estimator's are read from its parameters."""
-    if model.record:
+    if model.record and not (model.contest and model.contest.leader):
         return model.record.settings
     params = as_json(as_dict(model.learner.params))
     recipes = [each for each in model.task.recipes.values() if each.kind == kind_of(model.learner.params)]
     closest = max(recipes, key=lambda recipe: _agreement(recipe.params, params))
+    if model.record:  # A challenger has taken the trained learner's place.
+        return replace(model.record.settings, learner=closest.name, params=own_parameters(model))
     seed, weights = params["random_state"], model.learner.params.class_weight
     if isinstance(weights, Mapping):
         weights = {str(model.task.labels[code]): weight for code, weight in weights.items()}

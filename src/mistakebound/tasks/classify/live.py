@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mistakebound.data.labels import Labels, identity, plain
+from mistakebound.data.labels import Labels, identity, is_among, loose_identity, plain
 from mistakebound.data.options import Schema
 from mistakebound.data.quantities import are_quantities
 from mistakebound.errors import InputError, listed, quoted
@@ -45,6 +45,7 @@ class LiveClasses(LiveRules[Classification]):
             task.classes.names,
             math.nan if task.threshold is None else task.threshold,
         )
+        self._values = task.classes.values
         self._target, self._forecast = np.zeros(1, np.int32), np.zeros((1, FORECAST_WIDTH))
 
     @staticmethod
@@ -57,7 +58,7 @@ class LiveClasses(LiveRules[Classification]):
         if not is_label:
             raise InputError(f"A label must be text or a number, and not missing. This one is {label!r}.")
         if schema.positive:
-            return 1 if identity(label) in map(identity, schema.positive) else -1
+            return 1 if is_among(label, schema.positive) else -1
         return label
 
     def extended(self, label: Any) -> Classification:
@@ -85,25 +86,35 @@ class LiveClasses(LiveRules[Classification]):
         return self.task.classes.index(label)
 
     def answer(self, scores: np.ndarray) -> Any:
+        return self._values[self._code(scores)]
+
+    def _code(self, scores: np.ndarray) -> int:
         if len(scores) > 1:
-            return self._names[scores.argmax()]
+            return int(scores.argmax())
         if self.task.threshold is not None:
-            return self._names[self._second_probability(scores) >= self._threshold]
-        return self._names[-1 if scores.item() > 0 else 0]
+            return self._second_probability(scores) >= self._threshold
+        return len(self._names) - 1 if scores.item() > 0 else 0
+
+    def spelled(self, answer: Any, schema: Schema) -> str:
+        return str(self._names[self.target(answer)])
 
     def probabilities(self, scores: np.ndarray) -> dict[Any, float]:
-        if len(self._names) == 1:
-            return {self._names[0]: 1.0}
-        if len(self._names) > 2:
-            return dict(zip(self._names, self.task.probabilities(scores[None])[0].tolist(), strict=True))
-        p = self._second_probability(scores)
-        return {self._names[0]: 1 - p, self._names[1]: p}
+        return dict(zip(self._values, self._chances(scores), strict=True))
 
-    def forecast(self, scores: np.ndarray, label: Any) -> float | None:
-        """The label's probability, if it has one."""
-        if self.task.calibration is None or (code := self.target(label)) < 0:
-            return None
-        return self.probabilities(scores)[self._names[code]]
+    def _chances(self, scores: np.ndarray) -> list[float]:
+        if len(self._names) == 1:
+            return [1.0]
+        if len(self._names) > 2:
+            return self.task.probabilities(scores[None])[0].tolist()
+        p = self._second_probability(scores)
+        return [1 - p, p]
+
+    def forecast(self, scores: np.ndarray, label: Any) -> "_Forecast":
+        answer, code = self._names[self._code(scores)], self.target(label)
+        if code < 0:
+            return _Forecast(label, answer, None)
+        chance = None if self.task.calibration is None else self._chances(scores)[code]
+        return _Forecast(self._names[code], answer, chance)
 
     def _second_probability(self, scores: np.ndarray) -> float:
         """NumPy would take longer for this one number than all the rest of the row does."""
@@ -140,7 +151,15 @@ class LiveClasses(LiveRules[Classification]):
         return online.keep_up, *calibration, self._threshold, scores, targets, forecasts
 
     def answers(self, forecasts: np.ndarray) -> list[Any]:
-        return [self._names[code] for code in forecasts[:, online.PREDICTED].astype(int).tolist()]
+        return [self._values[code] for code in forecasts[:, online.PREDICTED].astype(int).tolist()]
+
+
+class _Forecast(NamedTuple):
+    """With both classes spelled as the model has them."""
+
+    truth: Any
+    answer: Any
+    chance: float | None  # that the truth had, if it had one
 
 
 class ClassesTally(LiveTally):
@@ -157,16 +176,17 @@ class ClassesTally(LiveTally):
         )
         self._log_loss, self._n_forecasts = 0.0, 0
 
-    def add(self, answer: Any, forecast: float | None, label: Any, last: Any) -> tuple[float, float]:
-        key, said = identity(label), None if answer is None else identity(answer)
-        if forecast is not None:
-            self._log_loss -= math.log(max(forecast, _LEAST_PROBABILITY))
+    def add(self, answer: Any, forecast: _Forecast | None, label: Any, last: Any) -> tuple[float, float]:
+        truth, answer, chance = forecast or (label, None, None)
+        key, said = identity(truth), None if answer is None else identity(answer)
+        if chance is not None:
+            self._log_loss -= math.log(max(chance, _LEAST_PROBABILITY))
             self._n_forecasts += 1
-        self._names.setdefault(key, label)
+        self._names.setdefault(key, truth)
         self._truths[key] += 1
         self._answers[said] += 1
         self._hits[key] += said == key
-        return int(said == key), int(last is not None and identity(last) == key)
+        return int(said == key), int(last is not None and loose_identity(last) == loose_identity(label))
 
     def add_many(
         self, rules: LiveClasses, forecasts: np.ndarray, targets: np.ndarray, last: Any

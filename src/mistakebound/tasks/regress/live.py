@@ -19,7 +19,7 @@ from mistakebound.tasks.regress.task import Regression
 from mistakebound.words import figure
 
 # The units of a new model come from a few rows, so its learners must not depend on the target's scale.
-_DEFAULTS: Mapping[str, Mapping[str, Any]] = {"pa": {"variant": "pa2", "epsilon": 0.0, "C": 0.05}}
+_DEFAULTS: Mapping[str, Mapping[str, Any]] = {"pa": {"C": 0.05}}
 _SUMMED_AT_ONCE = 1024
 _number = Notation(own_marks=True).number
 
