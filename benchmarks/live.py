@@ -11,6 +11,7 @@ from river import compose, forest, linear_model, preprocessing
 
 from mistakebound import Model, train
 from mistakebound.data.options import ReadOptions
+from mistakebound.live.start import from_nothing
 from mistakebound.live.stream import Stream
 
 
@@ -62,9 +63,9 @@ def one_event(rounds, n_rows=5_000):
 
 
 def _stream(path):
-    run = Stream(Model(auto=True), [str(path)], ReadOptions())
-    run.run(lambda *_: None, None)
-    return run.tally.summary()["accuracy"]
+    run = Stream(from_nothing(auto=True), [str(path)], ReadOptions())
+    run.run(lambda *_: None)
+    return run.summary()["accuracy"]
 
 
 def _forest(events):

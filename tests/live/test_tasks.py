@@ -79,7 +79,6 @@ def test_auto_follows_a_real_series(cli):
 
 
 def test_river_takes_it_in_pipelines_and_evaluations():
-    pytest.importorskip("river")
     from river import compose, evaluate, metrics
 
     model = Model()
