@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mistakebound.data.arrays import as_matrix
 from mistakebound.data.labels import Labels
 from mistakebound.errors import InputError
 from mistakebound.estimators.base import as_table, check_any_weight, is_table, target_column
@@ -70,17 +72,30 @@ class _AutoEstimator(BaseEstimator):
         X = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan"
         )
-        if not reset:
-            names = self._parts().schema.columns
-            return dict(zip(names, X.T, strict=True)) if names else X
-        # Only a table has categories and gaps.
-        needs_table = isinstance(X, np.ndarray) and (X.dtype.kind in "OU" or np.isnan(X).any())
-        return as_table(X, {})[0] if needs_table else X
+        if reset:
+            # Only a table has categories and gaps.
+            if isinstance(X, np.ndarray) and (X.dtype.kind in "OU" or np.isnan(X).any()):
+                return as_table(X, {})[0]
+            self._means = 0.0 if sparse.issparse(X) else X.mean(axis=0)
+        elif names := self._parts().schema.columns:
+            return dict(zip(names, (X.toarray() if sparse.issparse(X) else X).T, strict=True))
+        return _without_gaps(X, self._means)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.allow_nan = True
         return tags
+
+
+def _without_gaps(X: Any, means: Any) -> Any:
+    """A NaN counts as its column's mean, as in a table, or as 0 if the training rows were sparse."""
+    if sparse.issparse(X):
+        if (gaps := np.isnan(X.data)).any():
+            X = X.copy()
+            X.data[gaps] = np.broadcast_to(means, X.shape[1])[X.indices[gaps]]
+        return X
+    X = as_matrix(X)
+    return np.where(gaps, means, X) if (gaps := np.isnan(X)).any() else X
 
 
 class AutoClassifier(ClassifierMixin, _AutoEstimator):

@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from mistakebound import load, save, train
 from mistakebound.data.form import Form, Guess
@@ -394,6 +395,11 @@ def test_a_list_of_strings_is_a_bag_of_categories():
     same = [{"tags": cell} for cell in (bags[0], ["New York", "c++", "c++"], np.array(bags[0]), str(bags[0]))]
     assert len(np.unique(model.decision_function(same), axis=0)) == 1
     assert [model.predict_one(row) for row in same] == ["a"] * 4
+
+
+def test_a_dok_matrix_is_no_dict_of_columns():
+    rows = open_source((sparse.dok_matrix(np.eye(2)), [0, 1])).read_all().rows
+    assert rows.toarray().tolist() == [[1, 0], [0, 1]]
 
 
 def test_dicts_in_a_frames_cells_are_flattened():

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import cross_val_score
@@ -67,6 +68,25 @@ def test_it_is_train_with_auto_and_its_best_params_repeat_the_choice(tmp_path):
 def test_it_takes_arrays_dicts_and_texts(rows):
     X, y = people()
     assert AutoClassifier().fit(rows(X[:300]), y[:300]).score(rows(X[300:]), y[300:]) > 0.85
+
+
+def test_a_nan_that_training_never_had_counts_as_the_mean():
+    X = np.random.default_rng(0).normal(5, 1, (60, 3))
+    fitted, gappy, filled = AutoClassifier().fit(X, X[:, 0] > 5), X.copy(), X.copy()
+    gappy[::2, 1], filled[::2, 1] = np.nan, X.mean(axis=0)[1]
+    for rows in (gappy, sparse.csr_array(gappy)):
+        np.testing.assert_allclose(
+            fitted.decision_function(rows), fitted.decision_function(filled), atol=1e-5
+        )
+
+
+def test_it_takes_a_dok_matrix_in_which_a_nan_is_0():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[::5, 1] = np.nan
+    fitted = AutoClassifier().fit(sparse.dok_matrix(X), X[:, 0] > 0)
+    zeros = sparse.csr_array(np.nan_to_num(X))
+    np.testing.assert_allclose(fitted.decision_function(sparse.dok_array(X)), fitted.decision_function(zeros))
+    assert fitted.score(zeros, X[:, 0] > 0) > 0.9
 
 
 def test_it_says_when_it_is_not_fitted():

@@ -206,6 +206,8 @@ def _idx_readers(files: list[File], options: ReadOptions, labelled: bool) -> tup
 
 def _is_table(X: Any) -> bool:
     """A DataFrame, a dict of columns, a list of dicts, or one column of text."""
+    if sparse.issparse(X):  # A DOK matrix is a dict too.
+        return False
     if isinstance(X, list):
         return bool(X) and isinstance(X[0], dict)
     if getattr(X, "ndim", 0) == 1:

@@ -175,6 +175,8 @@ def as_table(X: Any, kinds: Mapping[Any, str]) -> tuple[Any, Mapping[Any, str]]:
 
 def is_table(X: Any) -> bool:
     """A frame, a dict of columns or a list of dicts."""
+    if sparse.issparse(X):  # A DOK matrix is a dict too.
+        return False
     is_records = isinstance(X, list) and bool(X) and isinstance(X[0], dict)
     is_columns = isinstance(X, dict) and not sparse.issparse(X)
     return hasattr(X, "columns") or is_columns or is_records
