@@ -68,7 +68,7 @@ def test_thousands_of_rare_keys_share_one_column(write):
         model = train(data, learner="averaged")
         assert (model.predict(new) == y).mean() > 0.9
         assert model.predict(write(lines(new), "new")).tolist() == model.predict(new).tolist()
-        assert [int(model.predict_one(row)) for row in new[:50]] == model.predict(new[:50]).tolist()
+        assert [model.predict_one(row) for row in new[:50]] == model.predict(new[:50]).tolist()
 
 
 def test_rows_as_dicts_keep_their_own_keys(write):

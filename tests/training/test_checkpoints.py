@@ -1,6 +1,7 @@
 """A run replaces no file but its own, and once finished the model at its path."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -89,9 +90,26 @@ def test_resume_beside_an_older_model_says_that_there_is_no_run(ok, refused, dat
 
 def test_a_file_that_appears_at_the_path_is_kept_and_so_is_the_model(data):
     write_notes = during_the_second_epoch(lambda: Path("m").write_text("my notes"))
-    with pytest.raises(ValueError, match=r"saved as m\.checkpoint"):
+    with pytest.raises(ValueError, match=r"saved as m\.rescued"):
         train(data, model="m", progress=write_notes)
-    assert (Path("m").read_text(), epochs_in("m.checkpoint")) == ("my notes", 10)
+    assert (Path("m").read_text(), epochs_in("m.rescued")) == ("my notes", 10)
+
+
+def test_a_finished_model_is_kept_if_its_path_cannot_be_replaced(data):
+    with pytest.raises(
+        ValueError, match=r"^Cannot write m: it is a folder.\nThe model is saved as m\.rescued"
+    ):
+        train(data, model="m", progress=during_the_second_epoch(lambda: Path("m").mkdir(exist_ok=True)))
+    assert epochs_in("m.rescued") == 10
+
+
+def test_a_finished_model_is_kept_if_its_folder_has_gone(data, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    Path("out").mkdir()
+    remove = during_the_second_epoch(lambda: shutil.rmtree("out", ignore_errors=True))
+    with pytest.raises(ValueError, match=r"^Cannot write out/m: there is no folder") as refusal:
+        train(data, model="out/m", progress=remove)
+    assert epochs_in(str(refusal.value).partition("saved as ")[2].removesuffix(".")) == 10
 
 
 def test_a_full_disk_names_the_model_and_leaves_no_draft(data, monkeypatch):

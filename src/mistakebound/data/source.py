@@ -15,6 +15,7 @@ from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES, U
 from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread, worked
 from mistakebound.errors import InputError, listed
+from mistakebound.words import counted
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -200,7 +201,7 @@ class Source:
             )
         if skipped > self._reported:
             self._reported = skipped
-            logger.warning("Skipped %s bad row%s of %s.", f"{skipped:,}", "s" * (skipped > 1), self.name)
+            logger.warning("Skipped %s of %s.", counted(skipped, "bad row"), self.name)
 
     def joined(self, blocks: list[Block], whole: bool) -> Block:
         """Join `blocks`, and settle what only the rows can tell about the training input."""

@@ -31,6 +31,7 @@ from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
 from mistakebound.models.file import write
 from mistakebound.models.predictor import Predictor
+from mistakebound.models.rescue import rescued_on_failure
 from mistakebound.options import check_counts
 from mistakebound.progress import Progress, quiet
 from mistakebound.tasks.record import Record
@@ -151,7 +152,9 @@ def compare(
     finding = summary.finding(data, measure, dev_scores, "dev", test_scores)
     if model is not None:
         progress("Saving the best model", 0, None)
-        write(tuned[finding.best].model(tests[finding.best][0].run), model)
+        best = tuned[finding.best].model(tests[finding.best][0].run)
+        with rescued_on_failure(best, model):
+            write(best, model)
         logger.info("Saved the model of the best learner, %s, to %s.", finding.best, model)
     return CompareResult(
         data=summary.summarise(data),

@@ -17,6 +17,7 @@ from mistakebound.interrupts import interrupts_deferred
 from mistakebound.models.atomic import StrPath, check_writable, draft_for, put_in_place
 from mistakebound.models.container import check_replaceable, peek_description
 from mistakebound.models.file import Trained, opened_any, write
+from mistakebound.models.rescue import rescued_on_failure
 from mistakebound.training.options import RunOptions
 
 log = logging.getLogger(__name__)
@@ -137,18 +138,18 @@ class Checkpoints:
 
     def save_finished(self, model: Trained) -> None:
         with interrupts_deferred():
-            try:
-                check_replaceable(self._final)
-            except InputError as error:  # It came while the run was at work.
-                self.save(model)
-                raise InputError(f"{error}\nThe model is saved as {self.path}.") from None
-            old = Saved.at(self._final)
-            if old and old.is_unfinished and old.stamp not in (self._own, self.origin):
-                shutil.move(self._final.resolve(), aside := self._free_name())
-                log.warning("The unfinished run that was at %s is now at %s.", self._final, aside)
-            write(model, self._final)
+            with rescued_on_failure(model, self._final):
+                self._replace_final(model)
             if own := self._own_file():
                 own.unlink(missing_ok=True)
+
+    def _replace_final(self, model: Trained) -> None:
+        check_replaceable(self._final)  # Another file may have come while the run was at work.
+        old = Saved.at(self._final)
+        if old and old.is_unfinished and old.stamp not in (self._own, self.origin):
+            shutil.move(self._final.resolve(), aside := self._free_name())
+            log.warning("The unfinished run that was at %s is now at %s.", self._final, aside)
+        write(model, self._final)
 
     @contextmanager
     def on_interrupt(self, snapshot: Callable[[], Trained], is_resumable: bool) -> Iterator[None]:
