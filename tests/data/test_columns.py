@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mistakebound import load, save, train
+from mistakebound import inspect, load, save, train
 from mistakebound.data.form import Form, Guess
 from mistakebound.data.identifiers import is_id_so_far
 from mistakebound.data.kinds import guess_so_far
@@ -208,7 +208,7 @@ def test_letter_case_does_not_split_a_category(tmp_path, options):
             each.decision_function({"c": other}), model.decision_function({"c": first})
         )
         assert [each.predict_one({"c": cell}) for cell in other] == [*"abcde"]
-    assert model.columns()["c"].startswith("category, 5 values")
+    assert inspect(model)["columns"]["c"].startswith("category, 5 values")
     assert "c=Male" in dict(model.explain({"c": "MALE"}))
 
 
@@ -217,7 +217,7 @@ def test_onnx_reads_categories_and_times_of_day_as_the_model_does(tmp_path):
 
     rows = {"c": ["McDonald", "NA", "", "east"] * 6, "t": [f"{hour}:30" for hour in range(24)]}
     model = train(rows, [*"abcd" * 6], learner="pa")
-    export_onnx(model, tmp_path / "m.onnx")
+    export_onnx(model._parts(), tmp_path / "m.onnx")
     cells, hours = ["McDonald", "MCDONALD", "NA", "", "N/A", "East"], np.arange(6) * 4
     inputs = {"c": np.array(cells, object), "t": hours * 3600.0}
     scores = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["scores"], inputs)[0]
