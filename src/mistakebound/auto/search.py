@@ -17,9 +17,8 @@ from mistakebound.learners.recipes import parameters_of
 from mistakebound.tasks.options import Settings
 
 log = logging.getLogger(__name__)
-TILES, SHALLOW, DEEP = 320, 3, 16
+TILES = 320
 _OF_TILES = {"tiles", "tile_columns"}
-FIRST_RUNGS = slice(2, 4)
 # Weighted text has length 1 whatever its words. Tuning these gains less than the noise of a trial.
 TEXT_VALUE, TEXT_EPOCHS = 1, 6
 CLEAR_LEAD = 0.01
@@ -89,16 +88,19 @@ class Search:
         takes_tiles = kinds - {"text"} and self._recipes[self._learners[0]].kind != "KernelPerceptron"
         if not fixed.get("tiles", takes_tiles):
             return [start]
-        depths = (
-            [fixed["tile_columns"]] if "tile_columns" in fixed else [SHALLOW, DEEP][: 1 + (rows.shape[1] > 1)]
-        )
+        depths = [fixed["tile_columns"]] if "tile_columns" in fixed else self._trials.task.tile_depths
+        if rows.shape[1] == 1:
+            depths = depths[:1]
         return [start.but(tiles=fixed.get("tiles", TILES), tile_columns=depth) for depth in depths]
 
     def _tunings(self, start: Candidate, learner: str) -> list[Candidate]:
         grid: Mapping[str, Sequence[Any]] = self._recipes[learner].grid
         if learner in self._ladders:
             parameter, ladder = self._ladders[learner]
-            grid = {parameter: [TEXT_VALUE] if _is_text(start) else ladder[FIRST_RUNGS], "average": [True]}
+            grid = {
+                parameter: [TEXT_VALUE] if _is_text(start) else ladder[self._trials.task.first_rungs],
+                "average": [True],
+            }
             if _is_text(start):
                 start = start.but(epochs=start.settings.get("epochs", TEXT_EPOCHS))
         grid = {**grid, **{name: [value] for name, value in self._params.items()}}
@@ -120,8 +122,9 @@ class Search:
         if codes := dict.fromkeys(self._codes, "category"):
             yield "codes", replace(best, kinds=codes)
             # Many codes together single out a row.
-            if settings.get("tile_columns") == DEEP and "tile_columns" not in fixed:
-                yield "codes, shallow", replace(best.but(tile_columns=SHALLOW), kinds=codes)
+            shallow = self._trials.task.tile_depths[0]
+            if settings.get("tile_columns", shallow) != shallow and "tile_columns" not in fixed:
+                yield "codes, shallow", replace(best.but(tile_columns=shallow), kinds=codes)
         if "tiles" in settings and not leads_plain and not fixed.keys() & _OF_TILES:
             without = {name: value for name, value in settings.items() if name not in _OF_TILES}
             yield "no tiles", replace(best, settings=without)

@@ -8,7 +8,7 @@ from mistakebound.report.console import print_line, print_table
 from mistakebound.tasks.output import Line, Shown
 from mistakebound.tasks.registry import task_named
 from mistakebound.tasks.structured import Commands
-from mistakebound.words import counted
+from mistakebound.words import counted, figure
 
 MOST_EPOCHS = 20
 MOST_COLUMNS = 20
@@ -49,9 +49,9 @@ def print_inspection(result: dict[str, Any]) -> None:
     print_table(("Column", "Read as"), result["columns"].items(), align="ll")
     if search := result.get("search"):
         title = f"Trials, by {search['metric']} on {counted(search['rows'], search['held_out'] + ' row')}"
-        trials = [(f"{trial['score']:.4f}", trial["options"]) for trial in search["trials"]]
+        trials = [(figure(trial["score"]), trial["options"]) for trial in search["trials"]]
         print_table(("Score", "Options"), trials, title=title, align="rl")
-    _print_history(result["history"])
+    _print_history(result["history"], result.get("dev_score", "accuracy"))
     if result["strongest"] is None:
         print_line("This learner has no single weight for each feature.")
     for name, features in (result["strongest"] or {}).items():
@@ -67,11 +67,11 @@ def _shown(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def _print_history(history: dict[str, list]) -> None:
+def _print_history(history: dict[str, list], dev_score: str) -> None:
     titles = {
         "mistakes": "Mistakes",
         "updates": "Updates",
-        "val_accuracy": "Dev accuracy",
+        "val_accuracy": f"Dev {dev_score}",
         "val_f1": "Dev F1",
     }
     shown = [name for name in titles if any(value is not None for value in history.get(name, ()))]

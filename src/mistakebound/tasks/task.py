@@ -77,9 +77,12 @@ class Task(AnyTask):
     recipes: ClassVar[Mapping[str, Recipe]]  # its learners, by name
     metrics: ClassVar[Sequence[str]]  # The first is the default.
     baseline_title: ClassVar[str]  # the guess that needs no model
+    counts_mistakes: ClassVar[bool] = True  # whether their rate tells how training goes
     rows_to_calibrate: ClassVar[str] = "10 rows"  # what `can_calibrate` asks for
     # The learners that the search tries, each with the parameter that matters and its values, boldest first.
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]]
+    first_rungs: ClassVar[slice] = slice(2, 4)  # the values that it starts with
+    tile_depths: ClassVar[Sequence[int]] = (3, 16)  # those of --tile-columns that it tries, in order
 
     # Reading the target
 

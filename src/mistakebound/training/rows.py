@@ -188,9 +188,12 @@ class RowCourse(Course[Predictor]):
 
     def _show(self, block: Block, done: float, progress: Progress) -> None:
         if self.feed.whole is None:
-            progress(self.stage, self.position.size + done * block.size, self.feed.size, str(self.position))
+            progress(self.stage, self.position.size + done * block.size, self.feed.size, self._so_far())
         else:
-            progress(self.stage, done, 1, str(self.position))
+            progress(self.stage, done, 1, self._so_far())
+
+    def _so_far(self) -> str:
+        return str(self.position) if self.model.task.counts_mistakes else f"{self.position.examples:,} rows"
 
     def review_epoch(self) -> float | None:
         done, epochs, task = self.position.epoch + 1, self.settings.epochs, self.model.task
@@ -200,12 +203,13 @@ class RowCourse(Course[Predictor]):
             log.info("On the %s new rows, the old model has %s.", rows, score)
             self.old = None
         if done in (1, epochs) or done % max(1, epochs // 10) == 0:
+            unlike_the_saved = advice.unlike_the_saved(self.model.learner.params)
             log.log(
                 logging.DEBUG if self.record.choice else logging.INFO,  # A search has a better score to show.
-                "%s: %s by the changing weights%s%s",
+                "%s: %s%s%s",
                 self.stage,
-                self.position,
-                advice.unlike_the_saved(self.model.learner.params),
+                self._so_far(),
+                f" by the changing weights{unlike_the_saved}" if task.counts_mistakes else "",
                 "" if dev_score is None else f", dev {task.credit_in_words(dev_score)}",
             )
         return dev_score

@@ -49,9 +49,11 @@ class Regression(Task):
     metrics = tuple(_TITLES)
     baseline_title = BASELINE
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]] = {
-        "arow": ("r", (0.003, 0.03, 0.3, 3, 20, 150, 1000)),
-        "pa": ("C", (100, 10, 1, 0.1, 0.01, 0.001)),
+        "arow": ("r", (0.3, 3, 20, 150, 1000)),
+        "pa": ("C", (10, 1, 0.1, 0.01, 0.001)),
     }
+    first_rungs, tile_depths = slice(0, 2), (8,)
+    counts_mistakes = False
     shown_evaluation = staticmethod(shown_evaluation)
 
     # Reading the target
@@ -268,7 +270,8 @@ class Regression(Task):
     def facts(self) -> dict[str, Any]:
         scale = self.scale
         return {
-            "target": {"mean": scale.centre, "deviation": scale.spread, "low": scale.low, "high": scale.high}
+            "target": {"mean": scale.centre, "deviation": scale.spread, "low": scale.low, "high": scale.high},
+            "dev_score": "R²",
         }
 
     def to_json(self) -> dict[str, Any]:
