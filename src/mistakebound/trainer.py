@@ -1,5 +1,6 @@
 """`train`: from input of any size to a model, on this machine or on a cluster."""
 
+from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from importlib.util import find_spec
@@ -8,20 +9,23 @@ from typing import Any
 from mistakebound.auto.choice import begin_auto
 from mistakebound.data.inputs import labelled
 from mistakebound.data.options import ReadOptions
+from mistakebound.engine.jit import compilation_as_progress
 from mistakebound.errors import InputError
 from mistakebound.learners.mixing import check_mixable
 from mistakebound.model import Model, public_form
 from mistakebound.models.file import structured_task_of
 from mistakebound.options import check_keywords, given, takes
-from mistakebound.progress import Progress, quiet
+from mistakebound.progress import Progress, is_in_notebook, notebook_bar, quiet
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.registry import STRUCTURED_TASKS
 from mistakebound.tasks.structured import StructuredTask
 from mistakebound.training.checkpoints import saved_runs
 from mistakebound.training.options import RunOptions
-from mistakebound.training.run import begin_run
+from mistakebound.training.rows import RowCourse
+from mistakebound.training.run import Run, begin_run
 from mistakebound.training.settings import as_json
-from mistakebound.training.start import begin
+from mistakebound.training.start import Named, begin
+from mistakebound.training.warm_up import second_compiler
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def train(
         resume: Finish the run that was saving to `model`.
         cluster: A Dask scheduler's address, a `distributed.Client` or "local". The rows, which may then be a
             Dask array, are split into `shards` whose weights are mixed after each epoch.
-        progress: Called with a stage, the work done, the total or None, and a note.
+        progress: Called with a stage, the work done, the total or None, and a note. A notebook shows a bar.
 
     >>> rows = {"size": [900, 20, 750, 40], "fur": ["no", "yes", "no", "yes"]}
     >>> model = train(rows, ["whale", "cat", "whale", "cat"])
@@ -67,6 +71,16 @@ def train(
     ['cat']
     """
     check_keywords("train", options, (each.name for each in fields(_Arguments)))
+    with ExitStack() as context:
+        if progress is quiet and is_in_notebook():
+            progress = context.enter_context(notebook_bar())
+            context.enter_context(compilation_as_progress(progress))
+        return _trained(data, y, sample_weight, progress, options)
+
+
+def _trained(
+    data: Any, y: Any, sample_weight: Any, progress: Progress, options: dict[str, Any]
+) -> Model | Any:
     if task := _structured_task(data, options):
         asked = options | {"y": y, "sample_weight": sample_weight, "auto": options.get("auto") or None}
         task.refuse_others(asked, task.train_options, Settings, RunOptions, ReadOptions)
@@ -74,7 +88,7 @@ def train(
         return public_form(run.finish(run.epochs(progress)))
     rows, how = labelled(data, y, sample_weight), RunOptions(**given(RunOptions, options))
     chosen, reading = as_json(given(Settings, options)), as_json(given(ReadOptions, options))
-    start = partial(begin_auto, progress=progress) if _searches(how, chosen) else begin
+    start = partial(_begin_search, progress=progress) if _searches(how, chosen) else begin
     if how.cluster is not None:
         check_mixable(chosen.get("learner"))
         if not (find_spec("dask") and find_spec("distributed")):
@@ -88,6 +102,13 @@ def train(
     if run.course.record.shards:
         raise InputError("That run began on a cluster. Resume it with --cluster, or go on with --from.")
     return Model._of(run.finish(run.epochs(progress)))
+
+
+def _begin_search(
+    data: Any, chosen: Named, reading: Named, how: RunOptions, progress: Progress
+) -> Run[RowCourse]:
+    with second_compiler():
+        return begin_auto(data, chosen, reading, how, progress)
 
 
 def _searches(how: RunOptions, chosen: dict[str, Any]) -> bool:

@@ -37,6 +37,10 @@ def area_of(shape):
 }
 
 
+def refuse(*_, **__):
+    raise PermissionError
+
+
 class Scratch:
     """A folder of modules that counts as part of the package."""
 
@@ -75,6 +79,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
     monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(cache, "user_cache_dir", lambda *_: tmp_path / "user")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield (scratch := Scratch(tmp_path))
     scratch.forget()
@@ -113,10 +118,7 @@ def test_a_full_disk_is_a_miss_and_leaves_no_draft(scratch, monkeypatch):
 
 
 def test_with_no_writable_folder_each_run_compiles(scratch, monkeypatch):
-    def refuse(*_, **__):
-        raise PermissionError
-
-    monkeypatch.setattr(os, "makedirs", refuse)
+    monkeypatch.setattr(Path, "mkdir", refuse)
     assert [scratch.scaled(), scratch.scaled()] == [(42, False), (42, False)]
 
 
@@ -154,3 +156,15 @@ print(total(3), "numba.np.linalg" in sys.modules, hashes_alike("a") == hash("a")
 """)
     runs = [subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True) for _ in range(2)]
     assert runs == ["3.0 True True\n", "3.0 False True\n"]
+
+
+def test_a_read_only_folder_still_serves(scratch, monkeypatch):
+    scratch.scaled()
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    assert scratch.scaled() == (42, True)
+
+
+def test_a_package_that_cannot_be_written_to_uses_the_users_folder(scratch):
+    (scratch.folder / "__pycache__").write_text("in the way")
+    assert [scratch.scaled(), scratch.scaled()] == [(42, False), (42, True)]

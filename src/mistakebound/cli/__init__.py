@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from mistakebound.cli import experiments, models, stream, theory, train
+from mistakebound.cli import compile, experiments, models, stream, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.cli.help import Command
 from mistakebound.errors import InputError
@@ -26,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (train, models, stream, experiments, theory):
+for commands in (train, models, stream, experiments, theory, compile):
     for command in commands.app.registered_commands:
         command.cls = Command
     app.add_typer(commands.app)

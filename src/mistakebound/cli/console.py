@@ -46,6 +46,8 @@ def progress_bar() -> Iterator[Progress]:
     from rich import progress as bars
     from rich.console import Console
 
+    from mistakebound.engine.jit import compilation_as_progress
+
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
@@ -58,6 +60,8 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("", total=None, note="")
 
         def update(stage: str, done: float, total: float | None, note: str = "") -> None:
-            bar.update(task, description=stage, completed=done, total=total, note=note)
+            bar.update(task, description=stage, completed=done, note=note)
+            bar.tasks[0].total = total  # `update` would take None for no change.
 
-        yield update
+        with compilation_as_progress(update):
+            yield update

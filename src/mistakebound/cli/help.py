@@ -21,7 +21,7 @@ FEW_OPTIONS = 14  # need no sections
 
 EXAMPLES = {
     "train": [
-        "churn.csv --target churned --auto --model churn.model",
+        "churn.csv --target churned --model churn.model",
         "tuesday.csv --from monday.model --model tuesday.model",
         "treebank.conllu --model tagger.model",
     ],
@@ -34,6 +34,7 @@ EXAMPLES = {
     "curves": ["train.csv --epochs 10 --out reports"],
     "study": ["digits", "fashion-mnist --download"],
     "separable": ['"(a or b) and not c"', "iris.csv --positive setosa"],
+    "compile": [""],
     "bound": ["iris.csv --positive setosa"],
 }
 
@@ -57,7 +58,7 @@ class Command(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Examples"):
             for arguments in EXAMPLES[str(self.name)]:
-                formatter.write(f"  mistakebound {self.name} {arguments}\n")
+                formatter.write(f"  mistakebound {self.name} {arguments}".rstrip() + "\n")
 
     def _of_kind(self, kind: str, ctx: Any) -> list[Any]:
         return [each for each in self.get_params(ctx) if each.param_type_name == kind]

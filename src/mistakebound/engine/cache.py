@@ -2,7 +2,7 @@
 
 Numba's own cache misses an edit to a callee in another file, lets two first runs mix up their entries, and
 runs whatever it finds. Here a signature has a file of its own, which starts with a checksum of the code and
-of all that the code was made from.
+of all that the code was made from. A kernel with no entry for this very processor takes a portable one.
 """
 
 import hashlib
@@ -13,17 +13,22 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import caching, compiler, runtime, serialize, types
+from numba.misc.appdirs import user_cache_dir
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from mistakebound\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _CHECKSUM_BYTES = 32
+# What every x86-64 processor with AVX2 has, as the variables NUMBA_CPU_NAME and NUMBA_CPU_FEATURES take it.
+PORTABLE_NAME, PORTABLE_FEATURES = "x86-64-v3", "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
+
+Processor = tuple[str, str, str]  # LLVM's triple, name and features
 
 
 class KernelCache(caching.NullCache):
@@ -32,13 +37,7 @@ class KernelCache(caching.NullCache):
         source_digests(self._source)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            path, origin = self._entry(signature, context.codegen())
-            content = path.read_bytes()
-        except (OSError, RuntimeError):
-            return None
-        checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(origin + code).digest():
+        if (code := self._saved_code(signature, context.codegen().magic_tuple())) is None:
             return None
         # Numba would now import its whole compiler, which takes a third of a short run. Machine code needs
         # only the allocator, unless it hashes strings.
@@ -50,33 +49,63 @@ class KernelCache(caching.NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # Addresses hold only in this process.
             return
-        with suppress(OSError, RuntimeError):
-            path, origin = self._entry(signature, compiled.codegen)
-            *parts, environments = compiled._reduce()
-            # An empty one is never read, but loading it would import the part of the compiler that made it.
-            code = serialize.dumps((*parts, [each for each in environments if each.consts]))
-            draft = path.with_suffix(f".{os.getpid()}.tmp")
-            try:
-                draft.write_bytes(hashlib.sha256(origin + code).digest() + code)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        paths, origin = self._entry(signature, compiled.codegen.magic_tuple())
+        *parts, environments = compiled._reduce()
+        # An empty one is never read, but loading it would import the part of the compiler that made it.
+        code = serialize.dumps((*parts, [each for each in environments if each.consts]))
+        for path in paths:
+            with suppress(OSError):
+                _write(path, hashlib.sha256(origin + code).digest() + code)
+                return
 
-    @cached_property
-    def _folder(self) -> Path:
-        """The first of Numba's usual folders that is writable. With none, it raises a RuntimeError."""
-        return Path(caching.CompileResultCacheImpl(self._function).locator.get_cache_path())
+    def _saved_code(self, signature: Any, own: Processor) -> bytes | None:
+        triple, _, features = own
+        for processor in (
+            [own, (triple, PORTABLE_NAME, PORTABLE_FEATURES)] if runs_portable(features) else [own]
+        ):
+            paths, origin = self._entry(signature, processor)
+            for path in paths:
+                with suppress(OSError):
+                    content = path.read_bytes()
+                    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                    if checksum == hashlib.sha256(origin + code).digest():
+                        return code
+        return None
 
-    def _entry(self, signature: Any, codegen: Any) -> tuple[Path, bytes]:
-        """The file for a signature on this machine, and what its code must have been made from."""
-        function = self._function
-        name = f"{self._source.stem}.{function.__name__}"
+    def _entry(self, signature: Any, processor: Processor) -> tuple[list[Path], bytes]:
+        """Where a signature's file may lie, the best place first, and what its code must be made from."""
+        function, config = self._function, vars(numba.config)
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
-        machine = codegen.magic_tuple(), sys.implementation.cache_tag, numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+        machine = processor, sys.implementation.cache_tag, config["BOUNDSCHECK"]
         variant = repr((function.__qualname__, closure, [str(each) for each in signature], machine)).encode()
         sources = [source_digests(path) for path in (self._source, *_tuple_sources(signature))]
         origin = repr((variant, numba.__version__, np.__version__, sources)).encode()
-        return self._folder / f"{name}-{hashlib.sha256(variant).hexdigest()[:16]}.kernel", origin
+        if not self._source.is_file():  # It was typed at a prompt.
+            return [], origin
+
+        def named(key: bytes) -> str:
+            return f"{self._source.stem}.{function.__name__}-{hashlib.sha256(key).hexdigest()[:16]}.kernel"
+
+        # Beside the source, a new entry replaces a stale one. Elsewhere, several releases may share a folder.
+        if config["CACHE_DIR"]:
+            return [Path(config["CACHE_DIR"], "mistakebound", named(origin))], origin
+        beside = self._source.parent / "__pycache__" / named(variant)
+        return [beside, Path(user_cache_dir("mistakebound", False), named(origin))], origin
+
+
+@cache
+def runs_portable(features: str) -> bool:
+    return set(PORTABLE_FEATURES.split(",")) <= set(features.split(","))
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @cache
@@ -95,7 +124,7 @@ def source_digests(path: Path) -> list[str]:
 def _read(path: Path) -> tuple[str, list[Path]]:
     try:
         text = path.read_text(encoding="utf-8")
-    except OSError:  # It was typed at a prompt, and has no folder for a cache either.
+    except OSError:  # It was typed at a prompt.
         return "", []
     imported = []
     for module, names in _IMPORT.findall(text):

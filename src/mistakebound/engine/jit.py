@@ -2,7 +2,9 @@
 
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numba
 from numba.core import event
 
 from mistakebound.engine.cache import KernelCache, source_digests
+from mistakebound.progress import Progress
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -57,21 +60,45 @@ def method(declaration: Callable[..., Any]) -> Any:
     return declaration
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause of a first run, once."""
+class _Compilations(event.Listener):
+    """Tells its `watchers` the name of each kernel that is compiled, and explains the first pause."""
 
-    announced = False
+    def __init__(self) -> None:
+        self.watchers: list[Callable[[str], None]] = []
+        self._has_explained = False
 
     def on_start(self, compilation: event.Event) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("mistakebound") and not self.announced:
-            self.announced = True
-            logging.getLogger(__name__).info(
-                "Compiling what is new in this run. Later runs like it reuse the result."
-            )
+        dispatcher = compilation.data["dispatcher"]
+        if not isinstance(getattr(dispatcher, "_cache", None), KernelCache):
+            return
+        name, log = (
+            f"{dispatcher.py_func.__module__}.{dispatcher.py_func.__name__}",
+            logging.getLogger(__name__),
+        )
+        if not self._has_explained:
+            self._has_explained = True
+            log.info("Compiling what is new in this run. Later runs like it reuse the result.")
+        for watcher in tuple(self.watchers):
+            watcher(name)
 
     def on_end(self, compilation: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_compilations = _Compilations()
+event.register("numba:compile", _compilations)
+
+
+@contextmanager
+def watching_compilation(watcher: Callable[[str], None]) -> Iterator[None]:
+    """It is called on the thread that compiles."""
+    _compilations.watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _compilations.watchers.remove(watcher)
+
+
+def compilation_as_progress(progress: Progress) -> AbstractContextManager[None]:
+    counts = count(1)
+    return watching_compilation(lambda _: progress("Compiling, this once", 0, None, f"part {next(counts)}"))
