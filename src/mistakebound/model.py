@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -128,6 +129,25 @@ class Model(Shared):
         """
         task = self._predictor.task
         return task.intervals(np.concatenate(list(self._scores(X))), coverage)
+
+    @reads
+    def predict_top(self, X: Any, k: int = 5, *, proba: bool = False) -> Any:
+        """The `k` best labels of each row, the best first: rows × k. With `proba`, also their probabilities.
+
+        >>> from mistakebound import train
+        >>> model = train({"coat": ["fur", "down", "scales"]}, ["cat", "hen", "eel"], learner="pa")
+        >>> model.predict_top({"coat": ["down"]}, 2).shape, model.predict_top({"coat": ["down"]})[0, 0]
+        ((1, 2), 'hen')
+        """
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
+        task, codes, chances = self._predictor.task, [], []
+        for scores in self._scores(X):
+            codes.append(task.best_codes(scores, k))
+            if proba:
+                chances.append(np.take_along_axis(task.probabilities(scores), codes[-1], 1))
+        labels = task.labels[np.concatenate(codes)]
+        return (labels, np.concatenate(chances)) if proba else labels
 
     @reads
     def explain(self, row: Any, top: int = 10) -> list[tuple[str, float]]:

@@ -34,7 +34,7 @@ def plain_loop(X, Y, h, epochs, r=3, max_wrong=4, min_push=1, min_variance=0, fi
             mistakes[epoch] += (np.where(has, scores, -scores) <= 0).any()
             wrong = [k for k in np.argsort(-scores, kind="stable") if not has[k] and scores[k] > -0.9]
             typical = np.sqrt(np.mean(x[x != 0] ** 2)) if x.any() else 0
-            for k in [*np.flatnonzero(has & (scores < 1)), *wrong[:max_wrong]]:
+            for k in [*np.flatnonzero(has & (scores < 1)), *wrong[: max(max_wrong, 2 * has.sum())]]:
                 y = 1 if has[k] else -1
                 loss = 1 - y * scores[k]
                 takes_part = (w[k, :-1] != 0) | (loss * abs(x) >= min_push * typical)

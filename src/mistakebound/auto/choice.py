@@ -49,6 +49,8 @@ def begin_auto(
     with _without_repeated_warnings():  # The run gives them.
         task = TASKS[source.schema.task].of(sample.labels)
         task.check_training_rows(sample, asked, source.name, is_whole=source.sample_is_whole)
+    if options.cluster is not None:
+        task.check_cluster()
     if _is_too_small(task, source):
         return _begin_without_search(source, task, fixed, asked, reading, options)
 

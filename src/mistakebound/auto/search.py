@@ -19,8 +19,6 @@ from mistakebound.tasks.options import Settings
 log = logging.getLogger(__name__)
 TILES = 320
 _OF_TILES = {"tiles", "tile_columns"}
-# Weighted text has length 1 whatever its words. Tuning these gains less than the noise of a trial.
-TEXT_VALUE, TEXT_EPOCHS = 1, 6
 CLEAR_LEAD = 0.01
 
 
@@ -97,12 +95,12 @@ class Search:
         grid: Mapping[str, Sequence[Any]] = self._recipes[learner].grid
         if learner in self._ladders:
             parameter, ladder = self._ladders[learner]
-            grid = {
-                parameter: [TEXT_VALUE] if _is_text(start) else ladder[self._trials.task.first_rungs],
-                "average": [True],
-            }
+            task = self._trials.task
+            values = ladder[task.first_rungs]
             if _is_text(start):
-                start = start.but(epochs=start.settings.get("epochs", TEXT_EPOCHS))
+                value, epochs = task.for_text(len(self._trials.sample))
+                values, start = [value], start.but(epochs=start.settings.get("epochs", epochs))
+            grid = {parameter: values} | {name: [value] for name, value in task.searched_params().items()}
         grid = {**grid, **{name: [value] for name, value in self._params.items()}}
         return [
             start.but(learner=learner, params=dict(zip(grid, each, strict=True)))

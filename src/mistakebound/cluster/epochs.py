@@ -46,6 +46,7 @@ def train_on_cluster(data: Any, begin: Begin, options: RunOptions, progress: Pro
         chunks = open_chunks(data, client) if is_chunked(data) else None
         run = begin(chunks.inputs if chunks else data)
         course = run.course
+        course.model.task.check_cluster()
         check_mixable(course.settings.learner)
         count = _resumed_shards(course.record.shards, shards) if options.resume else count
         course.record = replace(course.record, shards=count)

@@ -1,7 +1,8 @@
 """Several labels for a row. Each label has its own AROW weights, which lie in `Lists`.
 
 Every score starts at −1, so a label that a row says nothing about needs no step, and gets no weights.
-A row steps for each of its own labels that scores under 1, and for the few highest of the others.
+A row steps for each of its own labels that scores under 1, and for the few highest of the others:
+`max_wrong` of them, or twice as many as it has labels, lest a row of many labels push most scores up.
 """
 
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ class SeveralLabels(NamedTuple):
     n_labels: int  # The lists may have spare classes after these.
     starts: np.ndarray
     codes: np.ndarray
-    most_wrong: int
+    max_wrong: int
     moved: np.ndarray  # Room for the labels of any row's moves.
 
     def judge(self, work: Pass, position: int, label: int, threshold: float) -> Any:
@@ -46,7 +47,8 @@ class SeveralLabels(NamedTuple):
             if scores[k] < 1:
                 self.moved[n_own], gap = k, min(gap, scores[k])
                 n_own += 1
-        n_moves = n_own + _highest_wrong(scores, own, self.moved[n_own : n_own + self.most_wrong])
+        n_wrong = max(self.max_wrong, 2 * len(own))
+        n_moves = n_own + _highest_wrong(scores, own, self.moved[n_own : n_own + n_wrong])
         if n_moves > n_own:
             gap = min(gap, -scores[self.moved[n_own]])
         lists, row = self.scorer.lists, row_at(work.rows, work.order[position], True)
@@ -118,12 +120,12 @@ def _part_for(rule: LabelSetRule, weights: Weights, x: SparseRow, k: int, least:
     count = 0
     for entry in range(len(x.values)):
         j, value = np.intp(x.columns[entry]), x.values[entry]
-        place, may_start = find(rule.lists, j, k), abs(value) >= least and value != 0
-        if place < 0 and may_start:
+        place, may_start = find(rule.lists, j, k), (abs(value) >= least) & (value != 0)
+        if (place < 0) & may_start:
             place = include(rule.lists, j, k, (weights.current, weights.lag, rule.sigma))
-        if may_start or (place >= 0 and weights.current[0, place] != 0):
-            rule.values[count], rule.places[count] = value, place
-            count += 1
+        # With no branch, as the processor could not guess it.
+        rule.values[np.uintp(count)], rule.places[np.uintp(count)] = value, place
+        count += may_start | (place >= 0) & (weights.current[0, np.uintp(max(place, 0))] != 0)
     if x.has_intercept:
         rule.values[count], rule.places[count] = 1, rule.lists.spans[INTERCEPT, 0] + k  # Its list is full.
         count += 1

@@ -32,7 +32,7 @@ class _Lines:
     def __init__(self, model: Predictor, asked: PredictOptions, id: str | None) -> None:
         self._model, self._explains, self._id = model, asked.explain, id
         self._is_csv = asked.adds_columns or id is not None
-        self._answers = model.task.answer_columns(asked, csv_cell if self._is_csv else inert)
+        self._answers = model.task.answer_columns(asked, csv_cell if self._is_csv else inert, model.schema)
         if asked.interval is not None:  # A refusal must come before any output.
             model.task.intervals(np.zeros(0), asked.interval)
         if asked.explain:

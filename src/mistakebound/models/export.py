@@ -16,6 +16,7 @@ MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 
 def export_onnx(model: Predictor, path: StrPath, *, float64: bool = False) -> None:
+    model.task.check_exportable()
     if (linear := model.learner.linear) is None:
         raise InputError(f"{kind_of(model.learner.params)} is not linear. Only linear models are exported.")
     if model.schema.hash_bits and model.schema.format == "libsvm":

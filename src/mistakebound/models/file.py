@@ -126,9 +126,9 @@ def restored(description: dict[str, Any], arrays: Arrays, path: StrPath) -> Trai
         if task := _structured_task_in(description):
             return task.restored(description[task.noun], arrays)
         saved = description["estimator"]
-        learner = Learner.from_file(saved, _under("estimator.", arrays))
         if "model" in description:
-            return _restored_predictor(learner, description["model"], arrays)
+            return _restored_predictor(saved, description["model"], arrays)
+        learner = Learner.from_file(saved, _under("estimator.", arrays))
         is_regressor = isinstance(learner.params, RegressorParameters)
         classes = None if is_regressor else Classes(saved["classes"], np.dtype(saved["classes_dtype"]))
         return Bare(
@@ -139,13 +139,14 @@ def restored(description: dict[str, Any], arrays: Arrays, path: StrPath) -> Trai
         raise InputError(f"{path} holds no model that this release can read ({cause}).") from error
 
 
-def _restored_predictor(learner: Learner, parts: dict[str, Any], arrays: Arrays) -> Predictor:
+def _restored_predictor(saved: dict[str, Any], parts: dict[str, Any], arrays: Arrays) -> Predictor:
     schema = Schema.from_json(parts["schema"])
     encoding = import_encoding(parts["encoding"], _under("encoding.", arrays))
     task = TASKS[schema.task].from_json(parts)
+    learner = task.learner_type.from_file(saved, _under("estimator.", arrays))
     challengers = [
         Challenger(
-            Learner.from_file(each["learner"], _under(f"rival{k}.", arrays)),
+            task.learner_type.from_file(each["learner"], _under(f"rival{k}.", arrays)),
             task.with_calibration(each["calibration"]),
         )
         for k, each in enumerate(parts.get("rivals", ()))

@@ -157,7 +157,9 @@ class Predictor:
             grown = task if member is self else member.task.merged(task)
             if member.task.is_empty:
                 params = member.learner.params
-                member.learner = Learner.new(params, task.n_outputs, encoding.n_features, sparse=True)
+                member.learner = task.learner_type.new(
+                    params, task.n_outputs, encoding.n_features, sparse=True
+                )
             else:
                 grown.make_room(member.learner, member.task)  # A learner may refuse, so this is first.
                 member.learner.widen(encoding.n_features)

@@ -3,14 +3,20 @@
 from mistakebound.tasks.classify.live import LiveClasses
 from mistakebound.tasks.classify.task import Classification
 from mistakebound.tasks.live import LiveRules
+from mistakebound.tasks.multilabel.live import LiveLabelSets
+from mistakebound.tasks.multilabel.task import Multilabel
 from mistakebound.tasks.regress.live import LiveNumbers
 from mistakebound.tasks.regress.task import Regression
 from mistakebound.tasks.structured import StructuredTask
 from mistakebound.tasks.tag.task import Tagging
 from mistakebound.tasks.task import AnyTask, Task
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
-LIVE_RULES: dict[str, type[LiveRules]] = {"classify": LiveClasses, "regress": LiveNumbers}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression, Multilabel)}
+LIVE_RULES: dict[str, type[LiveRules]] = {
+    "classify": LiveClasses,
+    "regress": LiveNumbers,
+    "multilabel": LiveLabelSets,
+}
 STRUCTURED_TASKS: tuple[type[StructuredTask], ...] = (Tagging,)
 
 

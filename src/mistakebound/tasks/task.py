@@ -83,6 +83,7 @@ class Task(AnyTask):
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]]
     first_rungs: ClassVar[slice] = slice(2, 4)  # the values that it starts with
     tile_depths: ClassVar[Sequence[int]] = (3, 16)  # those of --tile-columns that it tries, in order
+    learner_type: ClassVar[type[Learner]] = Learner
 
     # Reading the target
 
@@ -141,6 +142,9 @@ class Task(AnyTask):
         if settings.threshold is not None and not self.takes_threshold:
             raise self.refusal("--threshold")
 
+    def check_cluster(self) -> None:
+        """Before a run on a cluster."""
+
     def check_trained(self) -> None:
         """Once a run has met all its rows."""
 
@@ -164,7 +168,9 @@ class Task(AnyTask):
 
     def new_learner(self, params: Parameters, X: Matrix) -> Learner:
         """One for rows like these encoded ones."""
-        return Learner.new(params, self.n_outputs, X.shape[1], X.dtype, sparse=not isinstance(X, np.ndarray))
+        return self.learner_type.new(
+            params, self.n_outputs, X.shape[1], X.dtype, sparse=not isinstance(X, np.ndarray)
+        )
 
     def begin_training(self, learner: Learner, targets: Targets, weights: np.ndarray | None) -> None:
         """Tell a new learner what it must know of the training rows as a whole."""
@@ -203,6 +209,16 @@ class Task(AnyTask):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         raise self.refusal("probabilities")
 
+    def no_probabilities(self) -> InputError:
+        return InputError(
+            "This model gives scores, not probabilities. Train it with --calibrate, adding --from MODEL "
+            "if the rows are new:\n  mistakebound train FILE --calibrate --model MODEL"
+        )
+
+    def best_codes(self, scores: np.ndarray, count: int) -> np.ndarray:
+        """For each row, the places in `labels` of the `count` best, the best first."""
+        raise self.refusal("predict_top")
+
     def intervals(self, scores: np.ndarray, coverage: float) -> np.ndarray:
         raise self.refusal("intervals")
 
@@ -224,8 +240,13 @@ class Task(AnyTask):
         return self
 
     @abstractmethod
-    def answer_columns(self, asked: PredictOptions, spell: Callable[[Any], str]) -> AnswerColumns:
+    def answer_columns(
+        self, asked: PredictOptions, spell: Callable[[Any], str], schema: Schema
+    ) -> AnswerColumns:
         """What `predict` writes. `spell` makes a cell of a label."""
+
+    def check_exportable(self) -> None:
+        """Refuse ONNX before any feature can, if no change to the features would help."""
 
     def onnx_outputs(self, graph: "Graph", scores: str) -> None:
         raise self.refusal("export to ONNX")
@@ -289,6 +310,14 @@ class Task(AnyTask):
     def remarks(self, targets: Targets, scores: np.ndarray, metric: str) -> list[str]:
         """Sentences on what the held-out score hides."""
         return []
+
+    def searched_params(self) -> dict[str, Any]:
+        """What the search gives each learner of the `ladders`."""
+        return {"average": True}
+
+    def for_text(self, n_rows: int) -> tuple[float, int]:
+        """The ladder's value and the epochs for weighted text. Tuning gains less than a trial's noise."""
+        return 1, 6
 
     def variations(self, metric: str, targets: Targets) -> Iterator[tuple[str, dict[str, Any]]]:
         """Further settings that the search should try for this metric, each with a name."""

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.data.block import Block
+from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Labels
 from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table
@@ -50,6 +51,8 @@ def _arrays(value: Any) -> Iterator[np.ndarray]:
         yield from (value.indptr, value.indices, value.data)
     elif isinstance(value, Labels):
         yield from (value.names, value.codes)
+    elif isinstance(value, LabelSets):
+        yield from (value.names, value.starts, value.codes)
     elif value is not None:
         yield value
 

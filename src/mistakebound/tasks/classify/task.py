@@ -30,7 +30,7 @@ from mistakebound.tasks.classify.calibration import (
     fit_softmax,
     restored_calibration,
 )
-from mistakebound.tasks.classify.columns import LabelColumns
+from mistakebound.tasks.classify.columns import LabelColumns, ranked
 from mistakebound.tasks.classify.onnx import add_outputs
 from mistakebound.tasks.classify.tally import ClassTally, shown_evaluation
 from mistakebound.tasks.options import PredictOptions, Settings
@@ -219,6 +219,10 @@ class Classification(Task):
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return self.classes.decode(self.codes(scores))
 
+    def best_codes(self, scores: np.ndarray, count: int) -> np.ndarray:
+        by_class = scores if scores.ndim == 2 else np.column_stack([-scores, scores])[:, : len(self.classes)]
+        return ranked(by_class, self.codes(scores)[:, None], min(count, len(self.classes)))
+
     @property
     def labels(self) -> np.ndarray:
         return self.classes.decode(slice(None)).copy()
@@ -228,10 +232,7 @@ class Classification(Task):
 
     def require_calibration(self) -> Calibration:
         if self.calibration is None:
-            raise InputError(
-                "This model gives scores, not probabilities. Train it with --calibrate, adding --from MODEL "
-                "if the rows are new:\n  mistakebound train FILE --calibrate --model MODEL"
-            )
+            raise self.no_probabilities()
         return self.calibration
 
     @property
@@ -244,7 +245,9 @@ class Classification(Task):
             check_threshold(threshold, len(self.classes))
         return replace(self, threshold=threshold)
 
-    def answer_columns(self, asked: PredictOptions, spell: Callable[[Any], str]) -> AnswerColumns:
+    def answer_columns(
+        self, asked: PredictOptions, spell: Callable[[Any], str], schema: Schema
+    ) -> AnswerColumns:
         if asked.proba or asked.min_proba is not None:
             self._say_where_the_label_turns()
         return LabelColumns(self.classes, self.codes, self.probabilities, asked, spell)

@@ -176,7 +176,9 @@ class Regression(Task):
     def _within_limits(self, scores: np.ndarray) -> np.ndarray:
         return (self.answers(scores) - self.scale.centre) / (self.scale.spread or 1)
 
-    def answer_columns(self, asked: PredictOptions, spell: Callable[[Any], str]) -> AnswerColumns:
+    def answer_columns(
+        self, asked: PredictOptions, spell: Callable[[Any], str], schema: Schema
+    ) -> AnswerColumns:
         for name in ("top", "min_proba", "proba", "scores"):
             if getattr(asked, name):
                 raise self.refusal(flag_of(PredictOptions, name))
