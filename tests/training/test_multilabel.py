@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import f1_score, log_loss, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from mistakebound import evaluate, inspect, load, save, train
+from mistakebound import Model, evaluate, inspect, load, save, train
 
 TOPICS = ("billing", "delivery", "login", "refund", "returns", "speed", "tax")
 
@@ -35,7 +35,8 @@ def write(name, texts, labels, separator="|"):
 
 @pytest.fixture(scope="module")
 def trained():
-    return train(*tickets(600))
+    texts, labels = tickets(600)
+    return train({"text": texts}, labels)
 
 
 @pytest.fixture
@@ -172,10 +173,10 @@ def test_a_resumed_run_equals_an_unbroken_one():
 
 @pytest.mark.usefixtures("small_memory")
 def test_input_past_memory_may_bring_labels_late():
-    texts, labels = tickets(3000)
+    texts, labels = (each * 4 for each in tickets(3000))
     for k in range(30):
-        texts[1 + 97 * k], labels[1 + 97 * k] = f"rare{k}a rare{k}b rare{k}c w1", [f"rare{k}"]
-    model = train(write("rows.csv", texts, labels))
+        texts[1 + 397 * k], labels[1 + 397 * k] = f"rare{k}a rare{k}b rare{k}c w1", [f"rare{k}"]
+    model = train(write("rows.csv", texts, labels), epochs=1)
     assert len(model.classes_) == 37
     assert model.classes_.tolist() != sorted(model.classes_)  # Some were not in the sample.
     assert evaluate(model, *tickets(200, seed=5))["micro_f1"] > 0.85
@@ -196,3 +197,58 @@ def test_what_the_task_cannot_do_is_refused_by_name(refused, model):
         train("rows.csv", learner="arow").predict_proba(["w1"])
     with pytest.raises(ValueError, match="has a label"):
         train(["a b c d", "e f g h"], [[], []])
+
+
+def as_dicts(texts):
+    return [{"text": text} for text in texts]
+
+
+@pytest.mark.parametrize("options", [{}, {"task": "multilabel", "learner": "arow"}, {"auto": True}], ids=str)
+def test_a_model_from_nothing_learns_row_by_row_or_in_pieces(options):
+    texts, labels = tickets(500)
+    rows, labels, model, pieces = as_dicts(texts), [[], *labels[1:]], Model(**options), Model(**options)
+    for row, own in zip(rows, labels, strict=True):
+        model.learn_one(row, own)
+    for some in (slice(0, 40), slice(40, 500)):
+        save(pieces.partial_fit(rows[some], labels[some]), "m")
+        pieces = load("m")
+    texts, labels = tickets(100, seed=1)
+    answers = [model.predict_one(row) for row in as_dicts(texts)]
+    assert answers == model.predict(as_dicts(texts)).tolist() == pieces.predict(as_dicts(texts)).tolist()
+    assert model.predict_proba_one(rows[0]) == pieces.predict_proba_one(rows[0])
+    assert evaluate(model, as_dicts(texts), labels)["micro_f1"] > 0.8
+
+
+def test_a_trained_model_takes_a_new_label_live_and_refuses_what_is_no_list(model):
+    row = {"text": "w1 w2 w3 w4 taxword accountword"}
+    before = model.predict_proba_one(row)
+    for bad in (None, [["tax"]], [1.5], {"tax": 1}):
+        with pytest.raises(ValueError, match="label"):
+            model.learn_one(row, bad)
+    assert model.predict_proba_one(row) == before
+    for text, own in zip(*tickets(40, seed=6, topics=("account", "tax")), strict=True):
+        model.learn_one({"text": text}, own)
+    assert sorted(model.predict_one(row)) == ["account", "tax"]
+    assert model.predict_one({"text": "w1 w2 w3 w4 speedword"}) == ["speed"]
+
+
+def test_many_single_rows_of_a_table_get_the_answers_of_a_batch():
+    model = train({"town": ["a", "b"] * 5}, [["x"], ["y"]] * 5, learner="arow")
+    for _ in range(5):
+        model.learn_one({"town": "c"}, ["x", "z", "w"])
+    (expected,) = model.predict([{"town": "c"}])
+    assert [model.predict_one({"town": "c"}) for _ in range(300)] == [expected] * 300 != [[]] * 300
+
+
+def test_a_stream_is_scored_as_scikit_learn_scores_its_answers(ok):
+    texts, labels = tickets(300)
+    lines = (json.dumps({"text": text, "label": own}) for text, own in zip(texts, labels, strict=True))
+    Path("rows.jsonl").write_text("\n".join(lines) + "\n")
+    answers = [[*filter(None, line.split("|"))] for line in ok("stream rows.jsonl").out.splitlines()]
+    truth, given = map(MultiLabelBinarizer(classes=TOPICS).fit_transform, (labels, answers))
+    result = json.loads(ok("stream rows.jsonl --json --model m").out)
+    assert (result["examples"], result["classes"]["tax"]["examples"]) == (300, truth[:, -1].sum())
+    for average in ("micro", "macro"):
+        assert result[f"{average}_f1"] == pytest.approx(f1_score(truth, given, average=average))
+    assert result["recall_at_5"] > result["precision_at_1"] > result["baseline"]
+    assert load("m").predict_one({"text": "w1 w2 w3 w4 taxword"}) == ["tax"]

@@ -16,7 +16,7 @@ from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import NO_RIVALS
 from mistakebound.learners.listed import ListedState
 from mistakebound.learners.parameters import LabelSetParameters, Parameters
-from mistakebound.learners.rows import Matrix, as_rows, one_row, overflow_error
+from mistakebound.learners.rows import Matrix, as_rows, one_row, overflow_error, untiled
 from mistakebound.learners.state import Counts, State, check_size
 
 
@@ -95,10 +95,13 @@ class LabelSetLearner(Learner):
         check_size(1, n_features)
         return LabelSetState
 
+    def prepare(self, X: Matrix, *, check: bool = True) -> Matrix:
+        return super().prepare(untiled(X), check=check)
+
     def scores(self, X: Matrix) -> np.ndarray:
         if not X.shape[0]:
             return np.empty((0, self.n_classes), np.float32)
-        return self.state.scores(as_rows(X))[:, : self.n_classes]
+        return self.state.scores(untiled(as_rows(X)))[:, : self.n_classes]
 
     def score_row(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return super().score_row(values, columns)[: self.n_classes]

@@ -76,7 +76,15 @@ REGRESSION_RECIPES = {
         ),
     )
 }
-LABEL_SET_RECIPES = {"arow": Recipe("arow", "AROW for each label", "LabelSet", {}, {"r": (10.0, 3.0, 1.0)})}
+
+# With variances that stay at 1, AROW's step is PA-II's for C = 1 / (2r).
+LABEL_SET_RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("arow", "AROW", "LabelSet", {}, {"r": (10.0, 3.0, 1.0)}),
+        Recipe("pa", "Passive-Aggressive", "LabelSet", {"min_variance": 1.0}, {"r": (10.0, 3.0, 1.0)}),
+    )
+}
 
 
 def parameters_of(

@@ -28,7 +28,7 @@ class Ensemble:
     """A model's own learner and any challengers, ready to learn. It keeps the model's leader up to date."""
 
     def __init__(self, model: Predictor) -> None:
-        if model.contest is None and _was_chosen(model):
+        if model.contest is None and _was_chosen(model) and live_rules(model.task).challengers:
             _add_challengers(model)
         self._model, self.contest = model, model.contest
         self.members = [

@@ -9,7 +9,6 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.errors import InputError, quoted
 from mistakebound.features.encoding import Encoding, unchanged
 from mistakebound.features.running.block import Key, Running
-from mistakebound.learners.learner import Learner
 from mistakebound.live.ensemble import KEPT_FROM_NOTHING, new_contest
 from mistakebound.models.predictor import Challenger, LiveRecord, Predictor
 from mistakebound.tasks.live import Entrant
@@ -49,7 +48,7 @@ def _assembled(encoding: Encoding, schema: Schema, learner: str, params: Any, au
     rules = live_rules(task)
     entrants = rules.auto_learners if auto else [Entrant(learner, params)]
     first, *others = (
-        Learner.new(
+        task.learner_type.new(
             rules.parameters(each.learner, each.params, {}), task.n_outputs, encoding.n_features, sparse=True
         )
         for each in entrants

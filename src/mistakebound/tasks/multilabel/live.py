@@ -13,6 +13,7 @@ from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.recipes import LABEL_SET_RECIPES, parameters_of
 from mistakebound.tasks.live import Entrant, LiveRules, LiveTally
 from mistakebound.tasks.multilabel.calibration import ScoreCounts
+from mistakebound.tasks.multilabel.columns import joiner
 from mistakebound.tasks.multilabel.sets import highest
 from mistakebound.tasks.multilabel.tally import RECALLED, TITLES, LabelCounts
 from mistakebound.tasks.multilabel.task import Multilabel
@@ -56,6 +57,10 @@ class LiveLabelSets(LiveRules[Multilabel]):
 
     def answer(self, scores: np.ndarray) -> list[Any]:
         return [self._values[code] for code in self._given(scores)]
+
+    def spelled(self, answer: list[Any], schema: Schema) -> str:
+        names = [self._names[self.task.classes.index(label)] for label in answer]
+        return joiner(self._names, schema.label_separator)(names)
 
     def _given(self, scores: np.ndarray) -> list[int]:
         codes = np.flatnonzero(scores >= np.float64(self.task.cut))
