@@ -44,9 +44,8 @@ def one_event(rounds, n_rows=5_000):
     models = {
         "River: scaler, one-hot encoder with drop_zeros, PA": river(drop_zeros=True),
         "River, with the encoder's defaults": river(),
-        "`train --learner pa`": train(known, learner="pa", params={"C": 0.01}),
         "`train`": train(known),
-        "`train --auto`": train(known, auto=True),
+        "`train --learner pa`": train(known, learner="pa", params={"C": 0.01}),
         "`Model()`": _learn(Model(params={"C": 0.01}), _events(known)),
         "`Model(auto=True)`": _learn(Model(auto=True), _events(known)),
     }
