@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mistakebound import inspect, load, save, train
+from mistakebound import Model, inspect, load, save, train
 from mistakebound.data.form import Form, Guess
 from mistakebound.data.identifiers import is_id_so_far
 from mistakebound.data.kinds import guess_so_far
@@ -20,6 +20,7 @@ from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.row import RowReader
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError
+from mistakebound.live.stream import Stream
 
 N = 300
 
@@ -139,7 +140,8 @@ def test_a_date_may_come_in_any_unit_of_unix_time():
 
 def test_a_duration_is_converted_to_the_columns_unit():
     schema = open_source(beside_others([f"{n} min" for n in range(1, 30)])).schema
-    assert values(beside_others(["90", "90 mins", "1:30:00", timedelta(hours=1.5)]), schema) == [90] * 4
+    cells = ["90", "90 mins", "1:30:00", timedelta(hours=1.5), time(1, 30)]
+    assert values(beside_others(cells), schema) == [90] * 5
 
 
 @pytest.mark.parametrize("units", [("${}", "¥{}"), ("{} kg", "{} lb"), ("{}k", "{}"), ("USD {}", "EUR {}")])
@@ -297,6 +299,16 @@ def test_a_counter_with_thousands_marked_is_an_id(write):
     assert open_source(write(text)).schema.left_out == {"c": "an ID"}
 
 
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_a_stream_leaves_out_the_ids_of_a_pipe(tmp_path, stdin, form):
+    frame = pd.DataFrame(beside_others(range(60), "n") | {"who": IDS["UUID"][1][:60]})
+    text = frame.to_csv(index=False) if form == "csv" else frame.to_json(orient="records", lines=True)
+    stream = Stream(Model()._parts(), [stdin(text)], ReadOptions(target="y"))
+    stream.run(lambda *answers: None, None)
+    assert stream.model.schema.kinds == {"x": "number"}
+    assert stream.model.columns()["n"] == stream.model.columns()["who"] == "not used: an ID"
+
+
 def test_a_saved_index_of_pandas_is_left_out(write):
     schema = open_source(write("Unnamed: 0,x,y\n0,1,a\n1,2,b\n0,3,a\n")).schema
     assert schema.roles(schema.kinds)["Unnamed: 0"] == "not used: row numbers"
@@ -417,8 +429,9 @@ def test_dicts_in_a_frames_cells_are_flattened():
         (["01/02/2024"], None),
         (["01/02/2024", "25/02/2024"], Guess("date", Form(day_first=True))),
         (["unknown", 378.98], Guess("number")),
-        (["71.9 kg"], Guess("number", Form(unit="kg", decimal="."))),
-        ([timedelta(hours=10)], Guess("number", Form(unit="s"))),
+        (["71.9 kg"], Guess("number", Form(unit="kg", decimal=".", has_words=True))),
+        ([timedelta(hours=10)], Guess("number", Form(unit="s", has_words=True))),
+        (["03:09:36"], Guess("date", Form(is_time_of_day=True))),
         (["02134"], Guess("category", Form(keeps_na=True, digits=5))),
         (["New York"], Guess("category", Form(keeps_na=True))),
         (["https://example.org/a"], Guess("text")),

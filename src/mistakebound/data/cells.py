@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -99,8 +99,8 @@ def as_category(cell: str) -> str:
     cell = as_text(cell)
     if cell.lower() in ("true", "false"):
         return cell.lower()
-    if time := _TIMESTAMP.fullmatch(cell):
-        return f"{time[1]} {time[2]}".removesuffix(" 00:00:00")
+    if stamp := _TIMESTAMP.fullmatch(cell):
+        return f"{stamp[1]} {stamp[2]}".removesuffix(" 00:00:00")
     return cell[:-2] if _WHOLE_FLOAT.fullmatch(cell) else cell
 
 
@@ -183,6 +183,8 @@ class Notation:
             return float(cell / np.timedelta64(1, "s")) / self.unit_seconds
         if isinstance(cell, float | np.floating | bool | np.bool_):
             return float(cell)
+        if isinstance(cell, time):  # As pandas reads a workbook's durations.
+            return self._written_number(str(cell))
         return _plain_number(spelled(cell), None)
 
     def _written_number(self, cell: str) -> float:
@@ -216,14 +218,14 @@ class Notation:
         form = self.form
         if form.ticks and math.isfinite(seconds := float(self.unix_times(_plain_number(text, None)))):
             return seconds
-        if (time := times.unix_time(text)) is not None:
-            return time
+        if (found := times.unix_time(text)) is not None:
+            return found
         if form.counts_days and 0 < (days := _plain_number(text, proven_decimal([text]))) < 100_000:
             return round((days - times.SHEET_DAYS_TO_1970) * times.DAY, 3)
         if form.is_time_of_day:
             for read in (times.time_of_day, times.duration):  # `24:00` is only the second.
-                if (time := read(text)) is not None:
-                    return time
+                if (found := read(text)) is not None:
+                    return found
         day_first = form.day_first if self.day_first is None else self.day_first
         return times.written_date(text, day_first, form.last_year)
 

@@ -8,6 +8,7 @@ import numpy as np
 from mistakebound.data.cells import Notation, is_gap
 from mistakebound.data.column_names import suggests
 from mistakebound.data.kinds import TELLING_ROWS, guess, tally
+from mistakebound.errors import InputError
 
 _DISTINCT = 0.98  # A few rows may have been entered twice.
 _FILLED = 0.8  # In an emptier column, it may matter which rows have a value.
@@ -17,7 +18,13 @@ _MANY_ROWS = 5000  # So many may be a sample, in which a common category seldom 
 
 def is_id_so_far(name: str, values: Sequence[Any]) -> bool:
     """Of one key's raw values, in the order of their rows."""
-    kind, form = guess(name, cells := tally(values))
+    cells = tally(values)
+    if 2 * len(cells) < len(values):
+        return False
+    try:
+        kind, form = guess(name, cells)
+    except InputError:  # Such cells are no IDs, and are refused when their rows come.
+        return False
     if kind == "number" and not form.length and not form.unit:
         return numbers_are_ids(name, np.array([Notation().number(value) for value in values]))
     return kind == "category" and categories_are_ids(name, cells)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -17,6 +18,7 @@ from mistakebound.data.limits import MAX_COLUMNS
 from mistakebound.data.lists import LIST_TYPES, is_bracketed, items_of
 from mistakebound.data.number_forms import NEARLY_ALL, number_form
 from mistakebound.data.reader import spread
+from mistakebound.data.times import time_of_day
 from mistakebound.errors import InputError, quoted
 
 Counts = Mapping[str, int]  # How often each stripped cell occurs.
@@ -52,7 +54,16 @@ def guess_so_far(name: str, values: Iterable[Any], kind: str = "") -> Guess | No
     if not kind and all(has_no_value(cell) or cell == "[]" for cell in cells):
         return None
     found = guess(name, cells, kind, so_far=True)
+    if not kind and found.form.unit and all(map(_may_be_time_of_day, cells)):
+        return Guess("date", Form(is_time_of_day=True))  # That serves a duration too, but not the reverse.
+    if found.form.unit:  # `10+ years` and `never` may follow `3 years`.
+        return found._replace(form=replace(found.form, has_words=True))
     return None if not kind and found.kind == "date" and is_in_doubt(cells, found.form) else found
+
+
+def _may_be_time_of_day(cell: str) -> bool:
+    """Programs write those with two digits for the hour."""
+    return cell[:2].isdecimal() and time_of_day(cell) is not None
 
 
 def shapes_suffice(name: str, shapes: Counts) -> bool:

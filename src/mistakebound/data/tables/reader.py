@@ -26,7 +26,7 @@ from mistakebound.data.tables.fasttext import FastTextTable
 from mistakebound.data.tables.features import FeatureReader
 from mistakebound.data.tables.json_lines import JsonTable
 from mistakebound.data.tables.records import MemoryTable
-from mistakebound.data.tables.sample import Sample, with_kinds, with_partitions
+from mistakebound.data.tables.sample import Sample, with_kinds, with_partitions, without_ids
 from mistakebound.data.tables.target import SampledTarget, TargetReader, with_task
 from mistakebound.data.tables.totals import Cells, last_totals, rows_of
 from mistakebound.data.targets import Targets
@@ -109,6 +109,8 @@ def _readers(samples: list[Sample], request: Request, width: int = 0) -> tuple[l
     del targets  # Each sample is freed as soon as it has served.
     if request.schema is None and not request.as_dicts and not width:
         schema = with_kinds(schema, spread(list(zip(samples, layouts, strict=True)), _FILES_SAMPLED))
+    elif request.schema is None and request.live and not width:
+        schema = without_ids(schema, samples[0], layouts[0])
 
     readers: list[TableReader] = []
     for table, layout in zip(tables, layouts, strict=True):

@@ -23,7 +23,7 @@ from mistakebound.data.cells import (
 from mistakebound.data.column_names import suggests
 from mistakebound.data.date_forms import proven_order
 from mistakebound.data.form import PLAIN, Form, Guess
-from mistakebound.data.identifiers import categories_are_ids, numbers_are_ids
+from mistakebound.data.identifiers import categories_are_ids, is_id_so_far, numbers_are_ids
 from mistakebound.data.kinds import TELLING_ROWS, guess, shapes_suffice, tally
 from mistakebound.data.lists import LIST_TYPES, items_of
 from mistakebound.data.options import Request, Schema
@@ -148,6 +148,21 @@ def with_kinds(schema: Schema, sampled: Sequence[tuple[Sample, Layout]]) -> Sche
         forms=schema.forms | forms,
         left_out=schema.left_out | dict.fromkeys(ids, "an ID"),
     )
+
+
+def without_ids(schema: Schema, sample: Sample, layout: Layout) -> Schema:
+    """Where each key's first value is to give its kind. Only the rows that have arrived can show an ID."""
+    batch = sample.batch()
+    if batch.count < TELLING_ROWS:
+        return schema
+    first = batch.take(np.arange(min(batch.count, _VALUES_JUDGED)))
+    with first.decoding():
+        unnamed = (name for name, kind in schema.kinds.items() if not kind)
+        ids = [name for name in unnamed if is_id_so_far(name, first.cells(layout.features[name]))]
+    if len(ids) == len(schema.kinds):
+        return schema
+    kinds = {name: kind for name, kind in schema.kinds.items() if name not in ids}
+    return replace(schema, kinds=kinds, left_out=schema.left_out | dict.fromkeys(ids, "an ID"))
 
 
 class _Columns:
