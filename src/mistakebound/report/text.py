@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import SupportsFloat
 
 from mistakebound.errors import visible
-from mistakebound.words import counted as counted, shortened as shortened
+from mistakebound.words import shortened
 
 
 def signed(number: SupportsFloat) -> str:

@@ -50,7 +50,8 @@ class Saved(NamedTuple):
 
     @property
     def progress(self) -> list[int]:
-        return [self.record.get("position", {}).get(key, 0) for key in ("epoch", "examples")]
+        position = self.record.get("position") or {}  # A model that no run made has none.
+        return [position.get(key, 0) for key in ("epoch", "examples")]
 
 
 def saved_beside(path: Path) -> list[Saved]:
