@@ -25,11 +25,11 @@ def test_raw_rows_in_any_form_get_the_same_scores(model, tmp_path):
         assert_array_equal(model.decision_function(rows), expected)
 
 
-def test_labels_keep_their_spelling(tmp_path):
+def test_a_files_labels_come_back_as_the_numbers_that_they_spell(tmp_path):
     (tmp_path / "rows").write_text("+1 1:1\n-1 2:1\n")
     model = model_of(tmp_path / "rows")
-    assert model.classes_.tolist() == ["-1", "+1"]
-    assert model.predict(tmp_path / "rows").tolist() == ["+1", "-1"]
+    assert model.classes_.tolist() == [-1, 1]
+    assert model.predict(tmp_path / "rows").tolist() == [1, -1]
 
 
 def test_no_rows_get_no_labels(model):

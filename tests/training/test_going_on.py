@@ -89,8 +89,8 @@ def test_a_missing_weight_column_is_pointed_out(ok):
 
 def test_respelled_labels_are_not_taken_for_new_ones(ok, refused, write_blobs):
     ok("train --no-auto", write_blobs("old.csv", relabel=["no", "yes"]), "--model m")
-    message = refused("train", write_blobs("new.csv", relabel=["no", "Yes"]), "--from m --model m")
-    assert "'Yes' where training had 'yes'" in message
+    message = refused("train", write_blobs("new.csv", relabel=["no", "yes."]), "--from m --model m")
+    assert "'yes.' where training had 'yes'" in message
 
 
 def test_a_bare_estimator_goes_on_as_warm_start_would(ok, write_blobs):

@@ -53,7 +53,7 @@ def test_input_that_changes_during_training_is_an_error(write_blobs, change, nam
 @pytest.mark.parametrize("name", ["rows.svm", "rows.csv"])
 def test_input_that_changes_during_predict_is_an_error(write_blobs, change, name):
     model = train(data := write_blobs(name, 8000), epochs=1)
-    lines = predicted_lines(model, data)
+    lines = predicted_lines(model._parts(), data)
     next(lines)
     change(data)
     with pytest.raises(ValueError, match=f"{name} was cut, edited or replaced"):
@@ -106,10 +106,10 @@ def test_200_000_rows_of_5_000_classes_take_under_700_mb():
 def test_predicting_in_pieces_changes_no_line(write_blobs, monkeypatch):
     model = train(data := write_blobs("d.csv", classes=5), calibrate=True, id="a")
     asked = {"id": "a", "scores": True, "proba": True}
-    whole, labels = list(predicted_lines(model, data, **asked)), model.predict(data).tolist()
-    for module in ("models.model", "evaluation.predictions"):
+    whole, labels = list(predicted_lines(model._parts(), data, **asked)), model.predict(data).tolist()
+    for module in ("models.predictor", "evaluation.predictions"):
         monkeypatch.setattr(f"mistakebound.{module}.SCORES_AT_ONCE", 500)
-    pieces = list(predicted_lines(model, data, **asked))
+    pieces = list(predicted_lines(model._parts(), data, **asked))
     assert len(pieces) > len(whole)
     assert (b"".join(pieces), model.predict(data).tolist()) == (b"".join(whole), labels)
 
@@ -175,7 +175,7 @@ def test_train_and_fit_refuse_the_same_input(case):
     with pytest.raises(ValueError, match=r"\w"):
         Perceptron(class_weight=weights.get("class_weight")).fit(X, y, weights.get("sample_weight"))
     with pytest.raises(ValueError, match=r"\w"):
-        train(X, y, **weights)
+        train(X, y, task="classify", **weights)
 
 
 def test_an_epochs_line_says_whose_mistakes_it_counts(ok, write_blobs):

@@ -139,7 +139,7 @@ def test_dev_accuracy_is_shown_for_the_epochs_that_had_it(ok, write_blobs):
         ("--scale log", "'log'"),
         ("--threshold 0.3", "--calibrate"),
         ("--threshold 0.3 --calibrate", "two classes"),
-        ("--target a", "continuous"),
+        ("--target a --task classify", "continuous"),
         ("--keep-average", "--from"),
         ("--resume", "no run to resume"),
         ("--model d.csv", "not overwritten"),

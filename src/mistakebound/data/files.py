@@ -275,6 +275,7 @@ class Chunk:
 
     def place(self, position: int) -> str:
         """The file and line of a byte. Lines before a piece are counted only now, for the message."""
+        self.file.check_unchanged()  # Else a change would be blamed on a line.
         piece = int(np.searchsorted(self.stops, position, "right"))
         first = self.file.line_at(self.origins[piece]) if self.origins else self.first_line
         start = self.stops[piece - 1] if piece else 0
