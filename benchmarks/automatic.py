@@ -1,7 +1,8 @@
-"""`train --auto` beside LightGBM on tables and beside TF-IDF with LinearSVC on texts, as whole processes.
+"""The bare `train` beside LightGBM on tables and beside TF-IDF with LinearSVC on texts, as whole processes.
 
 $MISTAKEBOUND_DATA/tables and /texts hold a folder for each data set, with train.csv.gz and test.csv.gz,
 whose last column is the label. Every contestant has one set of defaults for all of them.
+If CatBoost is installed, the part `catboost` sets its defaults beside ours too. It takes long.
 """
 
 import json
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,7 @@ from mistakebound import evaluate, train
 OURS = """
 import json, sys
 from mistakebound import evaluate, train
-print(json.dumps(evaluate(train(sys.argv[1], auto=True), sys.argv[2])))
+print(json.dumps(evaluate(train(sys.argv[1]), sys.argv[2])))
 """
 READ = """
 import json, sys
@@ -36,6 +38,13 @@ for name in X.select_dtypes(exclude="number"):
     X[name] = X[name].astype("category")
     X_test[name] = X_test[name].astype("category").cat.set_categories(X[name].cat.categories)
 print(json.dumps({"accuracy": LGBMClassifier(verbose=-1).fit(X, y).score(X_test, y_test)}))
+"""
+CATBOOST = """
+from catboost import CatBoostClassifier
+names = list(X.select_dtypes(exclude="number"))
+X[names], X_test[names] = (rows[names].fillna("").astype(str) for rows in (X, X_test))
+model = CatBoostClassifier(cat_features=names, verbose=False, allow_writing_files=False).fit(X, y)
+print(json.dumps({"accuracy": float((model.predict(X_test).ravel() == y_test).mean())}))
 """
 LINEAR_SVC = """
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -52,6 +61,13 @@ def tables(rounds):
     _contest("tables", "LightGBM", READ + LIGHTGBM, 1)
 
 
+def tables_beside_catboost(rounds):
+    if not find_spec("catboost"):
+        print("CatBoost is not installed.")
+        return
+    _contest("tables", "CatBoost", READ + CATBOOST, 1)
+
+
 def texts(rounds):
     _contest("texts", "LinearSVC", READ + LINEAR_SVC, 1)  # The peer takes most of a minute.
 
@@ -66,11 +82,11 @@ def _timed(*commands):
 
 def _measure(folder, peer_script, rounds):
     files = folder / "train.csv.gz", folder / "test.csv.gz"
-    plain = evaluate(train(files[0]), files[1])
-    evaluate(train(files[0], auto=True), files[1])  # Fills the compiler's cache.
+    plain = evaluate(train(files[0], auto=False), files[1])
+    evaluate(train(files[0]), files[1])  # Fills the compiler's cache.
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "model")
-        training = ("-m", "mistakebound", "train", files[0], "--auto", "--model", model)
+        training = ("-m", "mistakebound", "train", files[0], "--model", model)
         contestants = (
             [("-c", OURS, *files)],
             [training, ("-m", "mistakebound", "evaluate", model, files[1], "--json")],
@@ -105,8 +121,8 @@ def _contest(kind, peer, peer_script, rounds):
 def _print_row(name, peer, plain, ours, theirs, lead, script, commands, their_time, megabytes=None, auc=None):
     cells = {
         "Data": name,
-        "Plain": f"{plain:.4f}",
-        "`--auto`": f"{ours:.4f}",
+        "`--no-auto`": f"{plain:.4f}",
+        "`train`": f"{ours:.4f}",
         peer: f"{theirs:.4f}",
         "Lead": f"{lead:+.4f}",
     }

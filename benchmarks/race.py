@@ -11,7 +11,7 @@ from pathlib import Path
 
 from streams import MEASURE, MEGABYTE
 
-PEERS = ("scikit-learn", "mlpack", "Vowpal Wabbit", "River", "svmloader")
+PEERS = ("scikit-learn", "mlpack", "Vowpal Wabbit", "River", "svmloader", "LightGBM", "before")
 PATIENCE = 20  # seconds for all rounds of a race; slower peers get fewer
 _last_header = []
 
