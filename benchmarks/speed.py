@@ -21,6 +21,7 @@ import live
 import on_files
 import regression
 import tagging
+import tiles
 from datasets import sparse_rows
 from llvmlite.binding import get_host_cpu_name
 from race import race, start_table
@@ -48,6 +49,9 @@ PARTS = {
     "text": on_files.text_to_model,
     "file": on_files.file_to_model,
     "auto-tables": automatic.tables,
+    "catboost": automatic.tables_beside_catboost,
+    "tiles": tiles.beside_the_release,
+    "large-table": tiles.beside_lightgbm,
     "auto-texts": automatic.texts,
     "regression": regression.tables,
     "regression-in-memory": regression.in_memory,
@@ -66,6 +70,7 @@ PARTS = {
     "study": on_files.study,
     "avx2": avx2_only,
 }
+ONLY_WHEN_NAMED = ("catboost", "tiles")  # One takes long, and the other needs a checkout of a release.
 PEERS = [
     "lightgbm",
     "numba",
@@ -90,7 +95,7 @@ def main():
     print(f"{get_host_cpu_name()} with {8 * VECTOR_BYTES}-bit vectors, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in PEERS))
     compileall.compile_dir(mistakebound.__path__[0], quiet=1)  # As pip has done for the peers.
-    for name in arguments.parts or PARTS:
+    for name in arguments.parts or [part for part in PARTS if part not in ONLY_WHEN_NAMED]:
         print(f"\n### {name}", flush=True)
         start_table()
         PARTS[name](arguments.rounds)

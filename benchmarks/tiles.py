@@ -43,7 +43,7 @@ def beside_the_release(rounds, copies=100):
 
 
 def beside_lightgbm(rounds, copies=140):
-    """The bare `train`. The peer's script also scores the test file, which takes a few hundredths of its time."""
+    """The bare `train`. The peer's script also scores the small test file."""
     with scratch() as folder:
         (rows, test), model = _adult(folder, copies), folder / "model"
         peer = ("-c", READ + LIGHTGBM, rows, test)

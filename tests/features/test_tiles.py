@@ -278,6 +278,13 @@ def test_tiles_found_across_rows_are_those_found_row_by_row(tiles, most):
     assert_same_entries(encoding.compact(rows)[[9, 2]].tocsr(), encoding.transform(rows[[9, 2]]))
 
 
+def test_rows_without_tiles_can_take_the_same_form():
+    for rows in (people(99), np.random.default_rng(0).normal(size=(9, 3))):
+        encoding = learn_encoding(rows)
+        expected = sparse.csr_array(encoding.transform(rows)).toarray()
+        assert np.allclose(encoding.as_tiled(rows).tocsr().toarray(), expected)
+
+
 @pytest.mark.parametrize(("name", "n_classes"), [("arow", 2), ("arow", 3), ("voted", 2)])
 def test_compact_rows_give_exactly_the_same_model(name, n_classes):
     rows = people(300)

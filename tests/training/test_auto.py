@@ -232,6 +232,13 @@ def test_codes_are_whole_numbers_whose_neighbours_tell_nothing():
     assert columns.codes(table_of(code=code, amount=amount, idle=idle, part=code + 0.5), labels) == ["code"]
 
 
+def test_a_count_whose_effect_jumps_is_no_code():
+    rng = np.random.default_rng(0)
+    late = rng.choice(12, 5000, p=[0.4, 0.4, *[0.02] * 10])
+    labels = (rng.random(5000) < np.where(late == 1, 0.7, 0.2)).astype(int)
+    assert columns.codes(table_of(late=late), labels) == []
+
+
 def test_it_does_without_scikit_learn():
     rings(50).to_csv("a.csv", index=False)
     script = (

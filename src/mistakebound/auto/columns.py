@@ -9,6 +9,7 @@ from mistakebound.data.source import open_source
 from mistakebound.data.table import Spellings, Table, names_in
 
 FEWEST_CODES = 10  # tiles keep fewer values apart anyway
+RANGES = 4  # If so few ranges of a column tell half of what all its values do, it is a quantity.
 
 
 def codes(rows: Table, labels: np.ndarray) -> list[str]:
@@ -20,7 +21,11 @@ def codes(rows: Table, labels: np.ndarray) -> list[str]:
             counts = np.zeros((len(values), min(labels.max() + 1, 16)))
             np.add.at(counts, (which, labels % counts.shape[1]), 1)
             excess, noise = _contrast(counts)
-            if excess > 3 * noise and excess > _contrast(rng.permutation(counts))[0] / 3:
+            if (
+                excess > 3 * noise
+                and excess > _contrast(rng.permutation(counts))[0] / 3
+                and not _is_ordered(counts)
+            ):
                 found[name] = excess / noise
     return list(found) if max(found.values(), default=0) > 7 else []
 
@@ -44,6 +49,20 @@ def recast(rows: Table, kinds: dict[str, str]) -> Table:
         rows.text,
         Spellings.joined([table.spellings for table in tables]),
     )
+
+
+def _is_ordered(counts: np.ndarray) -> bool:
+    sizes = counts.sum(axis=1)
+    ranges = (np.cumsum(sizes) - sizes / 2) * RANGES // sizes.sum()
+    coarse = np.add.reduceat(counts, np.flatnonzero(np.diff(ranges, prepend=-1)))
+    return 2 * _dependence(coarse) > _dependence(counts)
+
+
+def _dependence(counts: np.ndarray) -> float:
+    """By how much χ² between the rows and the labels exceeds chance."""
+    counts = counts[:, counts.any(axis=0)]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return float(((counts - expected) ** 2 / expected).sum() - (counts.shape[0] - 1) * (counts.shape[1] - 1))
 
 
 def _contrast(counts: np.ndarray) -> tuple[float, float]:

@@ -1,10 +1,9 @@
 """Which options to try, and in what order: a few starts, then changes to the best while any helps."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from mistakebound.auto import columns
@@ -16,10 +15,9 @@ from mistakebound.learners.parameters import as_dict
 from mistakebound.learners.recipes import parameters_of
 from mistakebound.tasks.options import Settings
 
-log = logging.getLogger(__name__)
 TILES = 320
-_OF_TILES = {"tiles", "tile_columns"}
-CLEAR_LEAD = 0.01
+# A trial that is best after few epochs has no use for bolder steps, nor after many for more cautious ones.
+FEW_EPOCHS, MANY_EPOCHS = 2, 5
 
 
 class Search:
@@ -37,21 +35,14 @@ class Search:
         able = [name for name in asked if self._params.keys() <= known[name].keys()]
         able = [name for name in able if name in MIXABLE or not on_cluster] or asked[:1]
         trials.task.parameters(Settings(**fixed.but(learner=able[0]).settings))  # Refuses what none can take.
-        self._usual, self._learners = able[0], [name for name in self._ladders if name in able] or able
+        self._learners = [name for name in self._ladders if name in able] or able
 
     def run(self) -> Outcome:
         """The best outcome."""
-        plain = self._fixed.but(
-            learner=self._usual, epochs=self._fixed.settings.get("epochs", Settings.epochs)
-        )
-        starts = [
-            each for start in self._features(self._fixed) for each in self._tunings(start, self._learners[0])
-        ]
-        of_plain, *outcomes = self._try([plain, *starts], None)
-        best, lost = max(outcomes, key=_merit), set[str]()
+        best, lost = max(self._try(self._starts(), None), key=_merit), set[str]()
         while changes := {
             name: candidate
-            for name, candidate in self._changes(best.candidate, best.merit > of_plain.merit + CLEAR_LEAD)
+            for name, candidate in self._changes(best)
             if name not in lost and candidate not in self._tried
         }:
             outcomes = self._try(list(changes.values()), best)
@@ -61,7 +52,7 @@ class Search:
                 if each.merit < best.merit + LEAST_GAIN
             }
             best = max(best, *outcomes, key=_merit)
-        return max(best, of_plain, key=_merit)
+        return best
 
     def _try(self, candidates: Sequence[Candidate], best: Outcome | None) -> list[Outcome]:
         stage = f"Trials {len(self._tried) + 1}-{len(self._tried) + len(candidates)}"
@@ -75,23 +66,37 @@ class Search:
         named = {str(name).strip().casefold() for name in self._trials.options.kinds}
         return [name for name in names if name.casefold() not in named]
 
-    def _features(self, start: Candidate) -> list[Candidate]:
+    def _starts(self) -> list[Candidate]:
+        """Deep tiles suit clean data, which takes bold steps. Shallow ones, or none, suit noisy data."""
+        start, fixed, learner = self._fixed, self._fixed.settings, self._learners[0]
+        rows = self._trials.sample.rows
+        if isinstance(rows, Table) and "text" in rows.kinds.values():
+            start = start.but(**{"weighted_words": True, "char_ngrams": True} | fixed)
+        if not (depths := self._tile_depths()):
+            return self._tunings(start, learner)
+        tiled = (start.but(tiles=fixed.get("tiles", TILES), tile_columns=depth) for depth in depths)
+        starts, *deeper = (self._tunings(each, learner) for each in tiled)
+        if deeper and learner in self._ladders:
+            starts, deeper = starts[-1:], [tunings[:1] for tunings in deeper]
+        starts += chain.from_iterable(deeper)
+        if "tiles" not in fixed and "tile_columns" not in fixed:
+            starts.append(self._tunings(start, learner)[-1])
+        return starts
+
+    def _tile_depths(self) -> Sequence[int]:
+        """The values of --tile-columns to try, or none if there are to be no tiles."""
         rows, fixed = self._trials.sample.rows, self._fixed.settings
         if isinstance(rows, Table):
-            kinds = set(rows.kinds.values())
+            is_able = any(kind != "text" for kind in rows.kinds.values())
         else:
-            kinds = {"number"} if rows.shape[1] <= MATRIX_COLUMNS else set()
-        if "text" in kinds:
-            start = start.but(**{"weighted_words": True, "char_ngrams": True} | fixed)
-        takes_tiles = kinds - {"text"} and self._recipes[self._learners[0]].kind != "KernelPerceptron"
-        if not fixed.get("tiles", takes_tiles):
-            return [start]
+            is_able = rows.shape[1] <= MATRIX_COLUMNS
+        if not fixed.get("tiles", is_able and self._recipes[self._learners[0]].kind != "KernelPerceptron"):
+            return []
         depths = [fixed["tile_columns"]] if "tile_columns" in fixed else self._trials.task.tile_depths
-        if rows.shape[1] == 1:
-            depths = depths[:1]
-        return [start.but(tiles=fixed.get("tiles", TILES), tile_columns=depth) for depth in depths]
+        return depths[:1] if rows.shape[1] == 1 else depths
 
     def _tunings(self, start: Candidate, learner: str) -> list[Candidate]:
+        """A learner with a ladder has its boldest first."""
         grid: Mapping[str, Sequence[Any]] = self._recipes[learner].grid
         if learner in self._ladders:
             parameter, ladder = self._ladders[learner]
@@ -107,25 +112,24 @@ class Search:
             for each in product(*grid.values())
         ]
 
-    def _changes(self, best: Candidate, leads_plain: bool) -> Iterator[tuple[str, Candidate]]:
+    def _changes(self, outcome: Outcome) -> Iterator[tuple[str, Candidate]]:
         """Each with a name, so that a kind of change that has lost once is not tried again."""
+        best = outcome.candidate
         settings, fixed = best.settings, self._fixed.settings
         learner, params = settings["learner"], settings["params"]
         if learner in self._ladders and self._ladders[learner][0] not in self._params and not _is_text(best):
             parameter, ladder = self._ladders[learner]
             rung = ladder.index(params[parameter])
-            for name, other in (("bolder", rung - 1), ("more cautious", rung + 1)):
-                if 0 <= other < len(ladder):
-                    yield name, best.but(params=params | {parameter: ladder[other]})
+            if rung > 0 and (outcome.epochs > FEW_EPOCHS or "epochs" in fixed):
+                yield "bolder", best.but(params=params | {parameter: ladder[rung - 1]})
+            if rung + 1 < len(ladder) and (outcome.epochs < MANY_EPOCHS or "epochs" in fixed):
+                yield "more cautious", best.but(params=params | {parameter: ladder[rung + 1]})
         if codes := dict.fromkeys(self._codes, "category"):
             yield "codes", replace(best, kinds=codes)
             # Many codes together single out a row.
             shallow = self._trials.task.tile_depths[0]
             if settings.get("tile_columns", shallow) != shallow and "tile_columns" not in fixed:
                 yield "codes, shallow", replace(best.but(tile_columns=shallow), kinds=codes)
-        if "tiles" in settings and not leads_plain and not fixed.keys() & _OF_TILES:
-            without = {name: value for name, value in settings.items() if name not in _OF_TILES}
-            yield "no tiles", replace(best, settings=without)
         if not (settings.get("tiles") or _is_text(best)):  # With those, AROW is seldom beaten.
             for rival in (name for name in self._learners if name != learner):
                 yield from ((f"{rival} {k}", each) for k, each in enumerate(self._tunings(best, rival)))

@@ -13,6 +13,7 @@ from mistakebound.data.block import Block, concatenate
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source
 from mistakebound.errors import InputError
+from mistakebound.features.encoding import Encoding
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.task import Task
 from mistakebound.training.copies import groups_in_all, groups_of_copies
@@ -101,6 +102,7 @@ class Trials:
             cause = f"{self.metric.title} needs held-out rows of two classes."
             raise InputError(f"{cause} Give more, or choose another --metric.")
         self._folds: dict[str, list[Fold]] = {}
+        self._has_tiles = False  # If any candidate has, all take rows of that form, which spares compiling.
         self._recast: tuple[Any, Any] = None, None  # the latest, with what it was made by
 
     def _enough_folds(self, splitter: Splitter) -> list[Split]:
@@ -129,6 +131,7 @@ class Trials:
 
     def run(self, stage: str, candidates: Sequence[Candidate], best: Outcome | None = None) -> list[Outcome]:
         """All get two epochs. Those that could still overtake the leader, or the `best` so far, get more."""
+        self._has_tiles |= any(candidate.settings.get("tiles") for candidate in candidates)
         wanted = {candidate.features: candidate for candidate in candidates}
         kept = {*wanted, best.candidate.features} if best else wanted.keys()
         self._folds = {key: folds for key, folds in self._folds.items() if key in kept}
@@ -168,7 +171,7 @@ class Trials:
             scale=settings.scale,
             hash_bits=hash_bits,
             seed=self._seed,
-            is_compact=True,
+            encode=Encoding.as_tiled if self._has_tiles else Encoding.compact,
         )
 
         def encode(split: Split, tick: Tick) -> Fold:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mistakebound.data.block import sorted_csr, with_width
 from mistakebound.data.table import Table
+from mistakebound.engine.tiled import TiledMatrix
 from mistakebound.features.block import HASH_BITS, FeatureBlock, Sample
 from mistakebound.features.dates import Dates
 from mistakebound.features.hashing import Hashed, packed_names
@@ -19,7 +20,7 @@ from mistakebound.features.numbers import Numbers
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.running.block import Running
 from mistakebound.features.scaling import Matrix, check_scale
-from mistakebound.features.tiles import Tiles
+from mistakebound.features.tiles import Tiles, no_tiles_after
 from mistakebound.features.weighted_text import CharacterNgrams, WeightedWords
 from mistakebound.features.writer import Writer
 from mistakebound.learners.rows import without_repeats
@@ -64,7 +65,7 @@ class Encoding(Writer):
         twice in a row. That is all that a learner needs, so it is marked canonical without being sorted.
         """
         if isinstance(self.blocks[0], WholeMatrix):
-            return self.compact(rows).tocsr() if len(self.blocks) > 1 else self.blocks[0].transform(rows)
+            return self.as_tiled(rows).tocsr() if len(self.blocks) > 1 else self.blocks[0].transform(rows)
         if isinstance(self.blocks[0], Running):
             return self.blocks[0].transform(rows)
         rows = self._in_order(rows)
@@ -74,16 +75,20 @@ class Encoding(Writer):
 
     def compact(self, rows: Matrix | Table) -> Matrix:
         """As `transform`, but only for a learner. With tiles it is a `TiledMatrix`: quicker, and smaller."""
-        *others, tiles = self.blocks
-        if not isinstance(tiles, Tiles):
-            return self.transform(rows)
+        return self.as_tiled(rows) if isinstance(self.blocks[-1], Tiles) else self.transform(rows)
+
+    def as_tiled(self, rows: Matrix | Table) -> TiledMatrix:
+        """In float32, even if there are no tiles. Then it needs no kernels but those that tiles do."""
+        others = tuple(block for block in self.blocks if not isinstance(block, Tiles))
+        tiles = self.blocks[-1]
         if isinstance(matrix := others[0], WholeMatrix):
             X = matrix.unscaled(rows)
-            own = without_repeats(sparse.csr_array(matrix.transform(X)))
-            return tiles.after(with_width(own, self.n_features).astype(tiles.dtype), tiles.cells_of(X))
-        rows = self._in_order(rows)
-        arrays = _BesideTiles(self.kinds, tuple(others)).arrays(rows)
-        return tiles.after(sorted_csr(*arrays, self.n_features), rows)
+            plain = with_width(without_repeats(sparse.csr_array(matrix.transform(X))), self.n_features)
+            plain, cells = plain.astype(Tiles.dtype), tiles.cells_of(X) if isinstance(tiles, Tiles) else X
+        else:
+            cells = self._in_order(rows)
+            plain = sorted_csr(*_BesideTiles(self.kinds, others).arrays(cells), self.n_features)
+        return tiles.after(plain, cells) if isinstance(tiles, Tiles) else no_tiles_after(plain)
 
     def extended(self, rows: Matrix | Table) -> "Encoding":
         """With the features that these training rows are the first to use. The others stay in place."""

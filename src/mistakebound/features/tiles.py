@@ -302,6 +302,10 @@ class Tiles(FeatureBlock):
         )
 
 
+def no_tiles_after(plain: Matrix) -> TiledMatrix:
+    return TiledMatrix(plain, np.empty((plain.shape[0], 0), np.uint16), np.empty(0, np.uint32), np.float32(0))
+
+
 def _categories(column: Column, rows: Table) -> list[Category]:
     """The commonest, in the order of their hashes. All the `rows` tell which may be spelled."""
     chosen = np.sort(column.values[np.argsort(-column.counts, kind="stable")[:MAX_CATEGORIES]])

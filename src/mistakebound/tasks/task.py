@@ -82,7 +82,7 @@ class Task(AnyTask):
     # The learners that the search tries, each with the parameter that matters and its values, boldest first.
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]]
     first_rungs: ClassVar[slice] = slice(2, 4)  # the values that it starts with
-    tile_depths: ClassVar[Sequence[int]] = (3, 16)  # those of --tile-columns that it tries, in order
+    tile_depths: ClassVar[Sequence[int]] = (3, 24)  # those of --tile-columns that it tries, in order
     learner_type: ClassVar[type[Learner]] = Learner
 
     # Reading the target

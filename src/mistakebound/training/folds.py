@@ -1,6 +1,6 @@
 """The one way to fit a candidate on some rows and score it on others, for the search and the experiments."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,7 +46,8 @@ class Encoder:
     scale: str | None
     hash_bits: int | None
     seed: int
-    is_compact: bool = False  # whether the rows are only for a `Learner`, and need not be a matrix
+    # What encodes the folds. Rows that are only for a `Learner` need not be a matrix.
+    encode: Callable[[Encoding, Any], Any] = Encoding.transform
 
     def learn(self, train: LabelledRows, *, named: bool = True) -> Encoding:
         return learn_encoding(
@@ -74,8 +75,9 @@ class Fold:
     @classmethod
     def encoded(cls, encoder: Encoder, train: LabelledRows, held_out: LabelledRows) -> "Fold":
         encoding = encoder.learn(train, named=False)
-        encode = encoding.compact if encoder.is_compact else encoding.transform
-        train, held_out = (replace(each, rows=encode(each.rows)) for each in (train, held_out))
+        train, held_out = (
+            replace(each, rows=encoder.encode(encoding, each.rows)) for each in (train, held_out)
+        )
         return cls(encoder.task, train, held_out)
 
     @classmethod
