@@ -1,10 +1,13 @@
 """The regressors as scikit-learn's users meet them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import plain
 import pytest
 from learner_table import STORAGES, assert_close, noisy_numbers
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import SGDRegressor
 from sklearn.utils import estimator_checks
@@ -67,6 +70,17 @@ def test_row_by_row_is_the_plain_loop_whatever_bad_rows_come_between(storage):
     assert_close(model.predict(X), plain.train(model, X, Y).decision_function(X))
     before = model.n_updates_
     assert model.set_params(epsilon=1e9).partial_fit(storage(X[:1]), Y[:1]).n_updates_ == before
+
+
+def test_single_rows_between_other_calls_lose_no_step():
+    model = PassiveAggressiveRegressor(average=True, max_iter=1)
+    for start in range(0, len(Y), 8):
+        for i in range(start, min(start + 5, len(Y))):
+            model.partial_fit((sparse.csr_array if i % 3 else np.asarray)(X[[i]]), Y[[i]]).predict(X[:1])
+        model = pickle.loads(pickle.dumps(model)) if start % 16 else model
+        if start + 5 < len(Y):
+            model.partial_fit(X[start + 5 : start + 8], Y[start + 5 : start + 8])
+    assert_close(model.predict(X), plain.train(model, X, Y).decision_function(X))
 
 
 def test_it_is_saved_and_evaluated_and_stops_early(tmp_path):

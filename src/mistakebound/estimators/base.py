@@ -17,13 +17,13 @@ from mistakebound.errors import InputError
 from mistakebound.learners import parameters
 from mistakebound.learners.learner import EarlyStopping, Learner
 from mistakebound.learners.linear import LinearState
+from mistakebound.learners.lone import LoneRows
 from mistakebound.learners.rows import READ_IN_PLACE, Matrix, is_ready
 from mistakebound.learners.state import State
 from mistakebound.models.predictor import Bare
 from mistakebound.sharing import Shared, reads
 
 _FORM = {"accept_sparse": "csr", "dtype": READ_IN_PLACE, "order": "C", "ensure_all_finite": False}
-_LONE_ROW_TYPES = (np.ndarray, sparse.csr_array, sparse.csr_matrix)
 
 
 class OnlineEstimator(parameters.Parameters, Shared, BaseEstimator):
@@ -31,6 +31,7 @@ class OnlineEstimator(parameters.Parameters, Shared, BaseEstimator):
     _learner: Learner
     # Whether the learner has the estimator's parameters. Checking them takes longer than learning a row.
     _has_its_parameters = False
+    _lone_rows: LoneRows | None = None
 
     @contextmanager
     def _fitting(self, X_val: Any, y_val: Any) -> Iterator[None]:
@@ -62,16 +63,14 @@ class OnlineEstimator(parameters.Parameters, Shared, BaseEstimator):
                     break
         learner.state = stopping.best or learner.state
 
-    def _takes_alone(self, X: Any, y: Any) -> bool:
-        """Whether this is one row of a stream, which needs no conversion."""
-        return (
-            self._has_its_parameters
-            and type(X) in _LONE_ROW_TYPES
-            and type(y) is np.ndarray
-            and (X.shape, y.shape) == ((1, self.n_features_in_), (1,))
-            and X.dtype in READ_IN_PLACE
-            and "feature_names_in_" not in self.__dict__
-        )
+    def _learn_alone(self, X: Any, target: float) -> bool:
+        """Learn one row of a stream, or return False if it needs the checks of a batch."""
+        if self._lone_rows is None or not self._lone_rows.is_current():
+            is_plain = self._has_its_parameters and "feature_names_in_" not in self.__dict__
+            if not (is_plain and LoneRows.could_take(self._learner, X)):
+                return False
+            self._lone_rows = LoneRows(self._learner)
+        return self._lone_rows.learn(X, target)
 
     def _rows(self, X: Any, *, reset: bool = False) -> Matrix:
         """`X` as a matrix of numbers, whose columns are recorded or must be known."""
@@ -123,8 +122,8 @@ class OnlineEstimator(parameters.Parameters, Shared, BaseEstimator):
         return estimator
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in parameters.NAMES and self._has_its_parameters:
-            self._has_its_parameters = False
+        if (name in parameters.NAMES or name == "_learner") and self._has_its_parameters:
+            self._has_its_parameters, self._lone_rows = False, None
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -178,8 +177,7 @@ def is_table(X: Any) -> bool:
     if sparse.issparse(X):  # A DOK matrix is a dict too.
         return False
     is_records = isinstance(X, list) and bool(X) and isinstance(X[0], dict)
-    is_columns = isinstance(X, dict) and not sparse.issparse(X)
-    return hasattr(X, "columns") or is_columns or is_records
+    return hasattr(X, "columns") or isinstance(X, dict) or is_records
 
 
 def _first_weights(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray | None:

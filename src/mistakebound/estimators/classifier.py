@@ -64,10 +64,10 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):
         error changes nothing.
         """
         keeps_classes = "_learner" in self.__dict__ and (classes is None or self._is_declared(classes))
-        is_alone = keeps_classes and sample_weight is None and self._takes_alone(X, y)
-        if is_alone and (code := self._classes.index(y.item())) >= 0:
-            self._learner.learn_alone(X, code)
-            return self
+        if keeps_classes and sample_weight is None and type(y) is np.ndarray and y.shape == (1,):
+            code = self._classes.index(y.item())
+            if code >= 0 and self._learn_alone(X, code):
+                return self
         X, y, weights = self._examples(X, y, sample_weight)
         if keeps_classes:
             codes = self._classes.encode(y)

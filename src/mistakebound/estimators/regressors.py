@@ -74,13 +74,10 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):
     @writes
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning with one pass over the rows, in the order given. An error changes nothing."""
-        if (
-            sample_weight is None
-            and self._takes_alone(X, y)
-            and y.dtype.kind in "fiu"
-            and math.isfinite(y[0])
-        ):
-            self._learner.learn_alone(X, y.item())
+        is_lone = (
+            sample_weight is None and type(y) is np.ndarray and y.shape == (1,) and y.dtype.kind in "fiu"
+        )
+        if is_lone and math.isfinite(target := y.item()) and self._learn_alone(X, target):
             return self
         X, y, weights, columns = self._examples(X, y, sample_weight)
         is_settled = self._has_its_parameters and X.shape[1] == self._learner.n_features

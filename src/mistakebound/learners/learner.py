@@ -22,7 +22,6 @@ from mistakebound.learners.rows import (
     Matrix,
     as_rows,
     check_values,
-    lone_entries,
     one_row,
     untiled,
     without_repeats,
@@ -194,19 +193,6 @@ class Learner:
         scores, row = self.score_row(values, columns), self.prepare(one_row(values, columns, self.n_features))
         self.learn_or_undo(row, np.array([target]), np.array([weight], float))
         return scores
-
-    def learn_alone(self, X: Matrix, target: Any) -> None:
-        """`learn_or_undo` for a matrix of one row, which need not have been prepared."""
-        state = self.state
-        if (
-            type(state) is TabledState
-            and self.params.class_weight is None
-            and (entries := lone_entries(X, state.tables["weights"].dtype))
-        ):
-            counts = state.step_on_row(self.params, *entries, target, 1.0, self.total, self.epochs)
-            self.total = self.total.plus(counts)
-        else:
-            self.learn_or_undo(self.prepare(X), np.array([target]))
 
     def learn_rows(self, X: Matrix, targets: np.ndarray) -> np.ndarray:
         """`learn_row` for each row of CSR `X`, in one call where that gives the same scores."""

@@ -6,7 +6,7 @@ The weights lie either in whole tables (`tabled.py`) or in a list for each featu
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -50,7 +50,7 @@ class LinearState(State):
         self._scorer: tuple = ()
         self._predictors: dict[Order, np.ndarray] = {}
         self._means_taken = 0  # for single rows, since the last step
-        self._one: _OneRow | None = None
+        self._one: OneRow | None = None
         self._compiled: dict[tuple, Any] = {}  # For a stream of single dense rows.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -248,27 +248,10 @@ class LinearState(State):
         before: Counts,
         epoch: int,
     ) -> tuple[tuple[int, int, int], np.ndarray] | None:
-        row = params, values, columns, target, h, before, epoch
-        if getattr(params, "average", False):
-            mean_scores = self.score_row(values, columns, self.n_features)
-            return self.step_on_row(*row), mean_scores
-        return self.step_on_row(*row), cast(_OneRow, self._one).scores.copy()
-
-    def step_on_row(
-        self,
-        params: Parameters,
-        values: np.ndarray,
-        columns: np.ndarray,
-        target: float,
-        h: float,
-        before: Counts,
-        epoch: int,
-    ) -> tuple[int, int, int]:
-        """`learn_row` without the scores."""
         one, n = self._one, len(values)
         if one is None or one.params is not params or n > one.room:
-            self._prepare("F", params)
-            one = self._one = _OneRow(self, params, max(2 * n, 64))
+            one = self._one = OneRow(self, params, max(2 * n, 64))
+        mean_scores = self.score_row(values, columns, self.n_features) if "lag" in self.tables else None
         self._predictors, self._means_taken = {}, 0
         one.values[:n], one.columns[:n], one.starts[1] = values, columns, n
         one.target[0], one.h[0] = target, h
@@ -277,7 +260,7 @@ class LinearState(State):
             self._one = None
             raise overflow_error(one_row(values, columns, self.n_features))
         self.averaged += 1
-        return counts
+        return counts, one.scores.copy() if mean_scores is None else mean_scores
 
     def learn_rows(
         self, params: Parameters, X: Matrix, examples: Examples, before: Counts, epoch: int
@@ -310,13 +293,12 @@ class LinearState(State):
         return OnCopies(rule, self.lists, own, copies, lag, np.zeros(shape, np.intp), np.zeros(1, bool))
 
 
-class _OneRow:
+class OneRow:
     """A pass over one row, with its arguments kept from row to row: making them takes longer than it does."""
 
     def __init__(self, state: LinearState, params: Parameters, room: int) -> None:
-        scorer: Any = params._judge(state._scorer)
-        weights = state._weights
-        self.params, self.room, rule = params, room, state.on_copies(params, room)
+        rule, scorer, weights = state.step_parts(params, room)
+        self.params, self.room = params, room
         self.values, self.columns = np.empty(room, weights.current.dtype), np.empty(room, np.int32)
         self.starts, self.h = np.zeros(2, np.uint32), np.ones(1)
         self.target: np.ndarray = np.zeros(1, params._target_type)

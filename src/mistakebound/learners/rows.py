@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mistakebound.engine.checks import all_within, ascend_below, is_well_formed
+from mistakebound.engine.checks import all_within, is_well_formed
 from mistakebound.engine.rows import rows_of
 from mistakebound.engine.tiled import TiledMatrix
 from mistakebound.errors import InputError
@@ -13,8 +13,7 @@ from mistakebound.errors import InputError
 # Any other type is converted to the first.
 READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 # Beyond these, a value's square overflows.
-_LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
-_FIRST_COLUMNS = np.arange(2048, dtype=np.int32)  # A longer row is learnt quicker in a batch's vectors.
+LARGEST_VALUE = {np.dtype(np.float64): 1e150, np.dtype(np.float32): 1e18}
 
 Matrix = Any  # a 2-D array, a CSR matrix or a `TiledMatrix`
 
@@ -54,20 +53,6 @@ def one_row(values: np.ndarray, columns: np.ndarray, n_features: int) -> Matrix:
     )
 
 
-def lone_entries(X: Matrix, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray] | None:
-    """The values and columns of a ready matrix's one row, if it is short, of this `dtype` and sound."""
-    if X.dtype != dtype or X.size > len(_FIRST_COLUMNS):
-        return None
-    if type(X) is np.ndarray:
-        values, columns = X[0], _FIRST_COLUMNS[: X.size]
-    else:
-        values, columns = X.data, X.indices
-        is_whole = X.indptr.tolist() == [0, len(values)] and len(columns) == len(values)
-        if not (is_whole and ascend_below(columns, X.shape[1])):
-            return None
-    return (values, columns) if all_within(values, _LARGEST_VALUE[dtype]) else None
-
-
 def without_repeats(X: Matrix) -> Matrix:
     """`X` with each column at most once in a row, as a norm needs. A repeat in CSR means a sum."""
     if isinstance(X, np.ndarray) or X.has_canonical_format:
@@ -91,7 +76,7 @@ def check_values(X: Matrix, dtype: np.dtype | None = None) -> None:
         X = X.plain
     if X.dtype.kind != "f":
         return
-    limit = _LARGEST_VALUE[X.dtype if dtype is None else dtype]
+    limit = LARGEST_VALUE[X.dtype if dtype is None else dtype]
     values = X.ravel() if isinstance(X, np.ndarray) else X.data[: X.nnz]
     if all_within(values, limit):
         return
