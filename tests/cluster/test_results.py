@@ -131,7 +131,7 @@ def test_shards_agree_on_labels_and_width(client, tmp_path, caplog):
     for path, text in zip(files, texts, strict=True):
         path.write_bytes(gzip.compress(text.encode()))
     model = train(files, cluster=client, scale="maxabs")
-    assert model.classes_.tolist() == ["-1", "+1", "7"]
+    assert model.classes_.tolist() == [-1, 1, 7]
     assert inspect(model)["features"] == 41
     assert evaluate(model, files)["accuracy"] == 1
     assert abs(model.estimator.coef_).max() < 10  # The late feature was scaled too.

@@ -120,7 +120,7 @@ def test_ids_weights_and_positive_labels(cli, tmp_path):
 def test_libsvm_rows_widen_the_model(cli, tmp_path):
     (file := tmp_path / "a.libsvm").write_text("+1 1:1\n-1 7:1\n" * 5)
     assert cli("stream", file, "--model", tmp_path / "m").out.split()[-2:] == ["+1", "-1"]
-    assert load(tmp_path / "m").predict(np.eye(7)[[0, 6]]).tolist() == ["+1", "-1"]
+    assert load(tmp_path / "m").predict(np.eye(7)[[0, 6]]).tolist() == [1, -1]
 
 
 def test_a_pipe_is_answered_line_by_line_and_ctrl_c_saves(tmp_path):
