@@ -87,8 +87,8 @@ def label_array(labels: Any) -> np.ndarray:
     if type(labels) is np.ndarray:
         return labels
     array = np.asarray(labels)
-    if array.dtype.kind == "U" and array.ndim == 1 and not all(isinstance(label, str) for label in labels):
-        return np.array(labels, object)  # NumPy would spell a stray number or NaN as text.
+    if array.dtype.kind == "U" and array.ndim == 1 and not set(map(type, labels)) <= {str, np.str_}:
+        return np.array(labels, object)  # NumPy would make plain text of a number, NaN or a `WrittenLabel`.
     return array
 
 
