@@ -92,6 +92,12 @@ def test_a_skewed_target_loses_no_row(values):
     assert len(task.groups(values).counts()) > 1
 
 
+def test_the_targets_of_rows_of_weight_0_count_for_nothing(caplog):
+    weights = (Y.index % 5 > 0).astype(float)
+    assert train(X, Y.mask(weights == 0, 1e9), sample_weight=weights, **QUICK).score(X_NEW, Y_NEW) > 0.97
+    assert "Leaving out" not in caplog.text
+
+
 def test_a_wild_feature_wrecks_no_model_and_no_prediction(model):
     spoilt = X.assign(area=X.area.mask(X.index == 7, 1e15))
     assert rmse(train(spoilt, Y, **QUICK)) < 1.2 * rmse(model)

@@ -47,7 +47,7 @@ def begin_auto(
         fixed.setdefault("epochs", 1)
     sample = source.sample()
     with _without_repeated_warnings():  # The run gives them.
-        task = TASKS[source.schema.task].of(sample.labels)
+        task = TASKS[source.schema.task].of_rows(sample)
         task.check_training_rows(sample, asked, source.name, is_whole=source.sample_is_whole)
     if options.cluster is not None:
         task.check_cluster()

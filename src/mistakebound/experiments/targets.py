@@ -40,7 +40,7 @@ class Target(ABC):
 
     @classmethod
     def of(cls, train: Block, schema: Schema) -> Self:
-        task = TASKS[schema.task].of(train.labels)
+        task = TASKS[schema.task].of_rows(train)
         return cls(task, task, schema, {"train": train.labels})
 
     @staticmethod

@@ -92,6 +92,11 @@ class Task(AnyTask):
     def of(cls, labels: Any) -> Self:
         """The task of a sample of the training rows. With no arguments, the class knows no target yet."""
 
+    @classmethod
+    def of_rows(cls, sample: Block) -> Self:
+        """The same, for a task that takes their weights into account."""
+        return cls.of(sample.labels)
+
     @property
     @abstractmethod
     def is_empty(self) -> bool:

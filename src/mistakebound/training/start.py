@@ -69,7 +69,7 @@ def _fresh(data: Any, chosen: Named, reading: Named, on_cluster: bool) -> RowCou
     task_type().parameters(settings)  # A wrong name is refused before much reading.
     feed, settings = _feed(source, settings, chosen, may_spool=not on_cluster)
     source, sample = feed.source, feed.sample
-    task = task_type.of(sample.labels)
+    task = task_type.of_rows(sample)
     if settings.calibrate:
         check_enough_rows(task, feed)
     task.check_training_rows(sample, settings, source.name, is_whole=not feed.is_sampled)

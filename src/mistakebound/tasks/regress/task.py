@@ -52,7 +52,8 @@ class Regression(Task):
         "arow": ("r", (0.3, 3, 20, 150, 1000)),
         "pa": ("C", (10, 1, 0.1, 0.01, 0.001)),
     }
-    first_rungs, tile_depths = slice(0, 2), (8,)
+    first_rungs = slice(0, 2)
+    tile_depths = (8,)
     counts_mistakes = False
     shown_evaluation = staticmethod(shown_evaluation)
 
@@ -61,6 +62,10 @@ class Regression(Task):
     @classmethod
     def of(cls, labels: np.ndarray) -> Self:
         return cls(scale=TargetScale.of(labels))
+
+    @classmethod
+    def of_rows(cls, sample: Block) -> Self:
+        return cls.of(_weighted_labels(sample))
 
     @classmethod
     def unscaled(cls) -> Self:
@@ -100,10 +105,10 @@ class Regression(Task):
         self.check_settings(settings)
         if is_whole and sample.weights is not None and not sample.weights.any():
             raise InputError(f"Every row of {source} has weight 0, so there is nothing to learn from.")
-        self._point_out_wild(sample.labels, source)
+        self._point_out_wild(_weighted_labels(sample), source)
 
     def check_further_rows(self, sample: Block, source: str, *, is_whole: bool) -> None:
-        self.extended(sample.labels)._point_out_wild(sample.labels, source)
+        self.extended(sample.labels)._point_out_wild(_weighted_labels(sample), source)
 
     def _point_out_wild(self, labels: np.ndarray, source: str) -> None:
         if self.scale.spread and len(wild := labels[~self.scale.believes(labels)]):
@@ -241,7 +246,7 @@ class Regression(Task):
         return np.full(count, self.numbers(learnt).mean())
 
     def credits(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Their mean is the share of the training targets' variance that the errors lack, much like R²."""
+        """Their mean is R², but against the variance of the training targets."""
         return 1 - np.nan_to_num(targets - self._within_limits(scores)) ** 2
 
     def credit_in_words(self, mean: float) -> str:
@@ -284,3 +289,10 @@ class Regression(Task):
         if (scale := saved["target"]) is None:
             return cls()
         return cls(scale=TargetScale(**scale | {name: tuple(scale[name]) for name in ("edges", "first")}))
+
+
+def _weighted_labels(sample: Block) -> np.ndarray:
+    """The target of a row of weight 0 may be only a placeholder."""
+    if sample.weights is None or not sample.weights.any():
+        return sample.labels
+    return sample.labels[sample.weights > 0]
