@@ -1,17 +1,20 @@
-"""Finds the tiles that rows fall in. Each inner loop keeps to 32 bits, so that it becomes vector code.
+"""Finds the tiles that rows fall in. The arithmetic keeps to 32 bits, so that vectors can do it.
 
 `places_of` runs across rows, for batches. `write` runs across tilings, which is quicker for a single row.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
 
 from mistakebound.data.table import Table
-from mistakebound.engine.jit import helper, kernel, lean_kernel
+from mistakebound.engine.jit import helper, intrinsic, kernel, lean_kernel
+from mistakebound.engine.vectors import Vectors, number, opened
 
 ELSEWHERE = 65_535  # the position of a missing number, and of a category that the sample lacks
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64
 _PACKED = 4  # places go into one 64-bit word, so that a row's are stored in a quarter of the steps
 
 
@@ -31,11 +34,8 @@ def places_of(
     Tiling t has `cuts[bounds[t] : bounds[t + 1]]`, each a column, slope, shift, last cell and stride.
     """
     words = np.empty((len(rows), -(-len(sizes) // _PACKED)), np.uint64)
-    work = np.zeros((len(positions.sources) + 1, _ROWS_AT_ONCE), np.uint32)
-    packed = np.empty(_ROWS_AT_ONCE, np.uint64)
-    _find_places(
-        rows.numbers, rows.categories, *positions, cuts, bounds, sizes, work[1:], work[0], packed, words
-    )
+    work = np.zeros((len(positions.sources), _ROWS_AT_ONCE), np.uint32), np.empty(_ROWS_AT_ONCE, np.uint64)
+    _find_places(rows.numbers, rows.categories, *positions, cuts, bounds, sizes, *work, words)
     return words.view(np.uint16)
 
 
@@ -50,11 +50,10 @@ def _find_places(
     bounds: np.ndarray,
     sizes: np.ndarray,
     positions: np.ndarray,
-    keys: np.ndarray,
     packed: np.ndarray,
     words: np.ndarray,
 ) -> None:
-    u32, u64 = np.uint32, np.uint64
+    u64 = np.uint64
     for first in range(0, len(words), _ROWS_AT_ONCE):
         start, n = u64(first), u64(min(_ROWS_AT_ONCE, len(words) - first))
         for c in range(len(sources)):
@@ -66,20 +65,48 @@ def _find_places(
                 for i in range(n):
                     positions[c, i] = _category_position(hashes, begin, end, categories[start + i, place])
         for t in range(len(sizes)):
-            for i in range(n):
-                keys[i] = 0
-            for cut in range(u64(bounds[t]), u64(bounds[t + 1])):
-                column, slope, shift = cuts[cut, 0], cuts[cut, 1], cuts[cut, 2]
-                last, stride = cuts[cut, 3], cuts[cut, 4]
-                for i in range(n):
-                    keys[i] += min(u32(u32(positions[column, i] * slope + shift) >> u32(16)), last) * stride
-            size, lane = u64(sizes[t]), u64(t % _PACKED)
-            kept = (u64(1) << u64(16) * lane) - u64(1)
-            for i in range(n):
-                packed[i] = packed[i] & kept | (u64(keys[i]) * size >> u64(32)) << u64(16) * lane
+            lane = t % _PACKED
+            _pack_places(positions, cuts, bounds[t], bounds[t + 1], u64(sizes[t]), u64(16 * lane), packed)
             if lane == _PACKED - 1 or t == len(sizes) - 1:
                 for i in range(n):
                     words[start + i, u64(t // _PACKED)] = packed[i]
+
+
+@intrinsic
+def _pack_places(
+    typing: Any, positions: Any, cuts: Any, begin: Any, end: Any, size: Any, bit: Any, packed: Any
+) -> Any:
+    """Put one tiling's place for each of the rows at `bit` of its word, and clear the bits above.
+
+    key = Σ min((position · slope + shift) >> 16, last) · stride, and place = key · size >> 32.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        positions, cuts, begin, end, size, bit, packed = opened(context, builder, signature, arguments)
+        narrow, wide = (
+            Vectors(context, builder, kind, _ROWS_AT_ONCE) for kind in (types.uint32, types.uint64)
+        )
+        keys = narrow.new_sum()
+        with cgutils.for_range_slice(builder, begin, end, number(1)) as (cut, _):
+            own = builder.gep(cuts.data, [builder.mul(cut, number(5))])
+            column = builder.zext(narrow.item(own, number(0)), number)
+            slope, shift, last, stride = (narrow.repeat(narrow.item(own, number(k))) for k in range(1, 5))
+            met = narrow.load(positions.data, builder.mul(column, number(_ROWS_AT_ONCE)))
+            cells = builder.lshr(builder.add(builder.mul(met, slope), shift), narrow.type(16))
+            cells = builder.select(builder.icmp_unsigned("<", cells, last), cells, last)
+            builder.store(builder.add(narrow.read_sum(keys), builder.mul(cells, stride)), keys)
+        sizes = builder.and_(
+            wide.repeat(size), wide.type(2**32 - 1)
+        )  # One instruction multiplies by 32 bits.
+        places = builder.lshr(
+            builder.mul(builder.zext(narrow.read_sum(keys), wide.type), sizes), wide.type(32)
+        )
+        below = wide.repeat(builder.sub(builder.shl(number(1), bit), number(1)))
+        earlier = builder.and_(wide.load(packed.data, number(0)), below)
+        wide.store(builder.or_(earlier, builder.shl(places, wide.repeat(bit))), packed.data, number(0))
+        return context.get_dummy_value()
+
+    return types.none(positions, cuts, types.intp, types.intp, types.uint64, types.uint64, packed), generate
 
 
 @kernel
