@@ -1,6 +1,7 @@
 """Several labels for a row, from the file to the answers."""
 
 import csv
+import gzip
 import io
 import json
 import re
@@ -173,12 +174,13 @@ def test_a_resumed_run_equals_an_unbroken_one():
 
 @pytest.mark.usefixtures("small_memory")
 def test_input_past_memory_may_bring_labels_late():
-    texts, labels = (each * 4 for each in tickets(3000))
-    for k in range(30):
-        texts[1 + 397 * k], labels[1 + 397 * k] = f"rare{k}a rare{k}b rare{k}c w1", [f"rare{k}"]
-    model = train(write("rows.csv", texts, labels), epochs=1)
-    assert len(model.classes_) == 37
-    assert model.classes_.tolist() != sorted(model.classes_)  # Some were not in the sample.
+    texts, labels = tickets(3000)
+    for k in range(2000, 3000, 20):
+        texts[k], labels[k] = f"{texts[k]} accountword", [*labels[k], "account"]
+    Path("rows.csv.gz").write_bytes(gzip.compress(Path(write("rows.csv", texts, labels)).read_bytes()))
+    model = train("rows.csv.gz", epochs=2)
+    assert model.classes_.tolist() == [*TOPICS, "account"]  # The sample lacked it.
+    assert model.predict(["w1 w2 w3 w4 accountword"]).tolist() == [["account"]]
     assert evaluate(model, *tickets(200, seed=5))["micro_f1"] > 0.85
 
 
@@ -189,6 +191,7 @@ def test_what_the_task_cannot_do_is_refused_by_name(refused, model):
         "train rows.csv --model n --task multilabel --class-weight balanced"
     )
     assert "no learner 'voted' for this task" in refused("train rows.csv --model n --learner voted")
+    assert "multilabel does not support --cluster" in refused("train rows.csv --model n --cluster local")
     for command in ("compare", "curves"):
         assert "multilabel" in refused(command, "rows.csv")
     with pytest.raises(ValueError, match="multilabel does not support intervals"):
@@ -233,7 +236,7 @@ def test_a_trained_model_takes_a_new_label_live_and_refuses_what_is_no_list(mode
 
 
 def test_many_single_rows_of_a_table_get_the_answers_of_a_batch():
-    model = train({"town": ["a", "b"] * 5}, [["x"], ["y"]] * 5, learner="arow")
+    model = train({"town": ["a", "b"] * 5}, [["x"], ["y"]] * 5, task="multilabel", learner="arow")
     for _ in range(5):
         model.learn_one({"town": "c"}, ["x", "z", "w"])
     (expected,) = model.predict([{"town": "c"}])
