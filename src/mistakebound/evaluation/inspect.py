@@ -57,5 +57,5 @@ def _strongest(model: Predictor, weights: sparse.csr_array, top: int) -> dict[st
 
 
 def _tells(feature: str) -> bool:
-    """Tiles that share a feature have no name but their columns', which `importance` ranks."""
-    return not feature.endswith("(hashed tiles)")
+    """A rare word has no name, and tiles that share a feature have only their columns' names."""
+    return not (feature.endswith("(hashed tiles)") or feature.startswith("hashed #"))

@@ -10,6 +10,7 @@ import numpy as np
 
 from mistakebound.data.table import FNV_PRIME, Table
 from mistakebound.engine.jit import helper, kernel, lean_kernel
+from mistakebound.engine.vectors import CACHE_LINE, prefetch
 from mistakebound.features.block import GOLDEN
 from mistakebound.features.characters import (
     ALONE,
@@ -35,7 +36,8 @@ SPACE = ord(" ")
 U: Any = np.uint64  # Unsigned places spare Numba's test for negative ones.
 _ONE, _PRIME = U(1), U(FNV_PRIME)
 _NO_TOKEN = U(0)  # In place of a hash. Leaving such holes is quicker than the branches that would avoid them.
-_DAMPED = np.r_[0, 1 + np.log(np.arange(1, 256))]  # by count
+_FULL = 255  # a count in a byte
+_DAMPED = np.r_[0, 1 + np.log(np.arange(1, _FULL + 1))]  # by count
 
 
 class Tokens(NamedTuple):
@@ -74,9 +76,9 @@ class Tokeniser(NamedTuple):
         A feature's value is `(1 + log count) · rarity`, and a cell's values are scaled to `length`.
         With no `rarities` each is 1, or less if the cell would else be longer than `length`.
         """
-        counts, done = _scratch.counts(bits), 0
+        (counts, excess), done = _scratch.counts(bits), 0
         while True:
-            done = _write(*self._arguments(rows), done, first, bits, rarities, length, counts, *into)
+            done = _write(*self._arguments(rows), done, first, bits, rarities, length, counts, excess, *into)
             if done == len(rows.spans):
                 return
             self.characters.fill_wanted()
@@ -87,13 +89,16 @@ class Tokeniser(NamedTuple):
 
 
 class _Scratch(threading.local):
-    """A count for each bucket. It is 0 between cells, so that no call has to clear it all."""
+    """A count for each bucket, in a byte so that all stay in the cache, and the `excess` of any that is full.
 
-    _counts = np.zeros(0, np.uint32)
+    Both are 0 between cells, so that no call has to clear them all.
+    """
 
-    def counts(self, bits: int) -> np.ndarray:
-        if len(self._counts) < 1 << bits:
-            self._counts = np.zeros(1 << bits, np.uint32)
+    _counts = np.zeros(0, np.uint8), np.zeros(0, np.uint32)
+
+    def counts(self, bits: int) -> tuple[np.ndarray, np.ndarray]:
+        if len(self._counts[0]) < 1 << bits:
+            self._counts = np.zeros(1 << bits, np.uint8), np.zeros(1 << bits, np.uint32)
         return self._counts
 
 
@@ -146,6 +151,7 @@ def _write(
     rarities: np.ndarray,
     length: float,
     counts: np.ndarray,
+    excess: np.ndarray,
     values: np.ndarray,
     columns: np.ndarray,
     ends: np.ndarray,
@@ -156,24 +162,47 @@ def _write(
         at = U(ends[i])
         for k in range(len(places)):
             start, stop = spans[i, places[k], 0], spans[i, places[k], 1]
+            _prefetch_room(values, columns, np.intp(at), (stop - start) * (3 if gives_ngrams else 0.5))
             n_hashes, _ = _hash_cell(text, start, stop, seeds[k], entries, wanted, gives_ngrams, cell)
             if n_hashes < 0:
                 return i
-            at = _write_cell(cell, n_hashes, first, bits, rarities, length, counts, values, columns, at)
+            at = _write_cell(
+                cell, n_hashes, first, bits, rarities, length, counts, excess, values, columns, at
+            )
         ends[i] = at
     return len(spans)
 
 
 @helper
-def _count(cell: _Cell, n_hashes: int, bits: int, counts: np.ndarray) -> Any:
+def _prefetch_room(values: np.ndarray, columns: np.ndarray, at: int, expected: float) -> None:
+    """Rows lie far apart, so the processor does not guess where the next one's features will go."""
+    for entry in range(at, at + min(int(expected), 512), CACHE_LINE // values.itemsize):
+        prefetch(values, entry)
+        prefetch(columns, entry)
+
+
+@helper
+def _count(cell: _Cell, n_hashes: int, bits: int, counts: np.ndarray, excess: np.ndarray) -> Any:
     """Leave each of the cell's buckets in `cell.buckets` once, and return their number."""
     hashes, buckets, n_buckets = cell.hashes, cell.buckets, U(0)
     for k in range(U(n_hashes)):
         found, is_token = bucket(hashes[k], bits), U(hashes[k] != _NO_TOKEN)
         count = counts[found]
+        if count == _FULL:
+            excess[found] += is_token
+            continue
         counts[found], buckets[n_buckets] = count + is_token, found
         n_buckets += is_token & U(count == 0)
     return n_buckets
+
+
+@helper
+def _taken(counts: np.ndarray, excess: np.ndarray, found: Any) -> Any:
+    """A bucket's whole count, which is cleared."""
+    count, counts[found] = U(counts[found]), 0
+    if count == _FULL:
+        count, excess[found] = count + excess[found], 0
+    return count
 
 
 @lean_kernel
@@ -185,24 +214,26 @@ def _write_cell(
     rarities: np.ndarray,
     length: float,
     counts: np.ndarray,
+    excess: np.ndarray,
     values: np.ndarray,
     columns: np.ndarray,
     at: Any,
 ) -> Any:
     """Write the cell's features from `at` on, and return where they stop."""
-    buckets, n_buckets = cell.buckets, _count(cell, n_hashes, bits, counts)
+    buckets, n_buckets = cell.buckets, _count(cell, n_hashes, bits, counts, excess)
     if rarities.size:
         squares = 0.0
         for k in range(n_buckets):
             found = buckets[k]
-            count, counts[found] = counts[found], 0
-            damped = _DAMPED[count] if count < len(_DAMPED) else 1 + np.log(np.float32(count))
+            count = _taken(counts, excess, found)
+            damped = _DAMPED[count] if count <= _FULL else 1 + np.log(np.float32(count))
             values[at + k] = value = damped * rarities[found]
             squares += value * value
         factor = length / np.sqrt(squares)
     else:
         for k in range(n_buckets):
-            values[at + k], counts[buckets[k]] = 1, 0
+            values[at + k] = 1
+            _taken(counts, excess, buckets[k])
         factor = length / max(length, np.sqrt(n_buckets))
     for k in range(n_buckets):
         values[at + k] *= factor

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 # A model without probabilities gives the labels from this score on. Scores start at −1, and rise slowly.
 USUAL_CUT = -0.25
 FEW_LABELS = 50  # that held-out rows have, to fit probabilities on
-MANY_LABELS, FEW_ROWS = 200, 5_000
+MANY_LABELS, VERY_MANY_LABELS, FEW_ROWS = 200, 2_000, 5_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,8 +218,10 @@ class Multilabel(Task):
         return [f"The likeliest label is right in {_precision_at_1(targets, scores):.1%} of those rows."]
 
     def searched_params(self) -> dict[str, Any]:
-        """With many labels, half as many weights are as accurate."""
-        return {"min_push": 1.5} if self.n_outputs > MANY_LABELS else {}
+        """The more labels, the more it takes to start a weight, so that time and memory follow the rows."""
+        if self.n_outputs <= MANY_LABELS:
+            return {}
+        return {"min_push": 2.0 if self.n_outputs > VERY_MANY_LABELS else 1.5}
 
     def for_text(self, n_rows: int) -> tuple[float, int]:
         return 3, 5 if n_rows < FEW_ROWS else 3
