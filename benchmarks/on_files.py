@@ -30,6 +30,15 @@ def scratch():
         yield Path(folder)
 
 
+def release():
+    """Python's arguments for the release's command."""
+    source = Path(os.environ.get("MISTAKEBOUND_BEFORE", "before"), "src").resolve()
+    if not (source / "mistakebound").is_dir():
+        raise SystemExit("This needs $MISTAKEBOUND_BEFORE, as benchmarks/tiles.py describes.")
+    start = f"import runpy, sys; sys.path.insert(0, {str(source)!r}); "
+    return "-c", start + "runpy.run_module('mistakebound', run_name='__main__')"
+
+
 def reading(rounds):
     short, random = study_files("phishing").train.read_text(), np.random.default_rng(0)
     long = "".join(
@@ -78,7 +87,8 @@ def _repeat(path, text, copies, header=""):
 def _our_training(name, data, test=None):
     model = data.with_suffix(".model")
     accuracy = test and (lambda _: evaluate(model, test)["accuracy"])
-    return process(name, *OURS, "train", data, "--model", model, "--epochs", 1, accuracy=accuracy)
+    command = "train", data, "--model", model, "--learner", "averaged", "--epochs", 1
+    return process(name, *OURS, *command, accuracy=accuracy)
 
 
 def _wabbits_training(folder, *options):
@@ -156,14 +166,40 @@ def table_to_model(rounds, only_training=False):
         race("Predicting adult × 140", entries, rounds)
 
 
-def text_to_model(rounds):
+def text_to_model(rounds, copies=200):
     def words(frame, _):
         return frame["text"].str.lower().str.replace(r"[\s:|]+", " ", regex=True)
 
     with scratch() as folder:
-        data, test = _both_formats(folder, "texts/tweets", 200, words)
+        data, test = _both_formats(folder, "texts/tweets", copies, words)
         entries = [_our_training("mistakebound", data, test), _wabbits_training(folder, "--ngram", "2")]
-        race("tweets × 200 to a model", entries, rounds)
+        race(f"tweets × {copies} to a model", entries, rounds)
+
+
+def weighted_text_beside_the_release(rounds, copies=60):
+    options = (
+        "--weighted-words",
+        "--char-ngrams",
+        "--learner",
+        "arow",
+        "--param",
+        "average=true",
+        "--epochs",
+        1,
+    )
+    train, test = pd.read_csv(data_file("texts/tweets/train.csv.gz")), data_file("texts/tweets/test.csv.gz")
+    with scratch() as folder:
+        rows = train.to_csv(index=False, header=False)
+        data = _repeat(folder / "train.csv", rows, copies, ",".join(train) + "\n")
+        entries = [
+            process(
+                name,
+                *(*command, "train", data, "--model", folder / name, *options),
+                accuracy=lambda _, name=name: evaluate(folder / name, test)["accuracy"],
+            )
+            for name, command in {"mistakebound": OURS, "before": release()}.items()
+        ]
+        race(f"tweets × {copies}, one epoch of weighted words and n-grams", entries, rounds)
 
 
 def in_proportion(_rounds):

@@ -18,6 +18,7 @@ from importlib.metadata import version
 import automatic
 import in_memory
 import live
+import multilabel
 import on_files
 import regression
 import tagging
@@ -47,6 +48,7 @@ def headline(rounds):
 PARTS = {
     "table": on_files.table_to_model,
     "text": on_files.text_to_model,
+    "weighted-text": on_files.weighted_text_beside_the_release,
     "file": on_files.file_to_model,
     "auto-tables": automatic.tables,
     "catboost": automatic.tables_beside_catboost,
@@ -55,6 +57,9 @@ PARTS = {
     "auto-texts": automatic.texts,
     "regression": regression.tables,
     "regression-in-memory": regression.in_memory,
+    "multilabel": multilabel.texts,
+    "multilabel-shapes": multilabel.other_shapes,
+    "many-labels": multilabel.many_labels,
     "live": live.one_event,
     "drift": live.drift,
     "tagging": tagging.tagging,
@@ -70,7 +75,8 @@ PARTS = {
     "study": on_files.study,
     "avx2": avx2_only,
 }
-ONLY_WHEN_NAMED = ("catboost", "tiles")  # One takes long, and the other needs a checkout of a release.
+# These take long, or need a checkout of a release.
+ONLY_WHEN_NAMED = ("catboost", "multilabel", "multilabel-shapes", "many-labels", "tiles", "weighted-text")
 PEERS = [
     "lightgbm",
     "numba",
@@ -80,6 +86,8 @@ PEERS = [
     "river",
     "svmloader",
     "python-crfsuite",
+    "napkinxc",
+    "fasttext",
 ]
 
 

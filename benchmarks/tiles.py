@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from automatic import LIGHTGBM, READ
-from on_files import OURS, scratch
+from on_files import OURS, release, scratch
 from race import process, race
 
 from mistakebound import evaluate
@@ -24,7 +24,7 @@ ONE_EPOCH = ("--tiles", 320, "--learner", "arow", "--param", "average=true", "--
 
 def beside_the_release(rounds, copies=100):
     """One epoch with 320 tiles, and predicting the same file."""
-    contestants = {"mistakebound": OURS, "before": _release()}
+    contestants = {"mistakebound": OURS, "before": release()}
     with scratch() as folder:
         rows, test = _adult(folder, copies)
         training = [
@@ -60,15 +60,6 @@ def beside_lightgbm(rounds, copies=140):
             process("LightGBM", *peer, accuracy=its_accuracy),
         ]
         race(f"adult × {copies}, the bare `train`", entries, rounds)
-
-
-def _release():
-    """Python's arguments for the release's command."""
-    source = Path(os.environ.get("MISTAKEBOUND_BEFORE", "before"), "src").resolve()
-    if not (source / "mistakebound").is_dir():
-        raise SystemExit("This needs $MISTAKEBOUND_BEFORE, as benchmarks/tiles.py describes.")
-    start = f"import runpy, sys; sys.path.insert(0, {str(source)!r}); "
-    return "-c", start + "runpy.run_module('mistakebound', run_name='__main__')"
 
 
 def _adult(folder, copies):
