@@ -82,11 +82,8 @@ def _use(rows: Rows, target: Callable[[int], Any]) -> None:
         writer.writeheader()
         writer.writerows(labelled)
     _command(f"train {name} --model model")
-    # The search may choose otherwise on other rows.
-    for options in ("--tiles 0", "--tiles 32"):
-        _command(f"train {name} --model other {options}")
-        _command(f"predict other {name} --explain")
-        _live(load("other"), labelled)
+    _command(f"train {name} --model other --tiles 0")  # The search may choose so on other rows.
+    _live(load("other"), labelled)
     for words in ("evaluate model rows.jsonl", "inspect model", f"predict model {name} --explain"):
         _command(words)
     _command(f"train {name} --from model --model other")

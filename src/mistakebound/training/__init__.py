@@ -1,1 +1,1 @@
-"""From files to a model: streaming, checkpoints and evaluation."""
+"""From input of any size to a model: the run, its feed and its checkpoints."""
