@@ -13,7 +13,6 @@ import numpy as np
 from mistakebound.data.inputs import labelled
 from mistakebound.data.row import RowReader
 from mistakebound.errors import InputError, quoted
-from mistakebound.interrupts import interrupts_deferred
 from mistakebound.learners.parameters import kind_of
 from mistakebound.live.learning import LiveModel
 from mistakebound.live.rows import as_row, reads_texts
@@ -74,6 +73,7 @@ class Model(Shared):
 
     def _parts(self) -> Predictor:
         """What `save` and the commands work with."""
+        self._predictor.settle()
         return self._predictor
 
     @property
@@ -198,8 +198,8 @@ class Model(Shared):
         """Learn a dict of raw values, with any new category or label. A bad row changes nothing."""
         if not (isinstance(weight, _NUMBERS) and 0 <= weight < math.inf):
             raise InputError(f"A weight must be a finite number of 0 or more, not {weight!r}.")
-        with interrupts_deferred(only_handled=True):
-            LiveModel.of(self._predictor).learn_one(row, label, weight)
+        model = self._predictor
+        (model.workspace or LiveModel.of(model)).learn_one(row, label, weight)
 
     @writes_in_steps
     def partial_fit(self, rows: Any, y: Any = None) -> Self:

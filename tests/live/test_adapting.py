@@ -9,7 +9,7 @@ import pytest
 from live.events import state, taught
 
 from mistakebound import Model, inspect, load, save, train
-from mistakebound.live import ensemble, learning
+from mistakebound.live import binding, event
 
 
 def rows_of(n, seed, turned=False, n_classes=2):
@@ -28,8 +28,7 @@ def searched():
 
 
 def settle_after(rows, monkeypatch):
-    for module in (ensemble, learning):
-        monkeypatch.setattr(module, "SETTLED", rows)
+    monkeypatch.setattr(binding, "SETTLED", rows)
 
 
 def log_loss(model, rows, labels):
@@ -98,11 +97,11 @@ def test_every_way_to_learn_gives_the_same_model(searched, kind, cli, monkeypatc
             model.learn_one(row, label)
         return said, state(model, tmp_path)
 
-    bound, learn = [], ensemble.EventSteps.learn
-    monkeypatch.setattr(ensemble.EventSteps, "learn", lambda *row: bound.append(1) or learn(*row))
+    bound, learn = [], event.EventSteps.learn
+    monkeypatch.setattr(event.EventSteps, "learn", lambda *row: bound.append(learn(*row)) or bound[-1])
     settle_after(20, monkeypatch)
     quick = one_by_one(copy.deepcopy(first))
-    assert len(bound) > 400
+    assert sum(bound) > 400
     settle_after(10**9, monkeypatch)
     assert one_by_one(copy.deepcopy(first)) == quick
     model = copy.deepcopy(first)
@@ -119,9 +118,10 @@ def test_every_way_to_learn_gives_the_same_model(searched, kind, cli, monkeypatc
 
 def test_one_compiled_call_predicts_as_a_batch_does(searched):
     rows = rows_of(300, 1)[0] + [{"x": None, "shop": "new"}, {"x": "1.5", "y": 1e300}]
+    rows += [{"X": 2, "y": True, "z": 10**20, "shop": 1, "other": [1]}, {"x": np.nan, "shop": True}] * 2
     for model in (searched(2), searched(3)):
         assert [model.predict_one(row) for row in rows] == model.predict(rows).tolist()
-        assert model._predictor.workspace._events
+        assert model._predictor.workspace._events.scorers
         with pytest.raises(ValueError, match="number column 'x'"):
             model.predict_one(rows[0] | {"x": np.inf})
 

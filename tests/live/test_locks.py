@@ -53,6 +53,12 @@ def numbers(n):
     return [{"x": value} for value in x], [value > 0 for value in x]
 
 
+@pytest.fixture(params=[5, 10**9], ids=["one call", "plain"])
+def _either_way(request, monkeypatch):
+    monkeypatch.setattr("mistakebound.live.binding.SETTLED", request.param)
+
+
+@pytest.mark.usefixtures("_either_way")
 def test_ctrl_c_at_any_moment_leaves_no_lock_held_and_no_row_half_learnt(tmp_path):
     rows, labels = numbers(1_000)
     model, twin = (taught(Model(auto=True), rows[:20], labels[:20]) for _ in range(2))
@@ -70,11 +76,12 @@ def test_ctrl_c_at_any_moment_leaves_no_lock_held_and_no_row_half_learnt(tmp_pat
     assert signal.getsignal(signal.SIGINT) is handler
 
 
+@pytest.mark.usefixtures("_either_way")
 def test_a_handler_that_saves_gets_the_model_of_before_or_after_the_row(handle_term, tmp_path):
     rows, labels = numbers(100)
     model, saved = taught(Model(), rows[:20], labels[:20]), []
     handle_term(lambda *_: saved.append(state(model, tmp_path)))
-    for step, row, label in zip(range(0, 120, 4), rows[20:], labels[20:], strict=False):
+    for step, row, label in zip([*range(24), *range(24, 120, 8)], rows[20:], labels[20:], strict=False):
         before = state(model, tmp_path)
         if signal_at_call(step, signal.SIGTERM, model.learn_one, row, label):
             assert saved.pop() in (before, state(model, tmp_path))

@@ -19,24 +19,38 @@ class Bound(partial):
     """A kernel with all its arguments. It does not check them, which saves microseconds."""
 
     address: int
+    may_stop: bool  # whether it returns a bool, and not nothing
 
     def __new__(cls, kernel: Any, *arguments: Any) -> "Bound":
-        bound = super().__new__(cls, compiled_for(kernel, *arguments), *arguments)
-        bound.address = address_of(kernel, *arguments)
+        compiled = _compiled(kernel, arguments)
+        bound = super().__new__(cls, compiled.entry_point, *arguments)
+        bound.address, bound.may_stop = _address(compiled), compiled.signature.return_type == types.boolean
         return bound
 
 
 def address_of(kernel: Any, *arguments: Any) -> int:
     """Of its machine code for arguments of just these types."""
+    return _address(_compiled(kernel, arguments))
+
+
+def _compiled(kernel: Any, arguments: tuple) -> Any:
     kernel.compile(signature := tuple(map(numba.typeof, arguments)))
-    compiled = kernel.overloads[signature]
+    return kernel.overloads[signature]
+
+
+def _address(compiled: Any) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-def joined(calls: Sequence[Bound]) -> Callable[[], None]:
-    """Each in turn. None may return anything."""
-    program = _program(tuple((call.address, call.args) for call in calls))
-    return partial(compiled_for(_run, program), program)
+def joined(calls: Sequence[Bound]) -> Callable[[Any], bool]:
+    """Each in turn, until one returns True, which the result then does too.
+
+    The result takes one argument, of the type of the first call's last, in whose place it goes.
+    """
+    *own, given = calls[0].args
+    parts = [(call.address, call.args, False if call.may_stop else None) for call in calls[1:]]
+    program = _program(((calls[0].address, tuple(own), None), *parts))
+    return partial(compiled_for(_run, program, given), program)
 
 
 @structref.register
@@ -57,20 +71,27 @@ def _program(calls: tuple) -> _Program:
 
 
 @kernel
-def _run(program: _Program) -> None:
-    _call_each(program)
+def _run(program: _Program, given: Any) -> bool:
+    return _call_each(program, given)
 
 
 @intrinsic
-def _call_each(typing: Any, program: Any) -> Any:
+def _call_each(typing: Any, program: Any, given: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         calls = structref._Utils(context, builder, program).get_data_struct(arguments[0]).calls
-        for k, (_, own_types) in enumerate(program.field_dict["calls"]):
-            address, own = cgutils.unpack_tuple(builder, builder.extract_value(calls, k))
-            _call(context, builder, address, types.none, own_types, own)
-        return context.get_dummy_value()
+        has_stopped = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        for k, (_, own_types, result_type) in enumerate(program.field_dict["calls"]):
+            with builder.if_then(builder.not_(builder.load(has_stopped)), likely=True):
+                address, own, _ = cgutils.unpack_tuple(builder, builder.extract_value(calls, k))
+                typed = list(zip(own_types, cgutils.unpack_tuple(builder, own), strict=True))
+                if k == 0:
+                    typed.append((given, arguments[1]))
+                result = _call(context, builder, address, result_type, typed)
+                if result_type == types.boolean:
+                    builder.store(result, has_stopped)
+        return builder.load(has_stopped)
 
-    return types.none(program), generate
+    return types.boolean(program, given), generate
 
 
 @intrinsic
@@ -78,15 +99,15 @@ def call_at(typing: Any, address: Any, arguments: Any, like: Any) -> Any:
     """Call a kernel at its `address_of` for the tuple of `arguments`. It returns numbers `like` these."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return _call(context, builder, given[0], like, arguments, given[1])
+        typed = list(zip(arguments, cgutils.unpack_tuple(builder, given[1]), strict=True))
+        return _call(context, builder, given[0], like, typed)
 
     return like(address, arguments, like), generate
 
 
-def _call(context: Any, builder: Any, address: Any, result_type: Any, own_types: Any, arguments: Any) -> Any:
-    convention, own_types = context.call_conv, tuple(own_types)
+def _call(context: Any, builder: Any, address: Any, result_type: Any, typed: list) -> Any:
+    convention, (own_types, values) = context.call_conv, zip(*typed, strict=True)
     function = builder.inttoptr(address, convention.get_function_type(result_type, own_types).as_pointer())
-    values = cgutils.unpack_tuple(builder, arguments)
     status, result = convention.call_function(builder, function, result_type, own_types, values)
     with cgutils.if_unlikely(builder, status.is_error):
         convention.return_status_propagate(builder, status)

@@ -105,6 +105,12 @@ class FeatureBlock:
         """Calls that `write` whatever these arrays then hold. They are quicker if `Bound`."""
         return [partial(self.write, rows, *into)]
 
+    def bound_checks(self, rows: Table) -> list[Callable[[], bool]]:
+        """Calls of which one returns True if these arrays then hold what `extended` would take in."""
+        if type(self).extended is FeatureBlock.extended:
+            return []
+        return [lambda: self.extended(rows, self.stop) is not self]
+
     def name(self, feature: int) -> str | None:
         """A feature in words, or None if it is another block's."""
         raise NotImplementedError

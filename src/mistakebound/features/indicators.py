@@ -84,9 +84,19 @@ class Indicators(FeatureBlock):
             _write_categories(rows.categories, self._places, self.slots, values, columns, ends)
 
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
-        if self._gaps.size or not self._places.size:
-            return super().bound(rows, *into)
-        return [Bound(_write_categories, rows.categories, self._places, self.slots, *into)]
+        calls: list[Callable[[], None]] = []
+        if self._gaps.size:
+            calls.append(Bound(_write_gaps, rows.numbers, self._gaps, *into))
+        if self._places.size:
+            calls.append(Bound(_write_categories, rows.categories, self._places, self.slots, *into))
+        return calls
+
+    def bound_checks(self, rows: Table) -> list[Callable[[], bool]]:
+        marks = np.empty((len(self._growing), len(rows)), bool)
+        return [
+            Bound(_mark_unseen, rows.categories, self._growing, self.slots, marks),
+            Bound(_has_gap, rows.numbers, self._gapless),
+        ]
 
     def extended(self, rows: Table, free: int) -> Self:
         met: dict[str, dict[Category, bool]] = {}

@@ -54,6 +54,9 @@ class Numbers(Scaled):
     def bound(self, rows: Table, *into: np.ndarray) -> list[Callable[[], None]]:
         return [Bound(_write, rows.numbers, self._recipes, self.first, *into)]
 
+    def bound_checks(self, rows: Table) -> list[Callable[[], bool]]:
+        return super().bound_checks(rows) if self.scaling and self._unscaled.size else []
+
     def extended(self, rows: Table, free: int) -> Self:
         if not self.scaling or not self._unscaled.size or not rows.numbers.take(self._unscaled, 1).any():
             return self

@@ -90,18 +90,18 @@ class Refilled:
 
     def __init__(self, writer: Writer, row: Table) -> None:
         room = writer.room[0]
-        self.into = np.empty(room, writer.dtype), np.empty(room, _INT), np.zeros(1, _INT)
-        self.calls = [call for block in writer.blocks for call in block.bound(row, *self.into)]
-        self._end = self.into[2].data
+        self._into = np.empty(room, writer.dtype), np.empty(room, _INT), np.zeros(1, _INT)
+        self._calls = [call for block in writer.blocks for call in block.bound(row, *self._into)]
+        self._end = self._into[2].data
         self._by_length: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self) -> tuple[np.ndarray, np.ndarray]:
         """The values and columns of what the table now holds."""
         self._end[0] = 0
-        for call in self.calls:
+        for call in self._calls:
             call()
         if (end := self._end[0]) not in self._by_length:
-            self._by_length[end] = self.into[0][:end], self.into[1][:end]
+            self._by_length[end] = self._into[0][:end], self._into[1][:end]
         return self._by_length[end]
 
 

@@ -17,6 +17,7 @@ from mistakebound.engine.rows import INTERCEPT, SparseRows, read_only
 from mistakebound.engine.rules import Clock
 from mistakebound.engine.sparse_products import sparse_dot, sparse_dots
 from mistakebound.engine.vectors import SPARE
+from mistakebound.errors import InputError
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import NO_RIVALS
 from mistakebound.learners.state import Counts
@@ -38,13 +39,13 @@ def can_bind(learner: Learner, dtype: Any) -> bool:
 
 
 class BoundScore:
-    """`call` does `Learner.score_row` into `scores`, but makes the first NaN where that would raise."""
+    """`call` does `Learner.score_row` into `scores`, but returns True where that would raise."""
 
-    def __init__(self, learner: Learner, row: RowArrays, *, is_learning: bool) -> None:
+    def __init__(self, learner: Learner, row: RowArrays, *, is_learning: bool, averaged: Any = None) -> None:
         """Unless it `is_learning`, it holds the mean of averaged weights, which a step would outdate."""
         state: Any = learner.state
         self.state, self.tables = state, state.tables
-        self.averaged = np.array([state.averaged if is_learning else 0])  # The caller keeps it up to date.
+        self.averaged = np.array([state.averaged]) if averaged is None else averaged  # Keep it up to date.
         weights = state.tables["weights"] if is_learning else state.predictor("F")
         lag = state.tables.get("lag", _NO_LAG) if is_learning else _NO_LAG
         padded = np.zeros(len(weights) + SPARE, weights.dtype)
@@ -53,18 +54,18 @@ class BoundScore:
 
 
 class BoundStep:
-    """`calls` do `Learner.learn_row`, and leave its result in `scores`. `count` must follow them."""
+    """`calls` do `Learner.learn_row`, and leave its result in `scores`. `tell_learner` must follow."""
 
     def __init__(self, learner: Learner, rows: SparseRows, row: RowArrays, examples: Examples) -> None:
         state: Any = learner.state
         rule, scorer, weights = state.step_parts(learner.params, len(row.values))
         self._learner, self._state, self._tables = learner, state, state.tables
-        self._counts = np.array([*learner.total, learner.epochs, state.averaged, 0])
+        self._counts, self._overflowed = np.zeros(_HAS_FAILED + 1, np.int64), rule.overflowed
+        self.ask_learner()
         self.scores, self.calls = scorer.scores[:1], []
         if "lag" in state.tables:
-            score = BoundScore(learner, row, is_learning=True)
-            weights_and_lag, rest = score.call.args[:2], score.call.args[3:]
-            self.calls.append(Bound(_score, *weights_and_lag, self._counts[_AVERAGED:], *rest))
+            score = BoundScore(learner, row, is_learning=True, averaged=self._counts[_AVERAGED:])
+            self.calls.append(score.call)
             self.scores = score.scores[np.newaxis]
         fixed = rule, scorer, weights, bool(learner.params.fit_intercept), rows, examples
         address = address_of(loop.learn, *fixed, Clock(0, 0, 0, 0), NO_RIVALS)
@@ -73,12 +74,21 @@ class BoundStep:
     def is_current(self) -> bool:
         return self._state.tables is self._tables
 
-    def count(self) -> bool:
-        """Bring the learner's counts up to date. Returns whether the row could be learnt."""
-        examples, mistakes, updates, _, averaged, has_failed = self._counts.tolist()
+    def ask_learner(self) -> None:
+        """Take its counts as they stand."""
+        self._counts[:] = *self._learner.total, self._learner.epochs, self._state.averaged, 0
+        self._overflowed[0] = False
+
+    def tell_learner(self) -> None:
+        examples, mistakes, updates, _, averaged, _ = self._counts.tolist()
         self._learner.total = tuple.__new__(Counts, (examples, mistakes, updates))
         self._state.note_steps(averaged)
-        return not has_failed
+
+    def check(self) -> None:
+        """After calls that stopped."""
+        if self._counts[_HAS_FAILED]:
+            self.ask_learner()
+            raise InputError("The weights or scores overflowed. Scale the features, or take smaller steps.")
 
 
 def as_sparse_rows(row: RowArrays, starts: np.ndarray) -> SparseRows:
@@ -90,17 +100,18 @@ _EXAMPLES, _MISTAKES, _UPDATES, _EPOCH, _AVERAGED, _HAS_FAILED = range(6)
 
 
 @lean_kernel
-def _step(address: int, fixed: tuple, rivals: np.ndarray, overflowed: np.ndarray, counts: np.ndarray) -> None:
+def _step(address: int, fixed: tuple, rivals: np.ndarray, overflowed: np.ndarray, counts: np.ndarray) -> bool:
     clock = Clock(counts[_UPDATES], counts[_EXAMPLES], counts[_EPOCH], counts[_AVERAGED])
     none = np.int64(0)
     examples, mistakes, updates = call_at(address, fixed + (clock, rivals), (none, none, none))  # noqa: RUF005
     if not examples or overflowed[0]:
         counts[_HAS_FAILED] = 1
-        return
+        return True
     counts[_EXAMPLES] += 1
     counts[_AVERAGED] += 1
     counts[_MISTAKES] += mistakes
     counts[_UPDATES] += updates
+    return False
 
 
 @kernel
@@ -112,7 +123,7 @@ def _score(
     columns: np.ndarray,
     end: np.ndarray,
     scores: np.ndarray,
-) -> None:
+) -> bool:
     values, columns = values[: end[0]], columns[: end[0]]
     if lag.size and averaged[0]:
         means = score_one(None, weights, lag, averaged[0], values, columns)[0]
@@ -125,6 +136,7 @@ def _score(
             sparse_dots(values, columns, weights, scores)
         for k in range(len(weights)):
             scores[k] += weights[k, INTERCEPT]
+    are_finite = True
     for k in range(len(weights)):
-        if not math.isfinite(scores[k]):
-            scores[0] = np.nan
+        are_finite &= math.isfinite(scores[k])
+    return not are_finite

@@ -9,8 +9,7 @@ import numpy as np
 from mistakebound.engine.jit import lean_kernel
 from mistakebound.engine.joined import Bound
 from mistakebound.learners.learner import Learner
-from mistakebound.learners.rows import Matrix, one_row, overflow_error
-from mistakebound.live.event import SETTLED, EventSteps
+from mistakebound.learners.rows import Matrix
 from mistakebound.models.predictor import Challenger, Contest, Predictor
 from mistakebound.tasks.live import FORECAST_WIDTH, LOSS, Entrant, LiveRules
 from mistakebound.tasks.registry import live_rules
@@ -38,45 +37,30 @@ class Ensemble:
         self.leader = self.contest.leader if self.contest else 0
         self.members.insert(self.leader, _member(model.learner, model.task))
         self.follow(self.leader)
-        # Of one row: each member's forecast, and the leader before and after it.
+        # Of one row: each member's forecast, and who led before it.
         self._forecasts = np.zeros((len(self.members), 1, FORECAST_WIDTH))
-        self._leaders = np.array([self.leader, self.leader])
-        self._event: EventSteps | None = None
-        self._plain_rows = 0
+        self._leader, self._leaders = np.array([self.leader]), np.zeros(1, np.int64)
 
     def learn(self, values: np.ndarray, columns: np.ndarray, target: Any, weight: float) -> None:
         """A row's scores from before its step are an honest sample, for the contest and the calibrations."""
-        event, self._leaders[0] = self._event, self.leader
-        if event and len(values) <= event.room and event.is_current():
-            if not event.learn(values, columns, target, weight):
-                self._event = None
-                raise overflow_error(one_row(values, columns, self._model.learner.n_features))
-            if (leader := self._leaders.item(1)) != self.leader:
-                self.follow(leader)
-            return
         for place, (learner, rules) in enumerate(self.members):
             scores = learner.learn_row(values, columns, target, weight)
             self._forecasts[place, 0, LOSS] = rules.keep_up(scores, target)
         self._play(self._forecasts, target, self._leaders)
-        self._event, self._plain_rows = None, self._plain_rows + 1
-        if self._plain_rows % SETTLED == 0:
-            self._event = self._bound(max(4 * len(values), 1024))
 
-    def _bound(self, room: int) -> EventSteps | None:
-        learners, rules = [member.learner for member in self.members], self.members[0].rules
-        if not (rules.takes_many and rules.task.calibration is not None and EventSteps.suits(learners)):
-            return None
+    def bound_after(self, scores: Sequence[np.ndarray], targets: np.ndarray) -> list[Bound]:
+        """The rest of `learn` once each member has left its `scores`. `follow_bound` must come after them."""
+        calls = [
+            Bound(*member.rules.keeping_up(own, targets, forecasts))
+            for member, own, forecasts in zip(self.members, scores, self._forecasts, strict=True)
+        ]
+        if self.contest:
+            calls.append(Bound(play, self._forecasts, *_terms(self.contest), self._leader, self._leaders))
+        return calls
 
-        def after(scores: list[np.ndarray], targets: np.ndarray) -> list[Bound]:
-            calls = [
-                Bound(*member.rules.keeping_up(own, targets, forecasts))
-                for member, own, forecasts in zip(self.members, scores, self._forecasts, strict=True)
-            ]
-            if contest := self.contest:
-                calls.append(Bound(play, self._forecasts, *_terms(contest), self._leaders))
-            return calls
-
-        return EventSteps(learners, room, after)
+    def follow_bound(self) -> None:
+        if self._leader.item() != self.leader:
+            self.follow(self._leader.item())
 
     def learn_many(self, X: Matrix, targets: np.ndarray) -> np.ndarray:
         """`learn` for each row of CSR `X` in turn. Returns the forecasts of whichever member then led.
@@ -87,10 +71,9 @@ class Ensemble:
         for (learner, rules), own in zip(self.members, forecasts, strict=True):
             keep_up, *arguments = rules.keeping_up(learner.learn_rows(X, targets), targets, own)
             keep_up(*arguments)
-        leaders = np.full(len(targets) + 1, self.leader)
-        self._event = None  # Its counts are now behind.
+        leaders = np.full(len(targets), self.leader)
         self._play(forecasts, targets, leaders)
-        return forecasts[leaders[:-1], np.arange(len(targets))]
+        return forecasts[leaders, np.arange(len(targets))]
 
     def _play(self, forecasts: np.ndarray, targets: Any, leaders: np.ndarray) -> None:
         if self.contest is None:
@@ -98,17 +81,17 @@ class Ensemble:
         learner = self._model.learner
         if learner.params.class_weight is not None and self._model.task.threshold is None:
             forecasts[:, :, LOSS] *= learner.class_weights()[targets]  # A threshold has weighed them already.
-        play(forecasts, *_terms(self.contest), leaders)
-        if (leader := leaders.item(-1)) != self.leader:
-            self.follow(leader)
+        play(forecasts, *_terms(self.contest), self._leader, leaders)
+        self.follow_bound()
 
     def follow(self, leader: int) -> None:
         model, (learner, rules) = self._model, self.members[leader]
-        self.leader, model.learner, model.task = leader, learner, rules.task
+        model.learner, model.task, self.task = learner, rules.task, rules.task
         if self.contest:
             self.contest.leader = leader
             others = self.members[:leader] + self.members[leader + 1 :]
             model.challengers = [Challenger(learner, rules.task) for learner, rules in others]
+        self.leader = leader  # Last, so that an interrupted call is made again.
 
 
 def _member(learner: Learner, task: Any) -> Member:
@@ -144,14 +127,18 @@ def _terms(contest: Contest) -> tuple[np.ndarray, np.ndarray, float]:
 
 @lean_kernel
 def play(
-    forecasts: np.ndarray, losses: np.ndarray, handicaps: np.ndarray, kept: float, leaders: np.ndarray
+    forecasts: np.ndarray,
+    losses: np.ndarray,
+    handicaps: np.ndarray,
+    kept: float,
+    leader: np.ndarray,
+    leaders: np.ndarray,
 ) -> None:
-    """Add each row's losses to the recent ones. Given who led before the first, note who does after each."""
-    leader = leaders[0]
-    for i in range(forecasts.shape[1]):
+    """Add each row's losses to the recent ones, and change the `leader`. `leaders` are from before each."""
+    for i in range(len(leaders)):
+        leaders[i] = leader[0]
         for k in range(len(losses)):
             losses[k] = kept * losses[k] + forecasts[k, i, LOSS]
         for k in range(len(losses)):
-            if losses[k] + handicaps[k] < losses[leader] + handicaps[leader]:
-                leader = k
-        leaders[i + 1] = leader
+            if losses[k] + handicaps[k] < losses[leader[0]] + handicaps[leader[0]]:
+                leader[0] = k

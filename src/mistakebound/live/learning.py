@@ -1,6 +1,6 @@
 """`LiveModel`: how a model predicts and learns row by row, and grows to take in what is new in the rows.
 
-It takes no lock and holds back no signal within a row: its callers do.
+It takes no lock: its callers do.
 """
 
 import copy
@@ -19,10 +19,9 @@ from mistakebound.data.table import Table
 from mistakebound.data.targets import given_targets
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
-from mistakebound.learners.learner import Learner
 from mistakebound.live import start
+from mistakebound.live.binding import Events
 from mistakebound.live.ensemble import Ensemble
-from mistakebound.live.event import SETTLED, EventScores
 from mistakebound.live.rows import Examined, FixedRows, KeyedRows, KeyWatch, as_row, each_row
 from mistakebound.models.predictor import Predictor, are_dicts, as_dicts
 from mistakebound.tasks.live import LiveRules
@@ -46,8 +45,7 @@ class LiveModel:
         self.rows = KeyedRows(model, block) if (block := model.running) else FixedRows(model)
         self._ensemble: Ensemble | None = None
         self._watch, self._rows_to_next_look = KeyWatch(model), 0.0
-        self._events: dict[Learner, EventScores] = {}
-        self._plain_rows, self._plain_encoding = 0, model.encoding
+        self._events = Events(model)
 
     @classmethod
     def of(cls, model: Predictor) -> "LiveModel":
@@ -64,9 +62,9 @@ class LiveModel:
     @property
     def ensemble(self) -> Ensemble:
         ensemble = self._ensemble
-        if ensemble is None or ensemble.members[ensemble.leader].rules.task is not self.model.task:
+        if ensemble is None or ensemble.task is not self.model.task:
             ensemble = self._ensemble = Ensemble(self.model)
-            self._events.clear()
+            self._events.scorers.clear()
         return ensemble
 
     def become(self, other: Predictor) -> None:
@@ -85,34 +83,26 @@ class LiveModel:
             self._rows_to_next_look -= 1
             if self._rows_to_next_look < 0:
                 self._rows_to_next_look = self._watch.look(row)
-            event = self._events.get(model.learner)
-            if event and (scores := event.scores(model, row)) is not None:
-                return scores
-            self._bind_when_settled()
+            event = self._events.scorers.get(model.learner)
+            if event and not event.run((id(row), event.state.averaged, 0.0)):
+                return event.scores
         if model.task.is_empty:
             return None
         features = self.rows.features(row)
         try:
-            return self.model.learner.score_row(*features)
+            scores = model.learner.score_row(*features)
         except InputError as error:
             raise self.rows.overflow(features) or error from None
-
-    def _bind_when_settled(self) -> None:
-        model = self.model
-        self._events.pop(model.learner, None)
-        self._plain_rows = self._plain_rows + 1 if model.encoding is self._plain_encoding else 0
-        self._plain_encoding = model.encoding
-        if (
-            self._plain_rows % SETTLED == SETTLED - 1
-            and isinstance(self.rows, FixedRows)
-            and EventScores.suits(model)
-        ):
-            is_learning = self._ensemble is not None
-            self._events[model.learner] = EventScores(model, self.rows.reader, is_learning=is_learning)
+        if type(row) is dict:
+            self._events.predicted(row, is_learning=self._ensemble is not None)
+        return scores
 
     def predict_one(self, row: Any) -> Any:
-        scores = self.scores(self._as_row(row))
-        return None if scores is None else self.rules.answer(scores)
+        model, rules = self.model, self._rules
+        scores = self.scores(
+            row if type(row) is dict and model.schema.format == "table" else as_row(model, row)
+        )
+        return None if scores is None else (rules if rules.task is model.task else self.rules).answer(scores)
 
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         scores = self.scores(self._as_row(row))
@@ -124,14 +114,30 @@ class LiveModel:
     # Learning
 
     def learn_one(self, row: Any, label: Any, weight: float) -> None:
-        row, model = self._as_row(row), self.model
+        steps = self._events.steps
+        if steps and type(row) is dict and weight and self.model.task is steps.ensemble.task:
+            target = steps.targets.get(label) if label.__hash__ and type(label) is not tuple else None
+            if target is not None and steps.learn(row, target, float(weight)):
+                return
+        with interrupts_deferred(only_handled=True):
+            self._learn_plainly(self._as_row(row), label, weight)
+
+    def settle(self) -> None:
+        """Call it before using the model's parts, if a signal handler may be the caller."""
+        if self._events.steps:
+            self._events.steps.settle()
+
+    def _learn_plainly(self, row: Any, label: Any, weight: float) -> None:
+        model = self.model
         if model.live.recipe is not None and model.task.is_empty:
             trial = LiveModel(copy.deepcopy(start.with_task(model, _task_of(label))))
             trial.learn(row, trial.rules.read(label, model.schema), weight)
             if weight:
                 self.become(trial.model)
         else:
-            self.learn(row, self.rules.read(label, model.schema), weight)
+            self.learn(row, read := self.rules.read(label, model.schema), weight)
+            if weight and type(row) is dict and self.rules.takes_many:
+                self._events.learnt(row, label, self.rules.target(read), self.ensemble)
 
     def learn(self, row: Any, label: Any, weight: float) -> None:
         """With a label that the rules have `read`. All that can fail comes before any change."""
@@ -146,6 +152,8 @@ class LiveModel:
             self._step(examined, task, label, weight)
         except InputError as error:
             raise self.rows.overflow(*examined) or error from None
+        finally:
+            self._events.review(self._ensemble)
 
     def _step(self, row: Examined, task: Any, label: Any, weight: float) -> None:
         model = self.model
@@ -183,7 +191,10 @@ class LiveModel:
         targets = self.rules.known_targets(block.labels, self.model.schema)
         if targets is None or (X := self.rows.take_in_many(block.rows)) is None:
             return None
-        return Forecasts(self.ensemble.learn_many(X, targets), targets)
+        try:
+            return Forecasts(self.ensemble.learn_many(X, targets), targets)
+        finally:
+            self._events.review(self._ensemble)
 
     def partial_fit(self, rows: Any, y: Any) -> None:
         """Each block is checked whole before any of it is learnt."""

@@ -223,7 +223,7 @@ class KeyedRows:
 class KeyWatch:
     """Warns once if row after row lacks a key of the model, and has a key that the model lacks."""
 
-    ROWS_BETWEEN_LOOKS, TELLING_ROWS = 15, 20
+    ROWS_BETWEEN_LOOKS, TELLING_ROWS = 31, 20
 
     def __init__(self, model: Predictor) -> None:
         self._model, self._absent, self._strange, self._run = model, set[str](), set[str](), 0

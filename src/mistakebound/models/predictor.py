@@ -69,7 +69,13 @@ class Predictor:
     _warned_of: frozenset[str] = field(default=frozenset(), init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
+        self.settle()
         return vars(self) | {"workspace": None}
+
+    def settle(self) -> None:
+        """A signal handler may find the counts a row behind the weights."""
+        if self.workspace is not None:
+            self.workspace.settle()
 
     @property
     def is_finished(self) -> bool:

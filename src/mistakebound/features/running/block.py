@@ -15,15 +15,17 @@ import numpy as np
 
 from mistakebound.data.block import sorted_csr
 from mistakebound.data.cells import Notation
+from mistakebound.data.known_cells import CELL
 from mistakebound.data.limits import MAX_COLUMNS
 from mistakebound.data.table import Table, column_seed, names_in
+from mistakebound.engine.joined import Bound
 from mistakebound.errors import InputError
 from mistakebound.features.block import HASH_BITS, FeatureBlock, feature_name
 from mistakebound.features.characters import WORDS_FORMAT
 from mistakebound.features.dates import Dates
 from mistakebound.features.hashing import MAX_NAME_LENGTH, MAX_NAMES, NO_NAMES, Hashed, bucket, packed_names
 from mistakebound.features.running import moments
-from mistakebound.features.running.cells import CELL, UNLISTED, Cells, text_table
+from mistakebound.features.running.cells import UNLISTED, Cells, text_table
 from mistakebound.features.running.tilings import TILE_BITS, TILINGS, Tilings
 from mistakebound.features.running.votes import Votes
 from mistakebound.features.running.writing import (
@@ -63,6 +65,7 @@ class Running(FeatureBlock):
         self.ignored: list[str] = []  # the keys that are no features, such as the label's
         self.takes_any_keys = False  # Whether some came from dicts, so that later rows may lack them.
         self.carried: dict[str, float] = {}  # numbers that every row gets, such as the last target
+        self.changes = 0  # how often its keys have changed since it was made or loaded
         self.numbers: dict[str, int] = {}  # each key's
         self._keys: list[str] = []
         self._numbered: list[str] = []  # the key of each row of `_statistics`
@@ -86,6 +89,7 @@ class Running(FeatureBlock):
     def change(self, keys: Mapping[str, Key]) -> None:
         """Add these keys, or change their kinds. Every feature stays in its place."""
         known, retyped = len(self._keys), False
+        self.changes += 1
         for name, key in keys.items():
             if name not in self.numbers:
                 self._places = _with_room(self._places, len(self._keys) + 1, NONE)
@@ -150,11 +154,11 @@ class Running(FeatureBlock):
 
     @property
     def room(self) -> tuple[int, int]:
-        return 3 * len(self.kinds) + self._room_beside_cells, 2
+        return self.room_for(len(self.kinds)), 2
 
-    @property
-    def _room_beside_cells(self) -> int:
-        return 1 + self._cuts.shape[2] + (self._dates.room[0] if self._dates else 0)
+    def room_for(self, n_cells: Any) -> Any:
+        """The most entries that a row of so many cells needs, without its words."""
+        return 3 * n_cells + 1 + self._cuts.shape[2] + (self._dates.room[0] if self._dates else 0)
 
     def transform(self, rows: Cells | Table, *, observe: bool = False) -> Any:
         """CSR rows. With `observe`, each row is taken in before the next is written."""
@@ -165,24 +169,26 @@ class Running(FeatureBlock):
         rows = self._with_carried(rows)
         count, texts, dates = len(rows), rows.texts, self._dates
         if count == 1 and texts is None:
-            rooms = np.array([0, 3 * len(rows.cells) + self._room_beside_cells], np.int32)
+            rooms = np.array([0, self.room_for(len(rows.cells))], np.int32)
         else:
-            sizes = 3 * np.diff(rows.starts) + self._room_beside_cells
+            sizes = self.room_for(np.diff(rows.starts))
             if texts is not None:
                 within_limit((lengths := text_bytes(texts)).max(initial=0))
                 sizes += self._words(texts).room[1] * lengths
             if sizes.sum() >= 2**31:
                 raise InputError("These rows hold too much text to be encoded at once. Give fewer.")
             rooms = np.append(0, sizes.cumsum()).astype(np.int32)
-        values, columns, starts = np.empty(rooms[-1]), np.empty(rooms[-1], np.int32), np.zeros_like(rooms)
+        values, columns, starts = (
+            np.empty(rooms[-1]),
+            np.empty(rooms[-1], np.int32),
+            np.zeros(count + 1, np.int32),
+        )
         ends = starts[1:]
         ends[:] = rooms[:-1]
         if texts is not None:
             self._words(texts).write(texts, values, columns, ends)
         times = np.full((count, len(dates.columns)), np.nan) if dates else _NO_TIMES
-        state = self._places, self._statistics, self._n_rows, observe
-        layout = self._gaps, self._cuts, self.bits, self._first_tile
-        write_cells(rows.cells, rows.starts, *state, *layout, times, values, columns, rooms, ends)
+        write_cells(rows.cells, rows.starts, *self._plan(observe), times, values, columns, rooms, ends)
         if dates:
             no_categories, no_spans = np.empty((count, 0), np.uint64), np.empty((count, 0, 2), np.int64)
             table = Table(dates.kinds, times, no_categories, no_spans, np.empty(0, np.uint8), {})
@@ -192,6 +198,26 @@ class Running(FeatureBlock):
         if observe and len(self._names) < MAX_NAMES:
             self._name_tokens(rows)
         return values[: starts[-1]], columns[: starts[-1]], starts
+
+    def _plan(self, observe: bool) -> tuple:
+        state = self._places, self._statistics, self._n_rows, observe
+        return *state, self._gaps, self._cuts, self.bits, self._first_tile
+
+    @property
+    def can_bind(self) -> bool:
+        return not (self._dates or self.carried or "text" in self.kinds.values())
+
+    def bound_cells(
+        self, cells: np.ndarray, starts: np.ndarray, *into: np.ndarray, observe: bool
+    ) -> list[Bound]:
+        """`arrays` for one row, until the keys change. It stops at a category that may yet earn its name."""
+        values, columns, end = into
+        rooms = np.array([0, len(values)], np.int32)
+        write = Bound(
+            write_cells, cells, starts, *self._plan(observe), _NO_TIMES, values, columns, rooms, end
+        )
+        is_naming = observe and len(self._names) < MAX_NAMES
+        return [self._votes["category"].bound_check(cells, starts), write] if is_naming else [write]
 
     def _with_carried(self, rows: Cells) -> Cells:
         if not self.carried:

@@ -8,14 +8,12 @@ import numpy as np
 from mistakebound.data.table import Table
 from mistakebound.features.running.tilings import TILINGS
 
-# `key` is the key's number, or UNLISTED. A cell has a `number` or NaN, and the hash of a `category` or 0.
-CELL = np.dtype([("key", np.int64), ("number", np.float64), ("category", np.uint64)])
 UNLISTED = -1  # A key past the limit. If its cell has a number, the `category` is the hash of the key.
 
 
 @dataclass(eq=False)
 class Cells:
-    cells: np.ndarray  # of type CELL. A row's are in the order of their keys.
+    cells: np.ndarray  # of the type `known_cells.CELL`. A row's are in the order of their keys.
     starts: np.ndarray  # of each row in `cells`, and of the row that would come next
     texts: Table | None  # with just the keys of text that these rows hold
     spell: Callable[[Sequence[int]], list[str]]  # the categories of some hashes

@@ -17,13 +17,14 @@ import numpy as np
 from mistakebound.data.cells import Notation, spelled
 from mistakebound.data.form import PLAIN, Form
 from mistakebound.data.kinds import guess_so_far
+from mistakebound.data.known_cells import CELL, LARGEST, Cell, KnownCells
 from mistakebound.data.options import Schema
 from mistakebound.data.table import category_hash, column_seed
 from mistakebound.data.tables.columns import folded, unreadable
 from mistakebound.data.tables.keys import OTHER_KEYS, Keys, flat
 from mistakebound.errors import InputError
 from mistakebound.features.running.block import MAX_KEYS, Key, Running, number_in
-from mistakebound.features.running.cells import CELL, UNLISTED, Cells, text_table
+from mistakebound.features.running.cells import UNLISTED, Cells, text_table
 
 REMEMBERED = 30_000  # short values, with what they mean
 PATIENCE = 10  # Among so many first values of digits, a word shows that they are categories.
@@ -31,8 +32,6 @@ SYMBOL_LENGTH = 2  # In a name this short, letter case tells keys apart, as it d
 _LONGEST_REMEMBERED = 100
 _CODE = re.compile(r"0\d+|(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]+([ -][A-Za-z0-9]+)?")
 _WHOLE = re.compile(r"\d+(\.0)?")
-
-Cell = tuple[int, float, int]
 
 
 class Column(NamedTuple):
@@ -93,7 +92,7 @@ class DictReader:
                 cells += [
                     (column.number + k, numbers[k], 0) for k in range(length) if numbers[k] == numbers[k]
                 ]
-            elif type(value) in (float, int) and column.key.kind == "number" and abs(value) < 1e300:
+            elif type(value) in (float, int) and column.key.kind == "number" and abs(value) < LARGEST:
                 self.has_news |= bool(column.key.patience)
                 cells.append((column.number, value, 0))
             elif cell := self._cell(column, value):
@@ -144,6 +143,22 @@ class DictReader:
             texts.append((number, Column(name, Key("text", False), notation, MAX_KEYS), notation.text(value)))
         else:
             cells.append((UNLISTED, math.nan, self._hash(name, spelling)))
+
+    def teach(self, known: KnownCells, row: Mapping[Any, Any]) -> None:
+        """Tell `known` the meaning of each value that would change no key."""
+        for name, value in row.items():
+            self._find(name, row)
+            if not (column := self._columns.get(name)):
+                if name in self._columns:
+                    known.ignore(name)
+            elif column.notation.form.length or column.key.patience:
+                continue
+            elif type(value) in (float, int) and column.key.kind == "number":
+                known.take_numbers(name, column.number)
+            elif _revised(column, value) == column.key:
+                known.remember(name, value, self._cell(column, value))
+        self._cells.clear()
+        self._spellings.clear()
 
     # Finding a row's keys
 

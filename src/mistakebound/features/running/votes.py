@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mistakebound.engine.jit import kernel
+from mistakebound.engine.jit import kernel, lean_kernel
+from mistakebound.engine.joined import Bound
 from mistakebound.features.hashing import bucket
 from mistakebound.features.privacy import MIN_ROWS_TO_SPELL
 
@@ -25,6 +26,19 @@ class Votes:
     def count(self, hashes: np.ndarray, starts: np.ndarray) -> list[list[int]]:
         """The row, place and bucket of each of these rows' tokens that may now be spelled. 0 is no token."""
         return _count(hashes, starts, self._bits, self._entries).tolist()
+
+    def bound_check(self, cells: np.ndarray, starts: np.ndarray) -> Bound:
+        """A call that says whether the categories of one row's cells have any votes to give."""
+        return Bound(_is_open, cells, starts, self._bits, self._entries)
+
+
+@lean_kernel
+def _is_open(cells: np.ndarray, starts: np.ndarray, bits: int, entries: np.ndarray) -> bool:
+    is_open = False
+    for k in range(starts[1]):
+        votes = entries[np.int64(bucket(cells[k].category, bits))] & _VOTES
+        is_open |= cells[k].category != 0 and votes < MIN_ROWS_TO_SPELL
+    return is_open
 
 
 @kernel

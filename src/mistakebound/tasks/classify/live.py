@@ -46,6 +46,7 @@ class LiveClasses(LiveRules[Classification]):
             math.nan if task.threshold is None else task.threshold,
         )
         self._values = task.classes.values
+        self._is_by_sign = len(self._names) == 2 and task.threshold is None
         self._target, self._forecast = np.zeros(1, np.int32), np.zeros((1, FORECAST_WIDTH))
 
     @staticmethod
@@ -86,6 +87,8 @@ class LiveClasses(LiveRules[Classification]):
         return self.task.classes.index(label)
 
     def answer(self, scores: np.ndarray) -> Any:
+        if self._is_by_sign:
+            return self._values[scores.item() > 0]
         return self._values[self._code(scores)]
 
     def _code(self, scores: np.ndarray) -> int:
