@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from mistakebound.engine.jit import helper, lean_kernel
+from mistakebound.engine.jit import helper, intrinsic, lean_kernel
 from mistakebound.engine.joined import Bound
 
 # `key` is a number for the cell's key. A cell has a `number` or NaN, and the hash of a `category` or 0.
@@ -34,10 +34,6 @@ class KnownCells:
         self.row, self.cells, self.starts = np.zeros(1, np.intp), np.zeros(room, CELL), np.zeros(2, np.int64)
         objects, place = np.array([id(each) for each in _OBJECTS]), np.zeros(3, np.intp)
         self.call = Bound(_read, id(self._keys), objects, place, self.row, self.cells, self.starts)
-
-    def clear(self) -> None:
-        self._keys.clear()
-        self.size = 0
 
     def ignore(self, key: Any) -> None:
         self._keys[key] = None
@@ -70,7 +66,6 @@ _lock, _unlock = (
     types.ExternalFunction("PyGILState_Release", types.void(types.int32)),
 )
 _next_item, _look_up = _api("PyDict_Next", types.int32, 4), _api("PyDict_GetItem", types.intp, 2)
-_new_type_reference, _release = _api("PyObject_Type", types.intp, 1), _api("Py_DecRef", types.void, 1)
 _tuple_item, _as_float = _api("PyTuple_GetItem", types.intp, 2), _api("PyFloat_AsDouble", types.float64, 1)
 _as_int = _api("PyLong_AsLongLong", types.int64, 1)
 _as_hash = _api("PyLong_AsUnsignedLongLong", types.uint64, 1)
@@ -132,11 +127,16 @@ def _read_value(meanings: int, objects: np.ndarray, value: int, cells: np.ndarra
     return _insert(cells, count, meaning, _as_float(_tuple_item(meaning, 1)))
 
 
-@helper
-def _type_of(value: int) -> int:
-    kind = _new_type_reference(value)
-    _release(kind)
-    return kind
+@intrinsic
+def _type_of(typing: Any, address: Any) -> Any:
+    """The address of an object's type, which is the last word of the header that all objects have."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = context.get_value_type(types.intp)
+        words = builder.inttoptr(arguments[0], word.as_pointer())
+        return builder.load(builder.gep(words, [word(object.__basicsize__ // np.intp().itemsize - 1)]))
+
+    return types.intp(types.intp), generate
 
 
 @helper

@@ -75,6 +75,9 @@ def _run(program: _Program, given: Any) -> bool:
     return _call_each(program, given)
 
 
+_run.targetoptions["nogil"] = False  # Getting the GIL back would take longer than one row does.
+
+
 @intrinsic
 def _call_each(typing: Any, program: Any, given: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

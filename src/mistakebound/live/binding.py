@@ -8,7 +8,7 @@ from mistakebound.live.event import EventFeatures, EventScores, EventSteps, even
 from mistakebound.models.predictor import Predictor
 
 # Binding an event's calls takes as long as tens of rows do, so it waits for so many that change no array.
-SETTLED = 250
+SETTLED, SETTLED_AGAIN = 250, 50  # The first time, they may have to be compiled too.
 MOST_KNOWN = 20_000  # values that those calls can read
 
 
@@ -18,6 +18,7 @@ class Events:
     def __init__(self, model: Predictor) -> None:
         self._model = model
         self._features: EventFeatures | None = None
+        self._earlier: EventFeatures | None = None
         self.scorers: dict[Learner, EventScores] = {}
         self.steps: EventSteps | None = None
         self._predicted = self._learnt = 0  # rows in the plain way
@@ -47,7 +48,8 @@ class Events:
             self._study(row)
 
     def _bound(self) -> EventFeatures | None:
-        self._features = self._features or event_features(self._model)
+        self._features = self._features or event_features(self._model, self._earlier)
+        self._earlier = self._features
         return self._features
 
     def _study(self, row: dict[Any, Any]) -> None:
@@ -55,6 +57,7 @@ class Events:
             features.study(row)
             if features.known.size > MOST_KNOWN:  # Most values are new, so that calls would only stop.
                 self._drop_all()
+                self._earlier = None
                 self._predicted = self._learnt = -10 * MOST_KNOWN
 
     def _drop_all(self) -> None:
@@ -67,7 +70,8 @@ class Events:
         if (state := (model.encoding, block and block.changes)) != self._settled_as:
             self._drop_all()
             self._settled_as = state
-            self._predicted, self._learnt = min(self._predicted, 0), min(self._learnt, 0)
+            start = max(SETTLED - SETTLED_AGAIN, 0) if self._earlier else 0
+            self._predicted, self._learnt = (start if n >= 0 else n for n in (self._predicted, self._learnt))
         for learner in [learner for learner, scorer in self.scorers.items() if not scorer.is_current()]:
             del self.scorers[learner]
         if self.steps and self.steps.ensemble is ensemble and self.steps.is_current():

@@ -30,8 +30,8 @@ MOST_CELLS = 1_000  # in a row of a model from nothing
 class EventFeatures:
     """The calls from a dict to its features, while the model's encoding stays as it is."""
 
-    def __init__(self, model: Predictor, room: int, n_cells: int) -> None:
-        self.encoding, self.known = model.encoding, KnownCells(n_cells)
+    def __init__(self, model: Predictor, room: int, known: KnownCells) -> None:
+        self.encoding, self.known = model.encoding, known
         self.starts = np.zeros(2, np.int32)
         self.row = RowArrays(np.empty(room, model.encoding.dtype), np.empty(room, np.int32), self.starts[1:])
 
@@ -47,9 +47,10 @@ class EventFeatures:
 class TableFeatures(EventFeatures):
     """Of a trained model."""
 
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: Predictor, known: KnownCells | None) -> None:
+        """What is `known` of its columns' values outlasts an encoding."""
         schema = self._schema = model.schema
-        super().__init__(model, model.encoding.room[0], len(schema.kinds) + 1)
+        super().__init__(model, model.encoding.room[0], known or KnownCells(len(schema.kinds) + 1))
         self._reader, self._keys = RowReader(schema), Keys([*schema.columns, *schema.kinds])
         numbers, categories = names_in(schema.kinds, "number"), names_in(schema.kinds, "category")
         self._places = {name: place for place, name in enumerate(numbers + categories)}
@@ -92,7 +93,7 @@ class KeyedFeatures(EventFeatures):
     def __init__(self, model: Predictor) -> None:
         self._block: Any = model.running
         n_cells = min(len(self._block.kinds), MOST_CELLS) + 1
-        super().__init__(model, self._block.room_for(n_cells), n_cells)
+        super().__init__(model, self._block.room_for(n_cells), KnownCells(n_cells))
         self._reader = DictReader(self._block, model.schema)
 
     @staticmethod
@@ -107,9 +108,10 @@ class KeyedFeatures(EventFeatures):
         self._reader.teach(self.known, row)
 
 
-def event_features(model: Predictor) -> EventFeatures | None:
-    kind = KeyedFeatures if model.running else TableFeatures
-    return kind(model) if kind.suits(model) else None
+def event_features(model: Predictor, earlier: EventFeatures | None) -> EventFeatures | None:
+    if model.running:
+        return KeyedFeatures(model) if KeyedFeatures.suits(model) else None
+    return TableFeatures(model, earlier.known if earlier else None) if TableFeatures.suits(model) else None
 
 
 class EventScores:
@@ -125,6 +127,8 @@ class EventScores:
 
     @classmethod
     def of(cls, features: EventFeatures, learner: Learner, *, is_learning: bool) -> "EventScores | None":
+        if is_learning and not (learner.linear and learner.linear.tables["weights"].flags.f_contiguous):
+            return None  # It has not yet laid its weights out for single rows.
         calls = features.calls(to_learn=False)
         return cls(features, calls, learner, is_learning) if _can_join(calls, features, [learner]) else None
 
