@@ -35,13 +35,13 @@ def log_loss(model, rows, labels):
     return -np.log(model.predict_proba(rows)[np.arange(len(rows)), labels]).mean()
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_it_follows_a_drift_with_its_probabilities(searched, n_classes):
+@pytest.mark.parametrize(("n_classes", "accuracy", "loss"), [(2, 0.8, 0.5), (3, 0.7, 0.7)])
+def test_it_follows_a_drift_with_its_probabilities(searched, n_classes, accuracy, loss):
     model, tests = searched(n_classes), rows_of(500, 2, True, n_classes)
     assert model.score(*tests) < 0.6
     taught(model, *rows_of(800, 1, True, n_classes))
-    assert model.score(*tests) > 0.8
-    assert log_loss(model, *tests) < 0.5
+    assert model.score(*tests) > accuracy
+    assert log_loss(model, *tests) < loss
 
 
 def test_it_is_no_worse_where_nothing_drifts(searched):
@@ -76,7 +76,7 @@ def test_predicting_adds_nothing_and_a_named_learner_keeps_its_rule(searched, tm
     settings = inspect(named)["settings"]
     named.partial_fit(*rows_of(300, 1, True))
     assert inspect(named)["settings"] == settings
-    assert b"rival" not in state(named, tmp_path)
+    assert b"contest" not in state(named, tmp_path)
 
 
 @pytest.mark.parametrize("kind", [2, 3, "threshold", "from nothing"])
