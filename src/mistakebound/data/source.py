@@ -81,6 +81,7 @@ class Source:
     def __init__(self, inputs: Inputs, schema: Schema, skip_bad: int, *, training: bool) -> None:
         self.name, self.size, self.paths = inputs.name, inputs.size, inputs.paths
         self.schema, self.repeatable, self.in_memory = schema, inputs.repeatable, inputs.in_memory
+        self.can_reopen = inputs.repeatable  # whether `open_source` would find the same rows again
         self._readers, self._skip_bad, self._training = inputs.readers, skip_bad, training
         self.seekable = all(reader.spans(UNCUT) is not None for reader in self._readers)
         self.run_bytes = max((getattr(reader, "run_bytes", 0) for reader in self._readers), default=0)

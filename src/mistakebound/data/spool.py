@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from mistakebound.data.block import Block, concatenate
+from mistakebound.data.inputs import Inputs
 from mistakebound.data.options import Schema
 from mistakebound.data.reader import Part, Ranges, Reader, Spans
 from mistakebound.data.source import Source
@@ -28,9 +29,10 @@ class Spool(Source):
         reader = _Pieces()
         for block in [source.sample()] if source.sample_is_whole else source.blocks():
             reader.add(block)
-        vars(self).update(vars(source))
-        self.repeatable = self.seekable = True
-        self.size, self._readers, self._sample, self._unread = sum(reader.sizes), [reader], None, None
+        paths = source.paths if source.can_reopen else []  # To open a named pipe again would wait for ever.
+        inputs = Inputs(source.name, [reader], source.schema, sum(reader.sizes), paths, repeatable=True)
+        super().__init__(inputs, source.schema, source._skip_bad, training=source._training)
+        self.can_reopen = source.can_reopen
         self._convert: Callable[[Table], Table] | None = None
 
     def read(self, parts: Sequence[Part]) -> Block:

@@ -12,7 +12,6 @@ from scipy import sparse
 from mistakebound.data.block import Block
 from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Labels
-from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table
 from mistakebound.training.feed import Feed
 
@@ -24,7 +23,7 @@ WINDOW_BYTES = 8 << 10
 
 def fingerprint(feed: Feed) -> str | None:
     """The same text for the same input, wherever it lies. None for a pipe."""
-    if not feed.source.repeatable or (isinstance(feed.source, Spool) and not feed.source.paths):
+    if not feed.source.can_reopen:
         return None
     if not feed.source.paths:
         return _memory_fingerprint(feed.sample)

@@ -9,13 +9,14 @@ import numpy as np
 from mistakebound.data.block import Block, concatenate
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
+from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.learners.rows import Matrix
+from mistakebound.training.feed import spooled
 
-SORTED = (
-    0.98  # the correlation of rows' places by date and in the file; a log's rows are a little out of order
-)
+# The correlation of rows' places by date and in the file. A log's rows are a little out of order.
+SORTED = 0.98
 FEWEST_ROWS = 20  # to tell sorting from chance
 
 
@@ -79,12 +80,13 @@ def named_timeline(
         )
     name = column if column in alike else alike[0]
     if name not in schema.kinds:
-        if not source.repeatable:
+        if not source.can_reopen:
             raise InputError(
                 f"--time names {quoted(name)}, which is no feature, and {source.name} can be read only once. "
                 "Save it to a file."
             )
-        block = read(_source_with(name, data, replace(options, target=schema.target, task=schema.task)))
+        again = _source_with(name, data, replace(options, target=schema.target, task=schema.task))
+        block = read(spooled(again) if isinstance(source, Spool) else again)  # So that its rows are the same.
     if name not in names_in(block.rows.kinds, "number"):
         raise InputError(
             f"--time names {quoted(name)}, which holds neither dates nor numbers. "
