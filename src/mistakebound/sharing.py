@@ -16,7 +16,6 @@ from weakref import WeakValueDictionary
 P = ParamSpec("P")
 R = TypeVar("R")
 S = TypeVar("S", bound="Shared")
-_LINKS = ("_turns", "_owner")  # A copy stands alone.
 _FORK_WAIT_SECONDS = 2.0
 _HANDOVER_SECONDS = 2e-4  # Long enough for a waiting thread to wake.
 
@@ -171,7 +170,7 @@ class Shared:
     def __getstate__(self) -> dict[str, Any]:
         """A copy, as pickle walks through it only later."""
         with reading(self):
-            parts = {name: value for name, value in vars(self).copy().items() if name not in _LINKS}
+            parts = {name: value for name, value in vars(self).copy().items() if name != "_turns"}
             while True:
                 try:
                     return copy.deepcopy(parts)

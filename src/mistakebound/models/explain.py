@@ -38,5 +38,6 @@ def explanation(model: Predictor, row: Any, top: int) -> list[tuple[str, float]]
                 parts[name] += amount / len(names)
     shown, total = model.task.explained(parts, float(scores.max()))
     ranked = sorted((part for part in shown.items() if part[1]), key=lambda part: -abs(part[1]))
-    rest = total - sum(amount for _, amount in ranked[:top])
-    return ranked[:top] + [(REST, rest)] * (len(ranked) > top)
+    if len(ranked) <= top:
+        return ranked
+    return [*ranked[:top], (REST, total - sum(amount for _, amount in ranked[:top]))]

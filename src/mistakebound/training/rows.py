@@ -157,7 +157,8 @@ class RowCourse(Course[Predictor]):
         model = self.model
         if new := task.news(model.task):
             task.check_settings(self.settings)
-            log.warning("New label%s from %s: %s.", "s" * (len(new) > 1), self.feed.source.name, listed(new))
+            noun = "label" if len(new) == 1 else "labels"
+            log.warning("New %s from %s: %s.", noun, self.feed.source.name, listed(new))
             if self.settings.class_weight == "balanced":
                 log.warning("Balanced weights are fixed before training, so a new label's rows count once.")
         with interrupts_deferred():
