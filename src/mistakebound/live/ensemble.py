@@ -27,8 +27,11 @@ class Ensemble:
     """A model's own learner and any challengers, ready to learn. It keeps the model's leader up to date."""
 
     def __init__(self, model: Predictor) -> None:
-        if model.contest is None and _was_chosen(model) and live_rules(model.task).challengers:
-            _add_challengers(model)
+        if model.record and model.record.learner_was_chosen:
+            # To resume its run would give the search's calibration to a learner that has since changed.
+            model.record = replace(model.record, fingerprint=None)
+            if model.contest is None and model.learner.linear and live_rules(model.task).challengers:
+                _add_challengers(model)
         self._model, self.contest = model, model.contest
         self.members = [
             _member(each.learner, replace(model.task, calibration=each.task.calibration))
@@ -100,10 +103,6 @@ def _member(learner: Learner, task: Any) -> Member:
 
 def new_contest(entrants: Sequence[Entrant], kept: float) -> Contest:
     return Contest(0, np.zeros(len(entrants)), np.array([each.handicap for each in entrants], float), kept)
-
-
-def _was_chosen(model: Predictor) -> bool:
-    return bool(model.record and model.record.learner_was_chosen and model.learner.linear)
 
 
 def _add_challengers(model: Predictor) -> None:

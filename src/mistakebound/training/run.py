@@ -112,7 +112,8 @@ def _resumed(start: Start[C], options: RunOptions, saved: Any, name: str) -> C:
     _check_type(start, saved, name)
     record = saved.record
     if record is None or record.position is None or record.fingerprint is None:
-        origin = "was trained from a pipe" if record and record.position else "was not made by train"
+        by_train = record is not None and record.position is not None
+        origin = "has learnt from a pipe or from live rows" if by_train else "was not made by train"
         raise InputError(f"{name} {origin}, so it cannot be resumed. Train it further with --from.")
     course = start.resumed(saved, name)
     position, epochs = course.position, course.settings.epochs
