@@ -79,9 +79,14 @@ class Model(Shared):
     @property
     @reads
     def estimator(self) -> "OnlineEstimator":
-        """A copy of the learner as an estimator. Its rows are encoded, its classes places in `classes_`."""
+        """A copy of the learner as an estimator. Its rows are encoded, its classes places in `classes_`.
+
+        A numeric target is in standard deviations from its mean. There is no estimator for several labels.
+        """
         from mistakebound.estimators.learners import estimator_of
 
+        if not self._predictor.task.has_estimator:
+            raise AttributeError(f"A model with --task {self._predictor.task.name} has no estimator.")
         return estimator_of(Bare.of(deepcopy(self._predictor.learner)))
 
     @property

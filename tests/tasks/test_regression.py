@@ -226,3 +226,14 @@ def test_the_commands(cli, tmp_path):
 def test_a_classifier_refuses_intervals():
     with pytest.raises(InputError, match="does not support intervals"):
         train(X, Y > 200, learner="pa").predict_interval(X)
+
+
+def test_intervals_keep_their_width_if_the_search_saw_only_a_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("mistakebound.data.source.SAMPLE_BYTES", 4 << 10)
+    monkeypatch.setattr("mistakebound.data.files.BLOCK_BYTES", 4 << 10)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000) * np.where(np.arange(3000) < 1000, 1, 4)  # The start varies less.
+    rows = pd.DataFrame({"x": x.round(3), "price": (3 * x + rng.normal(size=3000)).round(3)})
+    rows.to_csv(tmp_path / "d.csv.gz", index=False)
+    low, high = train(tmp_path / "d.csv.gz", tiles=0).predict_interval({"x": [0.0]})[0]
+    assert high - low == pytest.approx(2 * 1.645, rel=0.3)

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from mistakebound import evaluate, inspect, load, train
+from mistakebound import evaluate, inspect, load, save, train
 from mistakebound.errors import InputError
 from mistakebound.tasks.classify.calibration import fit_softmax
 
@@ -190,3 +192,58 @@ def test_a_short_pipe_gives_the_model_of_its_file(process):
     process("train - --model m").communicate(Path("a.csv").read_text())
     assert inspect("m")["columns"]["shop"].startswith("category")
     assert (load("m").predict_proba(rows) == train("a.csv").predict_proba(rows)).all()
+
+
+def named_pipe(text):
+    """A second reader finds it empty, where a real one would wait for ever."""
+    reading, writing = os.pipe()
+
+    def write():
+        with os.fdopen(writing, "w") as file:
+            file.write(text)
+
+    threading.Thread(target=write, daemon=True).start()
+    return f"/dev/fd/{reading}"
+
+
+def counted_rows(n):
+    """Sorted by label, with a counter whose order is another."""
+    rng = np.random.default_rng(0)
+    labels, times = np.arange(n) * 2 // n, rng.permutation(n)
+    sign = np.where(times < 0.8 * n, 1, -1)  # The newest fifth follows the opposite rule.
+    return pd.DataFrame({"at": times, "x": sign * (labels - 0.5) + rng.normal(0, 0.1, n), "label": labels})
+
+
+def test_a_pipe_with_a_name_is_opened_only_once():
+    text = counted_rows(200).to_csv(index=False)
+    train(named_pipe(text), model="m", tiles=0)
+    with pytest.raises(InputError, match="pipe"):
+        train(named_pipe(text), model="m", resume=True)
+    with pytest.raises(InputError, match="can be read only once"):
+        train(named_pipe(text), time="at", drop=["at"])
+
+
+def test_a_mixed_file_holds_out_the_newest_rows_by_a_dropped_column(small_memory):
+    counted_rows(6000).to_csv("d.csv.gz", index=False)
+    model = train("d.csv.gz", time="at", drop=["at"], tiles=0, epochs=1)
+    assert model._parts().record.is_spooled
+    assert inspect(model)["search"]["score"] < 0.75  # A third of the held-out rows, or more, are all wrong.
+
+
+def test_further_rows_of_some_classes_leave_the_others_their_probabilities():
+    def rows(seed, classes):
+        labels = np.arange(600) % classes
+        return np.eye(3)[labels] + np.random.default_rng(seed).normal(0, 0.2, (600, 3)), labels
+
+    refitted = train(*rows(1, 3), from_=train(*rows(0, 3), tiles=0))
+    X, y = rows(3, 3)
+    assert train(*rows(2, 2), from_=refitted).predict_proba(X[y == 2])[:, 2].mean() > 0.8
+
+
+def test_a_searched_model_that_has_learnt_live_is_not_resumed():
+    counted_rows(200).to_csv("d.csv", index=False)
+    model = train("d.csv", model="m", tiles=0)
+    model.learn_one({"at": 3, "x": 0.5}, 1)
+    save(model, "m")
+    with pytest.raises(InputError, match="live rows"):
+        train("d.csv", model="m", resume=True)

@@ -255,3 +255,8 @@ def test_a_stream_is_scored_as_scikit_learn_scores_its_answers(ok):
         assert result[f"{average}_f1"] == pytest.approx(f1_score(truth, given, average=average))
     assert result["recall_at_5"] > result["precision_at_1"] > result["baseline"]
     assert load("m").predict_one({"text": "w1 w2 w3 w4 taxword"}) == ["tax"]
+
+
+def test_there_is_no_estimator_for_several_labels():
+    model = train(["red fox", "blue sky"], [["a", "b"], ["b"]])
+    assert not hasattr(model, "estimator")

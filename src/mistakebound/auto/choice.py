@@ -55,6 +55,7 @@ def begin_auto(
         return _begin_without_search(source, task, fixed, asked, reading, options)
 
     trials = Trials(data, source, task, ReadOptions(**reading), options, asked.seed, Pool(progress=progress))
+    task = trials.task
     search = Search(trials, Candidate(fixed), on_cluster=options.cluster is not None)
     best = search.run()
     choice = _choice(best, search, trials, fixed, asked)
@@ -63,6 +64,8 @@ def begin_auto(
         source = _read_otherwise(source, data, choice.added_to(reading), best.candidate)
     del search, trials, sample  # Their rows make room for the run's.
     run = begin(source, choice.settings, choice.added_to(reading), options)
+    if choice.calibration:
+        choice = replace(choice, calibration=run.course.model.task.calibration_from(task, choice.calibration))
     run.course.record = replace(
         run.course.record, choice=choice, learner_was_chosen=_leaves_learner_open(fixed)
     )
@@ -79,7 +82,7 @@ def _opened(data: Any, reading: Named, asked: Settings, options: RunOptions) -> 
 
 
 def _read_otherwise(source: Source, data: Any, reading: Named, best: Candidate) -> Source:
-    if isinstance(source, Spool) and not source.paths:
+    if isinstance(source, Spool) and not source.can_reopen:
         schema = replace(source.schema, kinds=source.schema.kinds | best.kinds)
         return source.converted(schema, lambda rows: recast(rows, best.kinds))
     with _without_repeated_warnings():
@@ -124,7 +127,7 @@ def _choice(best: Outcome, search: Search, trials: Trials, fixed: Named, asked: 
         baseline=trials.baseline(),
         remarks=task.remarks(trials.truth, best.scores, trials.metric.name),
         trials=[{"options": _options_of(each, fixed), "score": each.score} for each in search.outcomes],
-        calibration=task.calibration and task.calibration.to_json(),
+        calibration=None if task.calibration is None else task.calibration.to_json(),
         threshold=task.threshold,
     )
     log.debug("Trials, by %s on %s %s rows:", choice.metric_title, f"{choice.rows:,}", choice.held_out)

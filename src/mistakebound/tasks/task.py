@@ -78,6 +78,7 @@ class Task(AnyTask):
     metrics: ClassVar[Sequence[str]]  # The first is the default.
     baseline_title: ClassVar[str]  # the guess that needs no model
     counts_mistakes: ClassVar[bool] = True  # whether their rate tells how training goes
+    has_estimator: ClassVar[bool] = True  # whether `estimators` has a class for its learners
     rows_to_calibrate: ClassVar[str] = "10 rows"  # what `can_calibrate` asks for
     # The learners that the search tries, each with the parameter that matters and its values, boldest first.
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]]
@@ -269,9 +270,17 @@ class Task(AnyTask):
         """For the search, by a learner with the same `settings` as the one that will predict."""
         return self.calibrated(scores, targets)
 
-    def can_calibrate(self, labels: Any, *, replacing_many: bool = False) -> bool:
-        """Whether a fifth of these rows is enough, perhaps for `replacing_many` that were used before."""
-        return len(labels) >= (250 if replacing_many else 10)
+    def can_calibrate(self, labels: Any) -> bool:
+        """Whether a fifth of these rows is enough."""
+        return len(labels) >= 10
+
+    def can_recalibrate(self, labels: Any, *, replacing_many: bool) -> bool:
+        """Whether it is enough to take the place of the rows, perhaps many, that were used before."""
+        return len(labels) >= 250 if replacing_many else self.can_calibrate(labels)
+
+    def calibration_from(self, other: Self, saved: dict[str, Any]) -> dict[str, Any]:
+        """A calibration that was `saved` by the task of a sample, for this task of all the rows."""
+        return saved
 
     @abstractmethod
     def with_calibration(self, saved: Mapping[str, Any] | None) -> Self:

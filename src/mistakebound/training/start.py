@@ -126,7 +126,7 @@ def _from(
     elif (
         is_calibrated
         and "calibrate" not in chosen
-        and not task.can_calibrate(sample.labels, replacing_many=by_many_rows)
+        and not task.can_recalibrate(sample.labels, replacing_many=by_many_rows)
     ):
         log.info("The calibration of %s is kept, as %s has too few rows to refit it.", name, source)
         task = old.task.with_threshold(settings.threshold)

@@ -150,8 +150,9 @@ class Classification(Task):
         self.classes.check([*unseen, self.classes.names[0]] if len(unseen) == 1 else sample.labels, source)
         codes = self.encode(sample.labels)
         if not unseen and np.ptp(codes) == 0 and len(self.classes) > 1:
+            which = source if is_whole else f"the sample of {source}"
             raise InputError(
-                f"Every row of {source} has the label {quoted(self.classes.names[codes[0]])}, so the model "
+                f"Every row of {which} has the label {quoted(self.classes.names[codes[0]])}, so the model "
                 "would learn to give no other. Add rows of other labels, such as a file of older ones."
             )
         if codes.max() < 0:
@@ -214,7 +215,9 @@ class Classification(Task):
         """Of the predicted classes. On a tie, the first."""
         if self.threshold is not None:
             return (self.probabilities(scores)[:, 1] >= self.threshold).astype(np.intp)
-        return scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * (len(self.classes) - 1)
+        if scores.ndim == 2:
+            return scores.argmax(axis=1)
+        return np.where(scores > 0, len(self.classes) - 1, 0)  # There may be only one class so far.
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return self.classes.decode(self.codes(scores))
@@ -293,11 +296,15 @@ class Classification(Task):
             threshold = 1 / (1 + math.exp(min(max(b, -30), 30)))
         return replace(self, calibration=Sigmoids([a], [b]), threshold=threshold)
 
-    def can_calibrate(self, labels: Any, *, replacing_many: bool = False) -> bool:
-        counts = Labels.of(labels).counts().values()
-        if replacing_many:
-            return sum(count >= ROWS_TO_REFIT for count in counts) >= len(self.classes)
-        return sum(count >= ROWS_TO_CALIBRATE for count in counts) >= 2
+    def can_calibrate(self, labels: Any) -> bool:
+        return sum(count >= ROWS_TO_CALIBRATE for count in Labels.of(labels).counts().values()) >= 2
+
+    def can_recalibrate(self, labels: Any, *, replacing_many: bool) -> bool:
+        """A class that the held-out rows lack would lose its probability."""
+        codes = self.encode(labels)
+        fewest = np.bincount(codes[codes >= 0], minlength=len(self.classes)).min()
+        enough = ROWS_TO_REFIT if replacing_many else ROWS_TO_CALIBRATE
+        return bool(fewest >= enough) and self.can_calibrate(labels)
 
     def with_calibration(self, saved: Mapping[str, Any] | None) -> Self:
         return replace(self, calibration=saved and restored_calibration(saved, n_scores(len(self.classes))))

@@ -47,6 +47,7 @@ class Multilabel(Task):
     baseline_title = "always giving the commonest labels"
     recipes: ClassVar = LABEL_SET_RECIPES
     learner_type = LabelSetLearner
+    has_estimator = False
     ladders: ClassVar[Mapping[str, tuple[str, Sequence[float]]]] = {
         "arow": ("r", (0.1, 0.5, 3, 15, 100, 500, 3000))
     }

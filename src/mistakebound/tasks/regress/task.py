@@ -202,6 +202,14 @@ class Regression(Task):
         scores = self._within_limits(scores)
         return replace(self, calibration=Intervals.of(scores, targets - scores))
 
+    def calibration_from(self, other: Self, saved: dict[str, Any]) -> dict[str, Any]:
+        """A sample of skewed targets may have quite another mean and spread."""
+        ours, theirs = self.scale, other.scale
+        if ours == theirs or not ours.spread:
+            return saved
+        scores = (theirs.restored(saved["scores"]) - ours.centre) / ours.spread
+        return Intervals.of(scores, np.array(saved["errors"]) * theirs.spread / ours.spread).to_json()
+
     def with_calibration(self, saved: Mapping[str, Any] | None) -> Self:
         return replace(self, calibration=None if saved is None else Intervals.from_json(saved))
 
