@@ -165,8 +165,8 @@ class LiveModel:
         features, ensemble = self.rows.take_in(row), self.ensemble
         rules = ensemble.members[ensemble.leader].rules
         ensemble.learn(*features, rules.target(label), weight)
-        if isinstance(self.rows, KeyedRows) and model.contest and (numbers := rules.remembered(label)):
-            self.rows.block.carry(numbers)
+        if isinstance(self.rows, KeyedRows) and model.contest:
+            self.rows.block.carry(rules.remembered(label, self.rows.block.carried))
 
     def steps(self, block: Block) -> Iterator[Block]:
         """A block's rows in order, some at a time."""

@@ -81,7 +81,7 @@ class LiveRules(ABC, Generic[T]):
     def keep_up(self, scores: np.ndarray, target: Any) -> float:
         """Let the calibration follow a row's scores from before its step. Returns their loss: 1 a mistake."""
 
-    def remembered(self, label: Any) -> dict[str, float]:
+    def remembered(self, label: Any, before: Mapping[str, float]) -> dict[str, float]:
         """Numbers that a model with `auto` adds to the rows after this one, by their names as features."""
         return {}
 

@@ -20,6 +20,7 @@ from mistakebound.words import figure
 
 # The units of a new model come from a few rows, so its learners must not depend on the target's scale.
 _DEFAULTS: Mapping[str, Mapping[str, Any]] = {"pa": {"C": 0.05}}
+_LAST = "(last target)"
 _SUMMED_AT_ONCE = 1024
 _number = Notation(own_marks=True).number
 
@@ -27,7 +28,7 @@ _number = Notation(own_marks=True).number
 class LiveNumbers(LiveRules[Regression]):
     auto_learners = (
         Entrant("arow", {"r": 0.3, "min_variance": 0.001}),
-        Entrant("pa", {"C": 0.25}),
+        Entrant("arow", {"r": 2.0, "min_variance": 0.05}),
         Entrant("pa", {"C": 50.0}),
     )
     challengers = (
@@ -68,9 +69,16 @@ class LiveNumbers(LiveRules[Regression]):
         self.task.with_outcome(score := scores.item(), target)
         return abs(score - target)
 
-    def remembered(self, label: float) -> dict[str, float]:
-        """Most series stay near their last value."""
-        return {} if math.isnan(self.target(label)) and self.task.scale.spread else {"(last target)": label}
+    def remembered(self, label: float, before: Mapping[str, float]) -> dict[str, float]:
+        """Most series stay near their last value, or go on as they were going. A wild target is left out."""
+        if self.task.scale.spread and math.isnan(self.target(label)):
+            return {}
+        earlier = before.get(_LAST, label)
+        return {
+            _LAST: label,
+            "(target before last)": earlier,
+            "(last change of target)": label / 2 - earlier / 2,
+        }
 
     @staticmethod
     def tally(schema: Schema) -> LiveTally:
