@@ -17,6 +17,7 @@ from mistakebound.data.tables.keys import OTHER_KEYS, Keys
 from mistakebound.engine.jit import lean_kernel
 from mistakebound.engine.joined import Bound, joined
 from mistakebound.engine.loop import Examples
+from mistakebound.features.running.block import Running
 from mistakebound.features.running.reader import DictReader
 from mistakebound.learners.bound import BoundScore, BoundStep, RowArrays, as_sparse_rows, can_bind
 from mistakebound.learners.learner import Learner
@@ -90,15 +91,11 @@ class TableFeatures(EventFeatures):
 class KeyedFeatures(EventFeatures):
     """Of a model that started from nothing."""
 
-    def __init__(self, model: Predictor) -> None:
-        self._block: Any = model.running
+    def __init__(self, model: Predictor, block: Running) -> None:
+        self._block = block
         n_cells = min(len(self._block.kinds), MOST_CELLS) + 1
         super().__init__(model, self._block.room_for(n_cells), KnownCells(n_cells))
         self._reader = DictReader(self._block, model.schema)
-
-    @staticmethod
-    def suits(model: Predictor) -> bool:
-        return model.running is not None and model.running.can_bind
 
     def calls(self, *, to_learn: bool) -> Sequence[Any]:
         known = self.known
@@ -109,8 +106,8 @@ class KeyedFeatures(EventFeatures):
 
 
 def event_features(model: Predictor, earlier: EventFeatures | None) -> EventFeatures | None:
-    if model.running:
-        return KeyedFeatures(model) if KeyedFeatures.suits(model) else None
+    if block := model.running:
+        return KeyedFeatures(model, block) if block.can_bind else None
     return TableFeatures(model, earlier.known if earlier else None) if TableFeatures.suits(model) else None
 
 

@@ -34,7 +34,7 @@ def from_nothing(
     block, kinds = Running(is_tiled=bool(auto)), dict(ReadOptions(kinds=kinds or {}).kinds)
     block.change(_settled(kinds))
     schema = Schema(format="table", kinds=kinds, columns=tuple(kinds))
-    recipe = {"learner": learner, "params": dict(params or {}), "auto": bool(auto)}
+    recipe: dict[str, Any] = {"learner": learner, "params": dict(params or {}), "auto": bool(auto)}
     model = _assembled(
         Encoding(block.kinds, (block,), "standard"), replace(schema, task=task or schema.task), **recipe
     )
