@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from mistakebound.auto.columns import recast
-from mistakebound.auto.search import Search
+from mistakebound.auto.search import Search, with_smaller_steps
 from mistakebound.auto.trials import FEWEST_ROWS, Candidate, Named, Outcome, Trials
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
@@ -144,8 +144,8 @@ def _settings_for_all_rows(best: Outcome, trials: Trials, fixed: Named) -> Named
     parameter, ladder = trials.task.ladders.get(settings["learner"], ("", ()))
     is_tuned = parameter in settings.get("params", {}) and parameter not in fixed.get("params", {})
     if is_tuned and (excess := trials.repeats() * epochs / best.epochs) >= 2:
-        value = settings["params"][parameter] * (excess if ladder[-1] > ladder[0] else 1 / excess)
-        settings["params"] = settings["params"] | {parameter: float(f"{value:.2g}")}
+        value = with_smaller_steps(settings["params"][parameter], ladder, excess)
+        settings["params"] = settings["params"] | {parameter: value}
     return settings
 
 

@@ -1,10 +1,13 @@
 """Which options to try, and in what order: a few starts, then changes to the best while any helps."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, product
 from typing import Any
+
+import numpy as np
 
 from mistakebound.auto import columns
 from mistakebound.auto.trials import LEAST_GAIN, Candidate, Outcome, Trials
@@ -26,7 +29,11 @@ class Search:
     def __init__(self, trials: Trials, fixed: Candidate, *, on_cluster: bool) -> None:
         self._trials, self._fixed, self._tried = trials, fixed, list[Candidate]()
         self.outcomes: list[Outcome] = []
-        self._ladders, self._recipes = trials.task.ladders, trials.task.recipes
+        self._recipes, self._weight = trials.task.recipes, _usual_weight(trials.sample.weights)
+        self._ladders = {
+            name: (parameter, [with_smaller_steps(value, ladder, self._weight) for value in ladder])
+            for name, (parameter, ladder) in trials.task.ladders.items()
+        }
         self._may_read_otherwise = isinstance(trials.sample.rows, Table) and trials.source.repeatable
         self._params = fixed.settings.get("params", {})
         usual = trials.task.plain_settings.get("learner", Settings.learner)
@@ -104,7 +111,8 @@ class Search:
             values = ladder[task.first_rungs]
             if _is_text(start):
                 value, epochs = task.for_text(len(self._trials.sample))
-                values, start = [value], start.but(epochs=start.settings.get("epochs", epochs))
+                values = [with_smaller_steps(value, ladder, self._weight)]
+                start = start.but(epochs=start.settings.get("epochs", epochs))
             grid = {parameter: values} | {name: [value] for name, value in task.searched_params().items()}
         grid = {**grid, **{name: [value] for name, value in self._params.items()}}
         return [
@@ -148,6 +156,18 @@ class Search:
         )
         # A number with a unit is no code, nor is one of a vector's.
         return self._unnamed(name for name in codes if name in schema.inputs and not schema.form(name).unit)
+
+
+def with_smaller_steps(value: float, ladder: Sequence[float], times: float) -> float:
+    """The value of a ladder's parameter that makes up for rows which count so many `times` as much."""
+    if times == 1:
+        return value
+    return float(f"{value * times if ladder[-1] > ladder[0] else value / times:.2g}")
+
+
+def _usual_weight(weights: np.ndarray | None) -> float:
+    """The nearest power of ten. Weights may add up to 1 or to a population, and the ladders suit neither."""
+    return 1 if weights is None else 10.0 ** round(math.log10(weights.mean()))
 
 
 def _is_text(candidate: Candidate) -> bool:
