@@ -237,3 +237,23 @@ def test_intervals_keep_their_width_if_the_search_saw_only_a_sample(tmp_path, mo
     rows.to_csv(tmp_path / "d.csv.gz", index=False)
     low, high = train(tmp_path / "d.csv.gz", tiles=0).predict_interval({"x": [0.0]})[0]
     assert high - low == pytest.approx(2 * 1.645, rel=0.3)
+
+
+@pytest.mark.parametrize("weight", [1e-5, 1e5])
+def test_the_scale_of_the_weights_does_not_matter(model, weight):
+    weighted = train(X, Y, sample_weight=np.full(len(Y), weight), **QUICK)
+    assert rmse(weighted) == pytest.approx(rmse(model), rel=0.05)
+
+
+@pytest.mark.parametrize("further", [False, True])
+def test_placeholders_of_weight_0_do_not_widen_the_intervals(model, further):
+    counts = np.arange(len(Y_NEW)) % 4 > 0
+    options = {"from_": model} if further else {"learner": "arow", "calibrate": True, **QUICK}
+    weighted = train(X_NEW, Y_NEW.where(counts, 0), sample_weight=counts.astype(float), **options)
+    assert np.diff(weighted.predict_interval(X)).mean() < 1.5 * np.diff(model.predict_interval(X)).mean()
+
+
+@pytest.mark.parametrize("options", [{"learner": "averaged"}, {"class_weight": "balanced"}])
+def test_an_option_for_classes_names_the_other_task(options):
+    with pytest.raises(InputError, match="--task classify"):
+        train(X, Y, **options)

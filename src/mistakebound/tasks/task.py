@@ -45,6 +45,13 @@ class Metric:
         return -1 if self.lower_is_better else 1
 
 
+def rows_that_count(block: Block) -> Block:
+    """Without those of weight 0, whose targets may be only placeholders, unless there are no others."""
+    if block.weights is None or block.weights.all() or not block.weights.any():
+        return block
+    return block.take(np.flatnonzero(block.weights))
+
+
 class Tally(Protocol):
     """What `evaluate` keeps of the rows. Its memory follows the model, however many they are."""
 

@@ -9,7 +9,7 @@ from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
 from mistakebound.models.predictor import Predictor
 from mistakebound.tasks.options import Settings
-from mistakebound.tasks.task import Targets, Task
+from mistakebound.tasks.task import Targets, Task, rows_that_count
 from mistakebound.training.feed import Feed
 
 HELD_OUT_BLOCKS = 4
@@ -29,7 +29,7 @@ def held_out(strata: np.ndarray, block_number: int, seed: int) -> np.ndarray:
 
 def check_enough_rows(task: Task, feed: Feed) -> None:
     """Refuse now what the calibration would refuse after all the training."""
-    if not task.can_calibrate(feed.sample.labels):
+    if not task.can_calibrate(rows_that_count(feed.sample).labels):
         where = feed.source.name if feed.whole is not None else f"the sample of {feed.source.name}"
         raise InputError(f"--calibrate needs {task.rows_to_calibrate}, which {where} lacks.")
 
@@ -40,7 +40,7 @@ def held_out_rows(blocks: Iterable[tuple[int, Block]], task: Task, seed: int) ->
 
 
 def scores_and_targets(blocks: Iterable[Block], model: Predictor) -> tuple[np.ndarray, Targets]:
-    rows = concatenate(list(blocks))
+    rows = rows_that_count(concatenate(list(blocks)))
     return model.scores(rows.rows), model.task.encode(rows.labels)
 
 

@@ -22,7 +22,7 @@ from mistakebound.tasks.course import Start
 from mistakebound.tasks.options import Settings
 from mistakebound.tasks.record import Position, Record
 from mistakebound.tasks.registry import TASKS
-from mistakebound.tasks.task import Task
+from mistakebound.tasks.task import Task, rows_that_count
 from mistakebound.training.advice import announce_input
 from mistakebound.training.calibrating import HELD_OUT_BLOCKS, check_enough_rows, held_out
 from mistakebound.training.feed import Feed, looks_sorted, spooled_if_sorted
@@ -106,7 +106,7 @@ def _from(
     old.task.check_settings(settings)
     new_rows = open_source(data, ReadOptions(**reading), schema=old.schema)
     feed, settings = _feed(new_rows, settings, chosen, may_spool=options.cluster is None)
-    sample, source = feed.sample, feed.source.name
+    sample, source = rows_that_count(feed.sample), feed.source.name
     old.task.check_further_rows(sample, source, is_whole=not feed.is_sampled)
     if old.schema.weight and sample.weights is None:
         log.warning("%s lacks the weight column %r, so each row counts once.", source, old.schema.weight)
@@ -188,7 +188,7 @@ def _resumed(saved: Predictor, name: str, data: Any, chosen: Named, reading: Nam
         position = Position(epoch=position.epoch)
     saved.learner.params = checked(saved.learner.params, **settings.schedule)
     if record.inherited and record.finished:
-        task.begin_further_training(saved.learner, feed.sample.labels)
+        task.begin_further_training(saved.learner, rows_that_count(feed.sample).labels)
     record = replace(
         record,
         settings=settings,

@@ -15,7 +15,7 @@ from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.block import COLUMNS
 from mistakebound.learners.parameters import Parameters
-from mistakebound.learners.recipes import REGRESSION_RECIPES, parameters_of
+from mistakebound.learners.recipes import RECIPES, REGRESSION_RECIPES, parameters_of
 from mistakebound.options import flag_of
 from mistakebound.tasks.options import PredictOptions, Settings
 from mistakebound.tasks.output import AnswerColumns
@@ -23,7 +23,7 @@ from mistakebound.tasks.regress.columns import NumberColumns
 from mistakebound.tasks.regress.intervals import Intervals, check_coverage
 from mistakebound.tasks.regress.scale import TargetScale
 from mistakebound.tasks.regress.tally import BASELINE, ErrorSums, ErrorTally, shown_evaluation
-from mistakebound.tasks.task import INTERCEPT, Metric, Tally, Task
+from mistakebound.tasks.task import INTERCEPT, Metric, Tally, Task, rows_that_count
 from mistakebound.words import counted, figure
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Regression(Task):
 
     @classmethod
     def of_rows(cls, sample: Block) -> Self:
-        return cls.of(_weighted_labels(sample))
+        return cls.of(rows_that_count(sample).labels)
 
     @classmethod
     def unscaled(cls) -> Self:
@@ -105,10 +105,10 @@ class Regression(Task):
         self.check_settings(settings)
         if is_whole and sample.weights is not None and not sample.weights.any():
             raise InputError(f"Every row of {source} has weight 0, so there is nothing to learn from.")
-        self._point_out_wild(_weighted_labels(sample), source)
+        self._point_out_wild(rows_that_count(sample).labels, source)
 
     def check_further_rows(self, sample: Block, source: str, *, is_whole: bool) -> None:
-        self.extended(sample.labels)._point_out_wild(_weighted_labels(sample), source)
+        self.extended(sample.labels)._point_out_wild(sample.labels, source)
 
     def _point_out_wild(self, labels: np.ndarray, source: str) -> None:
         if self.scale.spread and len(wild := labels[~self.scale.believes(labels)]):
@@ -123,7 +123,7 @@ class Regression(Task):
     def check_settings(self, settings: Settings) -> None:
         super().check_settings(settings)
         if settings.class_weight is not None:
-            raise self.refusal("--class-weight")
+            raise _only_for_classes("--class-weight")
 
     def check_trained(self) -> None:
         if not self.scale.spread:
@@ -136,6 +136,8 @@ class Regression(Task):
         return 1
 
     def parameters(self, settings: Settings) -> Parameters:
+        if settings.learner in RECIPES and settings.learner not in self.recipes:
+            raise _only_for_classes(f"--learner {settings.learner}", f"Choose from {', '.join(self.recipes)}")
         own = {**settings.params, "fit_intercept": settings.fit_intercept}
         return parameters_of(settings.learner, own, shared=settings.schedule, recipes=self.recipes)
 
@@ -299,8 +301,8 @@ class Regression(Task):
         return cls(scale=TargetScale(**scale | {name: tuple(scale[name]) for name in ("edges", "first")}))
 
 
-def _weighted_labels(sample: Block) -> np.ndarray:
-    """The target of a row of weight 0 may be only a placeholder."""
-    if sample.weights is None or not sample.weights.any():
-        return sample.labels
-    return sample.labels[sample.weights > 0]
+def _only_for_classes(flag: str, instead: str = "Leave it out") -> InputError:
+    return InputError(
+        f"{flag} is for classes, and the target is a number. {instead}, "
+        "or add --task classify if its numbers stand for classes."
+    )
