@@ -110,6 +110,12 @@ def test_a_tile_is_named_by_conditions_that_its_rows_meet():
         assert any(re.fullmatch(pattern, name) for own in names for name in own)
 
 
+def test_a_time_of_day_is_named_without_a_date():
+    rows = table(date=3600.0 * (np.arange(240) % 24))
+    encoding = tiled(rows, codes=(np.arange(240) % 24 >= 6) * 1)
+    assert "date >= 06:00" in {encoding.feature_name(j) for j in tiles_met(encoding, rows).ravel()}
+
+
 def test_hashed_tiles_are_named_by_their_columns():
     encoding = learn_encoding(people(300), options=FeatureOptions(tiles=8, tile_columns=16), hash_bits=8)
     tiles = encoding.blocks[-1]

@@ -25,6 +25,7 @@ from mistakebound.features.block import (
     Sample,
     feature_name,
 )
+from mistakebound.features.dates import DAY
 from mistakebound.features.indicators import (
     MAX_CATEGORIES,
     RARE,
@@ -328,8 +329,11 @@ def _as_table(X: Any, columns: Any, kinds: dict[str, str]) -> Table:
 
 def _range_name(name: str, low: float, high: float, edges: np.ndarray, is_date: bool) -> str:
     """For `low` ≤ x < `high`. In a column of whole numbers, it ends at the last that it holds."""
+    finite = edges[np.isfinite(edges)]
 
     def spelled(x: Any) -> str:
+        if is_date and finite.min() >= 0 and finite.max() < DAY:  # Times of day are dates on 1970-01-01.
+            return time.strftime("%H:%M", time.gmtime(x))
         if is_date:
             return time.strftime("%Y-%m-%d %H:%M", time.gmtime(x)).removesuffix(" 00:00")
         return f"{x:.0f}" if x % 1 == 0 and abs(x) < 1e15 else f"{x:.6g}"
