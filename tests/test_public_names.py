@@ -8,7 +8,7 @@ import pytest
 import mistakebound
 import mistakebound.theory
 
-REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text(encoding="utf-8")
+REFERENCE = (Path(__file__).parents[1] / "docs/reference/commands.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("package", [mistakebound, mistakebound.theory], ids=lambda package: package.__name__)

@@ -1,4 +1,4 @@
-"""Tokens and their hashes, the slow and obvious way that docs/model-files.md describes."""
+"""Tokens and their hashes, the slow and obvious way that docs/reference/model-files.md describes."""
 
 import re
 import unicodedata

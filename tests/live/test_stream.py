@@ -199,7 +199,7 @@ def test_auto_follows_real_streams(cli, name, floor):
 
 
 def test_the_manuals_service_predicts_takes_feedback_and_saves(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/live.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/deploying.md").read_text(encoding="utf-8")
     code, path = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], tmp_path / "m"
     with started("-c", code, path, 0, 0.05) as process:
         try:

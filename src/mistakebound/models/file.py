@@ -1,4 +1,4 @@
-"""A model's parts to and from a file. docs/model-files.md describes the format."""
+"""A model's parts to and from a file. docs/reference/model-files.md describes the format."""
 
 import logging
 import os
