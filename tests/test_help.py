@@ -5,7 +5,7 @@ import pytest
 from typer.main import get_command
 
 from mistakebound.cli import app
-from mistakebound.cli.help import SECTIONS
+from mistakebound.cli.help import SECTIONS, USUAL
 
 COMMANDS = get_command(app).commands
 
@@ -31,3 +31,11 @@ def test_help_shows_every_flag_plainly_and_examples_that_use_its_flags(cli, name
 
 def test_the_sections_name_only_flags_that_exist():
     assert set(" ".join(SECTIONS.values()).split()) <= set().union(*map(flags_of, COMMANDS))
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_the_usual_flags_come_first_and_no_flag_comes_twice(cli, name):
+    listed = re.findall(r"^  (--[\w-]+)", cli(name, "--help").out, re.MULTILINE)
+    usual = USUAL[name].split()
+    assert listed[: len(usual)] == usual
+    assert len(listed) == len(set(listed))

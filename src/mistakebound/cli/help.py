@@ -5,13 +5,23 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-# Any other flag is among a command's first "Options".
+# The flags that a command lists first, in this order.
+USUAL = {
+    "train": "--model --target --task --kind --drop --metric --time --from --resume --verbose",
+    "predict": "--id --proba --top --explain --interval --min-proba --scores",
+    "evaluate": "--threshold --save --id --json",
+    "stream": "--model --target --task --from --auto --resume --overwrite --delay --out --json",
+    "compare": "--test --dev --target --learners --grid --metric --epochs --model --out",
+    "curves": "--test --target --learners --epochs --out",
+}
+# Its other flags follow by purpose, and any that are not named here come last.
 SECTIONS = {
     "Reading the input": "--target --task --label-separator --id --drop --kind --weight --positive --labels "
     "--format --sheet --header --skip-bad --encoding --decimal --day-first --first-index",
     "Features": "--scale --tiles --tile-columns --weighted-words --char-ngrams --hash-bits",
-    "Learning": "--learner --learners --param --grid --epochs --seed --no-shuffle --no-intercept "
-    "--init-scale",
+    "Learning": "--auto --learner --param --epochs --dev --seed --no-shuffle --no-intercept --init-scale",
+    "Splitting and scoring": "--folds --cv-epochs --mistake-epochs --sizes --time --independent-rows "
+    "--dev-labels --test-labels --repeats",
     "Rare classes and probabilities": "--class-weight --calibrate --threshold",
     "Stopping and going on": "--from --keep-average --resume --checkpoint-every",
     "On a cluster": "--cluster --shards",
@@ -22,14 +32,19 @@ FEW_OPTIONS = 14  # need no sections
 EXAMPLES = {
     "train": [
         "churn.csv --target churned --model churn.model",
+        "flats.csv --target rent --task regress --time listed --model rents.model",
         "tuesday.csv --from monday.model --model tuesday.model",
         "treebank.conllu --model tagger.model",
     ],
-    "predict": ["churn.model new.csv --id customer --proba", "tickets.model - --top 3 --min-proba 0.2"],
+    "predict": [
+        "churn.model new.csv --id customer --proba",
+        "rents.model new.csv --interval 0.9",
+        "tickets.model - --top 3 --min-proba 0.2",
+    ],
     "evaluate": ["churn.model test.csv", "churn.model held-out.csv --threshold 0.3 --save"],
     "inspect": ["churn.model --top 20"],
     "export": ["churn.model churn.onnx"],
-    "stream": ["events.csv --auto --model live.model --out reports"],
+    "stream": ["events.csv --from churn.model --out reports", "- --auto --model live.model --resume"],
     "compare": ["train.csv --test test.csv --learners averaged,pa,arow --model best.model"],
     "curves": ["train.csv --epochs 10 --out reports"],
     "study": ["digits", "fashion-mnist --download"],
@@ -44,12 +59,18 @@ class Command(TyperCommand):
         return [*(str(each.metavar) for each in self._of_kind("argument", ctx)), "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        options = self._of_kind("option", ctx)
-        sections: dict[str, list] = {title: [] for title in ("Arguments", "Options", *SECTIONS)}
-        sections["Arguments"] = [(each.metavar, each.help or "") for each in self._of_kind("argument", ctx)]
-        for option in options:
-            title = _SECTION_OF.get(option.opts[0], "Options") if len(options) > FEW_OPTIONS else "Options"
-            sections[title].append(_described(option))
+        options = {each.opts[0]: each for each in self._of_kind("option", ctx)}
+        usual = USUAL.get(str(self.name), "").split()
+        rest = "Other options" if usual else "Options"
+        sections: dict[str, list] = {
+            "Arguments": [(each.metavar, each.help or "") for each in self._of_kind("argument", ctx)],
+            "Usual options": [_described(options[flag]) for flag in usual],
+            **{title: [] for title in (*SECTIONS, rest)},
+        }
+        for flag, option in options.items():
+            if flag not in usual:
+                title = _SECTION_OF.get(flag, rest) if len(options) > FEW_OPTIONS else rest
+                sections[title].append(_described(option))
         for title, lines in sections.items():
             if lines:
                 with formatter.section(title):
@@ -72,4 +93,4 @@ def _described(option: Any) -> tuple[str, str]:
     if option.required:
         return names, f"{option.help} Required."
     is_shown = isinstance(default, str | int | float | PurePath) and default is not False
-    return names, option.help + f" Default: {default}." * is_shown
+    return names, f"{option.help} Default: {default}." if is_shown else option.help

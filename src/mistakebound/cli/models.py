@@ -26,7 +26,7 @@ Files = Annotated[list[str], Argument(metavar="FILE...", help="The rows; - is st
 @flags(ReadOptions, "id", "first_index", *ANY_FILE)
 @flags(PredictOptions)
 def predict(model: ModelFile, files: Files, **asked: Any) -> None:
-    """Print a label for each row. With more columns, the lines are CSV. A tagger fills in its input."""
+    """Print an answer for each row. With more columns, the lines are CSV. A tagger fills in its input."""
     from mistakebound.evaluation.commands import commands_of
     from mistakebound.models.file import opened_any
 
@@ -43,13 +43,13 @@ def evaluate(
     model: ModelFile,
     files: Files,
     threshold: Annotated[
-        float | None, Option(metavar="P", help="Try this threshold on the second class's probability.")
+        float | None, Option(metavar="P", help="Try this threshold on the second class, or on each label.")
     ] = None,
     keep: Annotated[bool, Option("--save", help="Save that threshold in MODEL.")] = False,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
-    """Score a model on labelled rows. Gives accuracy, AUC, precision, recall and the worst errors."""
+    """Score a model on labelled rows. Gives its task's measures, beside a baseline's."""
     from mistakebound.evaluation.commands import evaluate as evaluate_model
     from mistakebound.model import load, save
     from mistakebound.report.models import print_evaluation
@@ -72,7 +72,7 @@ def inspect(
     top: Annotated[int, Option(metavar="N", min=0, help="How many features to name for each class.")] = 10,
     as_json: options.Json = False,
 ) -> None:
-    """Show a model's settings, history and strongest features."""
+    """Show what a model rests on, and how it was chosen and trained."""
     from mistakebound.evaluation.commands import inspect as inspect_model
     from mistakebound.report.models import print_inspection
 

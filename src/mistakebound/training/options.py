@@ -40,8 +40,9 @@ class RunOptions:
         Flag(
             "--metric",
             "NAME",
-            "What the search goes by, such as accuracy, balanced-accuracy, f1 or auc.",
-            shown_default="accuracy",
+            "What the search goes by: accuracy, balanced-accuracy, f1 or auc; for a number rmse, mae or r2; "
+            "for several labels f1 or precision-at-1.",
+            shown_default="the first of each",
         ),
     )
     time: str | None = option(
