@@ -53,7 +53,12 @@ def one_event(rounds, n_rows=5_000):
     race("`predict_one`", entries, rounds, per=n_rows)
 
     # Each round has a copy that has not met these rows, since it would not step on rows that it knew.
-    fresh = {name: [copy.deepcopy(model) for _ in range(rounds + 2)] for name, model in models.items()}
+    # It has learnt some others, so that the time is that of a stream under way.
+    under_way = _events(test[n_rows : n_rows + 1_000])
+    fresh = {
+        name: [_learn(copy.deepcopy(model), under_way) for _ in range(rounds + 2)]
+        for name, model in models.items()
+    }
     entries = [
         Entry(name, lambda copies=copies: _learn(copies.pop(), events), partial(_predict, events=tests))
         for name, copies in fresh.items()

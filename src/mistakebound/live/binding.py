@@ -8,7 +8,7 @@ from mistakebound.live.event import EventFeatures, EventScores, EventSteps, even
 from mistakebound.models.predictor import Predictor
 
 # Binding an event's calls takes as long as tens of rows do, so it waits for so many that change no array.
-SETTLED, SETTLED_AGAIN = 250, 50  # The first time, they may have to be compiled too.
+SETTLED, SETTLED_AGAIN = 250, 25  # The first time, they may have to be compiled too.
 MOST_KNOWN = 20_000  # values that those calls can read
 
 
