@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from live.events import state, taught
 
-from mistakebound import Model, inspect, load, save, train
+from mistakebound import Model, evaluate, inspect, load, save, train
 from mistakebound.live import binding, event
 
 
@@ -136,3 +136,18 @@ def test_a_stream_from_it_adapts(searched, cli, tmp_path):
     assert json.loads(result.out)["accuracy"] > 0.8
     further = train(file, target="label", from_=tmp_path / "n")
     assert further.score(*rows_of(500, 2, True)) > 0.85
+
+
+def test_several_labels_follow_a_drift_and_are_saved_whole(tmp_path):
+    def labelled(n, seed, sign):
+        X = np.random.default_rng(seed).normal(size=(n, 2))
+        return X, [[name for name, value in zip("uv", sign * x, strict=True) if value > 0] for x in X]
+
+    model, tests = train(*labelled(3_000, 0, 1), tiles=0), labelled(300, 1, -1)
+    model.partial_fit(*labelled(100, 2, -1))
+    save(model, tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    for each in (model, loaded):
+        each.partial_fit(*labelled(100, 3, -1))
+    assert evaluate(model, *tests)["micro_f1"] > 0.8
+    np.testing.assert_array_equal(loaded.predict_proba(tests[0]), model.predict_proba(tests[0]))

@@ -1,6 +1,7 @@
 """The learner of several labels for a row. Its targets are `LabelSets`, which hold its classes' codes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -94,6 +95,13 @@ class LabelSetLearner(Learner):
     def _state_type(params: Parameters, n_classes: int, n_features: int, may_list: bool) -> type[State]:
         check_size(1, n_features)
         return LabelSetState
+
+    def continued_as(self, params: Parameters) -> Self:
+        """It starts new weights no more readily than this one, so that it stays as sparse."""
+        min_push = cast(LabelSetParameters, self.params).min_push
+        params = replace(cast(LabelSetParameters, params), min_push=min_push)
+        state = LabelSetState.from_entries(cast(LabelSetState, self.state).mean_entries(params))
+        return type(self)(params, state, self.n_classes, self.n_features, self.seed)
 
     def prepare(self, X: Matrix, *, check: bool = True) -> Matrix:
         return super().prepare(untiled(X), check=check)

@@ -32,7 +32,8 @@ class Forecast(NamedTuple):
 class LiveLabelSets(LiveRules[Multilabel]):
     # One learner is enough: it does not average, so new rows move it. A floor keeps its variances open.
     auto_learners = (Entrant("arow", {"min_variance": 0.1}),)
-    challengers = ()
+    # A trained learner's variances are spent, so one with fresh variances learns beside it.
+    challengers = (Entrant("arow", {"r": 3.0, "min_variance": 0.1}, handicap=3),)
 
     def __init__(self, task: Multilabel) -> None:
         super().__init__(task)
@@ -82,8 +83,10 @@ class LiveLabelSets(LiveRules[Multilabel]):
         return replace(self.task, calibration=replace(counts or ScoreCounts.none(), is_live=True))
 
     def keep_up(self, scores: np.ndarray, target: list[int]) -> float:
+        """The loss is the share of wrong and missed labels, which is 1 less the row's F1."""
+        given = set(self._given(scores))
         self.task.counts().follow(scores, scores[target], 1 - 1 / MEMORY)
-        return float(not len(scores) or scores.argmax() not in target)
+        return len(given.symmetric_difference(target)) / max(len(given) + len(target), 1)
 
     @staticmethod
     def tally(schema: Schema) -> LiveTally:
