@@ -1,1 +1,1 @@
-"""`train --auto`: chooses the options of a plain run on held-out rows."""
+"""The search of `train`: chooses the options of a plain run on held-out rows."""
