@@ -240,6 +240,7 @@ def test_auto_follows_a_quick_learner_when_the_last_rows_tell_most_and_else_a_sl
 def test_memory_is_flat_with_ever_new_categories_and_keys(monkeypatch):
     for name, limit in (("block.MAX_NAMES", 200), ("reader.MAX_KEYS", 20), ("reader.REMEMBERED", 40)):
         monkeypatch.setattr(f"mistakebound.features.running.{name}", limit)
+    monkeypatch.setattr("mistakebound.live.binding.MOST_KNOWN", 100)
     model, sizes = Model(), []
     for turn in range(3):
         for i in range(2_000 * turn, 2_000 * (turn + 1)):
