@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mistakebound.engine import loop
-from mistakebound.engine.copies import score_one
-from mistakebound.engine.jit import kernel, lean_kernel
+from mistakebound.engine.copies import mean_weight, score_one
+from mistakebound.engine.jit import helper, kernel, lean_kernel
 from mistakebound.engine.joined import Bound, address_of, call_at
 from mistakebound.engine.loop import Examples
 from mistakebound.engine.rows import INTERCEPT, SparseRows, read_only
 from mistakebound.engine.rules import Clock
 from mistakebound.engine.sparse_products import sparse_dot, sparse_dots
-from mistakebound.engine.vectors import SPARE
+from mistakebound.engine.vectors import SPARE, prefetch
 from mistakebound.errors import InputError
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.linear import NO_RIVALS
@@ -63,6 +63,10 @@ class BoundStep:
         self._counts, self._overflowed = np.zeros(_HAS_FAILED + 1, np.int64), rule.overflowed
         self.ask_learner()
         self.scores, self.calls = scorer.scores[:1], []
+        # Scattered weights are slow to come, so they are all asked for before any is needed.
+        self.requests = [
+            Bound(_request, table.ravel("K"), len(table), *row[1:]) for table in weights if table.size
+        ]
         if "lag" in state.tables:
             score = BoundScore(learner, row, is_learning=True, averaged=self._counts[_AVERAGED:])
             self.calls.append(score.call)
@@ -100,6 +104,12 @@ _EXAMPLES, _MISTAKES, _UPDATES, _EPOCH, _AVERAGED, _HAS_FAILED = range(6)
 
 
 @lean_kernel
+def _request(table: np.ndarray, n_scores: int, columns: np.ndarray, end: np.ndarray) -> None:
+    for entry in range(np.uint64(end[0])):
+        prefetch(table, columns[entry] * n_scores)
+
+
+@lean_kernel
 def _step(address: int, fixed: tuple, rivals: np.ndarray, overflowed: np.ndarray, counts: np.ndarray) -> bool:
     clock = Clock(counts[_UPDATES], counts[_EXAMPLES], counts[_EPOCH], counts[_AVERAGED])
     none = np.int64(0)
@@ -125,7 +135,9 @@ def _score(
     scores: np.ndarray,
 ) -> bool:
     values, columns = values[: end[0]], columns[: end[0]]
-    if lag.size and averaged[0]:
+    if lag.size and averaged[0] and len(weights) == 1:
+        scores[0] = _mean_score(weights, lag, averaged[0], values, columns)
+    elif lag.size and averaged[0]:
         means = score_one(None, weights, lag, averaged[0], values, columns)[0]
         for k in range(len(weights)):
             scores[k] = means[k]
@@ -140,3 +152,18 @@ def _score(
     for k in range(len(weights)):
         are_finite &= math.isfinite(scores[k])
     return not are_finite
+
+
+@helper
+def _mean_score(weights: np.ndarray, lag: np.ndarray, n: int, values: np.ndarray, columns: np.ndarray) -> Any:
+    """`score_one` for one row of weights. They are gathered first, so that the means are taken in vectors."""
+    count = np.uint64(len(columns))
+    means, lags = np.empty((1, len(columns) + SPARE), weights.dtype), np.empty(len(columns))
+    in_turn = np.empty(len(columns), np.uint32)
+    for entry in range(count):
+        j = np.uint64(columns[entry])
+        means[0, entry], lags[entry] = weights[0, j], lag[0, j]
+    for entry in range(count):
+        means[0, entry], in_turn[entry] = mean_weight(means[0, entry], lags[entry], n), entry
+    means[0, INTERCEPT] = mean_weight(weights[0, INTERCEPT], lag[0, INTERCEPT], n)
+    return sparse_dot(values, in_turn, means, 0) + means[0, INTERCEPT]

@@ -141,7 +141,8 @@ class EventSteps:
         rows = as_sparse_rows(row, features.starts)
         self._steps = [BoundStep(member.learner, rows, row, example) for member in ensemble.members]
         begin = Bound(_begin, features.known.row, row.end, example.labels, example.weights, _GIVEN)
-        steps = [call for step in self._steps for call in step.calls]
+        steps = [call for step in self._steps for call in step.requests]
+        steps += [call for step in self._steps for call in step.calls]
         after = ensemble.bound_after([step.scores for step in self._steps], example.labels)
         self._run = joined([begin, *calls, *steps, *after])
         self.ensemble, self.targets = ensemble, dict[Any, int]()  # The targets are by label.
