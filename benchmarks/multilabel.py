@@ -67,10 +67,9 @@ model = fasttext.train_supervised(
     file.name, lr=0.5, epoch=25, wordNgrams=2, bucket=200_000, dim=50, loss="ova", verbose=0
 )
 model.save_model(sys.argv[3])
-ranked = [
-    [(names[int(label.removeprefix("__label__"))], p) for label, p in zip(*row)]
-    for row in zip(*model.predict([clean(text) for text in test_texts], k=10))
-]
+# On NumPy 2, its `predict` refuses one text, and repeats each row's first probability for a list of them.
+found = (model.f.predict(clean(text) + "\n", 10, 0.0, "strict") for text in test_texts)
+ranked = [[(names[int(label.removeprefix("__label__"))], p) for p, label in row] for row in found]
 """
 SCRIPTS = {
     "mistakebound": MISTAKEBOUND,
