@@ -19,10 +19,14 @@ from mistakebound.learners.recipes import RECIPES
 from mistakebound.models.container import FORMAT_VERSION
 
 
+def _as_list(labels):
+    return labels if isinstance(labels, list) else labels.tolist()
+
+
 def answers(model, rows):
     return {
         "rows": rows,
-        "labels": model.predict(rows).tolist(),
+        "labels": _as_list(model.predict(rows)),
         "scores": model.decision_function(rows).tolist(),
     }
 
@@ -53,6 +57,25 @@ def models():
 
     model = train(loans(notes=True), auto=True, tiles=12, kinds={"note": "text"}, hash_bits=8)
     yield "auto", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
+
+    model = train(loans(notes=True, outcomes=("no", "late", "yes")), tiles=12, hash_bits=8)
+    model.partial_fit(rows, ["no", "late", "yes"] * 4)
+    yield "adapted", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}
+
+    model = train(loans().dropna(), target="income", drop="outcome", tiles=12, hash_bits=8)
+    yield "regression", model, answers(model, rows)
+
+    table = loans(notes=True)
+    labels = [
+        [outcome, job or "idle"]
+        for outcome, job in zip(table.pop("outcome"), table["job"].fillna(""), strict=True)
+    ]
+    model = train(table, labels, tiles=0, hash_bits=8)
+    yield (
+        "several-labels",
+        model,
+        answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()},
+    )
 
     model = Model(auto=True).partial_fit(rows, ["no", "yes", "yes"] * 4)
     yield "live", model, answers(model, rows) | {"probabilities": model.predict_proba(rows).tolist()}

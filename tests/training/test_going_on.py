@@ -32,14 +32,14 @@ def test_one_more_epoch_equals_two(write_blobs):
 
 
 def test_the_encoding_stays_and_grows(ok):
-    Path("old.csv").write_text("size,colour,kind\n" + "1,red,a\n9,blue,b\n" * 20)
+    Path("old.csv").write_text("size,colour,kind\n" + "1,red,a\n9,blue,b\n" * 12 + "5,red,a\n" * 8)
     Path("new.csv").write_text("kind,colour,size\n" + "c,green,5\na,red,1\nb,blue,9\n" * 20)
     ok("train --no-auto old.csv --model m")
     assert "New label from new.csv: 'c'" in ok("train new.csv --from m --model m").err
     assert ok("predict m new.csv").out.split() == ["c", "a", "b"] * 20
     # The old rows' mean and deviation still scale the number.
     model = load("m")
-    scores = model.decision_function({"size": [5, 9], "colour": ["", ""]})
+    scores = model.decision_function({"size": [5, 5 + 12**0.5], "colour": ["", ""]})
     np.testing.assert_allclose(
         scores - model.estimator.intercept_, [[0, 0, 0], model.estimator.coef_[:, 0]], atol=1e-9
     )

@@ -4,12 +4,12 @@ import gzip
 import json
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import data_folder
 from scipy import sparse
 from sklearn.metrics import log_loss
 from unsearched import train
@@ -100,7 +100,7 @@ def test_200_000_rows_of_5_000_classes_take_under_700_mb():
     assert Path("out").read_text().split() == model.predict(X).astype(str).tolist() * 40
     assert peak_megabytes("evaluate", "m", "d", "--json") < 700
     with Path("out").open() as out:
-        assert json.loads(out.read(60).rpartition(",")[0] + "}")["accuracy"] == model.score(X, y)
+        assert json.loads("".join(islice(out, 4)).rstrip(",\n") + "}")["accuracy"] == model.score(X, y)
 
 
 def test_predicting_in_pieces_changes_no_line(write_blobs, monkeypatch):
@@ -114,10 +114,15 @@ def test_predicting_in_pieces_changes_no_line(write_blobs, monkeypatch):
     assert (b"".join(pieces), model.predict(data).tolist()) == (b"".join(whole), labels)
 
 
-def test_the_small_calibration_case():
-    folder = data_folder("../cases") / "small-calibration"
-    model = train(folder / "cal.csv", calibrate=True, threshold=0.5)
-    assert evaluate(model, folder / "cal-test.csv")["accuracy"] > 0.85
+@pytest.mark.parametrize("seed", range(12))
+def test_eight_held_out_rows_never_turn_the_probabilities_round(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(440, 3))
+    y = X[:, 0] + 0.4 * rng.normal(size=440) > 0
+    model = train(X[:40], y[:40], calibrate=True)
+    scores, chances = model.decision_function(X[40:]), model.predict_proba(X[40:])[:, 1]
+    assert (np.diff(chances[scores.argsort()]) >= 0).all()
+    assert chances[y[40:]].mean() > chances[~y[40:]].mean()
 
 
 def test_a_class_that_comes_later_takes_its_sorted_place(write_blobs):

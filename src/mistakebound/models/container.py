@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from mistakebound.errors import InputError
 from mistakebound.models.atomic import StrPath, write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "mistakebound"  # the only metadata key
 BLANK = "0" * 64  # stands in for the checksum while it is computed
 OPENING = b'{"__metadata__":{"mistakebound"'
