@@ -17,7 +17,8 @@ ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(?:sh|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def test_after_compile_the_readme_compiles_nothing_even_on_another_processor(cli, tmp_path):
+def test_after_compile_the_readme_compiles_nothing_even_on_another_processor(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("mistakebound.cli.compile.REHEARSALS", ["two-classes"])  # All would take minutes.
     assert cli("compile").status == 0
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

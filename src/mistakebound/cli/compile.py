@@ -13,6 +13,8 @@ from mistakebound.errors import InputError
 
 app = typer.Typer()
 MOST_PROCESSES = 4
+# Of rehearsals.py. Neighbours run side by side, so they are chosen to have few kernels in common.
+REHEARSALS = ("two-classes", "tagging", "text", "tables", "regression", "multilabel")
 
 
 @app.command("compile")
@@ -20,7 +22,6 @@ def compile_kernels() -> None:
     """Compile now what the usual commands would at first use. It serves any x86-64 machine with AVX2."""
     from llvmlite.binding import get_host_cpu_features
 
-    from mistakebound.cli.rehearsals import REHEARSALS
     from mistakebound.data.reader import cores
     from mistakebound.engine.cache import PORTABLE_FEATURES, PORTABLE_NAME, runs_portable
 

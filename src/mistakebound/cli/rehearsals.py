@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,6 +31,10 @@ def _table(count: int = COUNT) -> Rows:
         }
         for k in range(count)
     ]
+
+
+def _undated() -> Rows:
+    return [{key: value for key, value in row.items() if key != "joined"} for row in _table()]
 
 
 def _numbers() -> Rows:
@@ -96,11 +101,14 @@ def _use(rows: Rows, target: Callable[[int], Any]) -> None:
 
 
 def _live(model: Any, labelled: Rows) -> None:
-    for row in labelled[:30]:
-        features = {key: value for key, value in row.items() if key != "label"}
-        model.predict_one(features)
-        model.learn_one(features, row["label"])
-    model.explain(features)
+    """Enough rows for the model to join its calls, both before it has learnt any and after."""
+    rows = [{key: value for key, value in row.items() if key != "label"} for row in labelled[:COUNT]]
+    for row in rows:
+        model.predict_one(row)
+    for row, whole in zip(rows, labelled, strict=False):
+        model.predict_one(row)
+        model.learn_one(row, whole["label"])
+    model.explain(rows[0])
 
 
 def _tagging() -> None:
@@ -109,26 +117,24 @@ def _tagging() -> None:
         _command(words)
 
 
-def _each(*cases: tuple[Callable[[], Rows], Callable[[int], Any]]) -> Callable[[], None]:
-    def rehearse() -> None:
-        for rows, target in cases:
-            _use(rows(), target)
-
-    return rehearse
-
-
-# Neighbours run side by side, so they are chosen to have few kernels in common.
-REHEARSALS: dict[str, Callable[[], None]] = {
-    "tagging": _tagging,
-    "tables": _each((_table, _classes(2)), (_table, _classes(FEW)), (lambda: _table(4000), _classes(2))),
-    "text": _each((_texts, _classes(2)), (_texts, _classes(FEW)), (_texts, _classes(MANY))),
-    "regression": _each((_table, _number), (_texts, _number), (_numbers, _number), (_both, _number)),
-    "numbers": _each(
-        (_numbers, _classes(2)), (_numbers, _classes(FEW)), (_both, _classes(2)), (_both, _classes(FEW))
-    ),
-    "several labels": _each((_texts, _labels), (_both, _labels)),
+Case = tuple[Callable[[], Rows], Callable[[int], Any]]
+CASES: dict[str, list[Case]] = {
+    "two-classes": [(_table, _classes(2))],
+    "tables": [
+        (_table, _classes(FEW)),
+        (_numbers, _classes(2)),
+        (_numbers, _classes(FEW)),
+        (_undated, _classes(2)),
+        (partial(_table, 4000), _classes(2)),
+    ],
+    "text": [(_texts, _classes(2)), (_texts, _classes(FEW)), (_texts, _classes(MANY)), (_both, _classes(2))],
+    "regression": [(_table, _number), (_texts, _number), (_numbers, _number)],
+    "multilabel": [(_texts, _labels), (_both, _labels)],
 }
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, chdir(folder):
-        REHEARSALS[sys.argv[1]]()
+        if sys.argv[1] == "tagging":
+            _tagging()
+        for make_rows, target in CASES.get(sys.argv[1], ()):
+            _use(make_rows(), target)
