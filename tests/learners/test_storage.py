@@ -194,8 +194,8 @@ def test_a_row_is_kept_once_in_whatever_order_its_columns_come(name):
 
 
 def test_a_file_follows_the_weights_in_use(tmp_path):
-    texts, labels = [f"ticket about topic{k} please" for k in range(2000)] * 2, list(range(2000)) * 2
-    model = train(texts, labels, model=tmp_path / "many", epochs=3)
+    texts, labels = [f"ticket about topic{k} please" for k in range(2000)] * 5, list(range(2000)) * 5
+    model = train(texts, labels, model=tmp_path / "many", epochs=2, auto=False)
     assert (tmp_path / "many").stat().st_size < 2_000_000
     assert (
         load(tmp_path / "many").predict(texts[:50]).tolist()
@@ -203,5 +203,5 @@ def test_a_file_follows_the_weights_in_use(tmp_path):
         == labels[:50]
     )
     assert "topic7" in inspect(model, top=1)["strongest"]["7"][0]["feature"]
-    train(texts, [label % 2 for label in labels], model=tmp_path / "two")
+    train(texts, [label % 2 for label in labels], model=tmp_path / "two", auto=False)
     assert (tmp_path / "two").stat().st_size < 500_000

@@ -278,10 +278,10 @@ def test_true_and_1_are_one_class(first):
     assert model.score(rows[:2], [1, 0]) == model.score(rows[:2], [True, False]) == 1
 
 
-def test_a_class_from_a_file_stays_text(tmp_path):
+def test_true_from_a_file_is_pythons_true(tmp_path):
     (file := tmp_path / "a.csv").write_text("x,y\na,True\nb,False\n")
     model = taught(train(file), [{"x": "a"}], [True])
-    assert (model.predict_one({"x": "a"}), len(model.classes_)) == ("True", 2)
+    assert (model.predict_one({"x": "a"}), len(model.classes_)) == (True, 2)
 
 
 @pytest.mark.parametrize(

@@ -19,14 +19,10 @@ from mistakebound.learners.recipes import RECIPES
 from mistakebound.models.container import FORMAT_VERSION
 
 
-def _as_list(labels):
-    return labels if isinstance(labels, list) else labels.tolist()
-
-
 def answers(model, rows):
     return {
         "rows": rows,
-        "labels": _as_list(model.predict(rows)),
+        "labels": model.predict(rows).tolist(),
         "scores": model.decision_function(rows).tolist(),
     }
 

@@ -110,9 +110,12 @@ def test_kept_taggers_give_their_answers_and_train_further(kept):
 def test_files_of_every_format_version_give_their_answers(kept):
     model, expected = load(kept), json.loads(kept.with_suffix(".json").read_text())
     rows = expected["rows"]
-    assert model.predict(rows).tolist() == expected["labels"]
+    if kept.stem != "regression":  # Its answers are its scores.
+        assert model.predict(rows).tolist() == expected["labels"]
     scores = model.decision_function(rows)
     rounding = 1e-6 if scores.dtype == np.float32 else 0  # It follows the order of a sum.
+    if kept.stem == "regression":  # Its sums are in float32 too, and then scaled to the target.
+        rounding = 1e-6 * abs(scores).max()
     assert_allclose(scores, expected["scores"], atol=1e-9 + rounding)
     if "probabilities" in expected:
         assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9 + rounding)
@@ -164,8 +167,8 @@ def test_an_altered_file_is_called_altered(content, path, edit):
 
 
 def test_a_newer_format_asks_for_an_upgrade(content, path):
-    path.write_bytes(content.replace(rb"format_version\":2", rb"format_version\":3"))
-    with pytest.raises(InputError, match=r"newer model format \(version 3.* Upgrade"):
+    path.write_bytes(content.replace(rb"format_version\":3", rb"format_version\":4"))
+    with pytest.raises(InputError, match=r"newer model format \(version 4.* Upgrade"):
         load(path)
 
 

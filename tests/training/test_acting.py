@@ -36,7 +36,7 @@ def test_top_gives_the_best_labels_with_their_scores_and_probabilities(ok, write
 def test_the_first_of_the_top_is_the_label_that_a_threshold_gives(ok, write_blobs):
     model = train(write_blobs("d"), model="m", calibrate=True, threshold=0.05)
     assert (model.predict("d") != model.classes_[(model.decision_function("d") > 0) * 1]).any()
-    assert [line[0] for line in table(ok("predict m d --top 2"))] == model.predict("d").tolist()
+    assert [line[0] for line in table(ok("predict m d --top 2"))] == model.predict("d").astype(str).tolist()
 
 
 def test_min_proba_leaves_an_unsure_label_empty(ok, write_blobs):
