@@ -318,7 +318,7 @@ def _fold(
             end += _ONE
             continue
         more = min(1 + (byte >= 0xE0) + (byte >= 0xF0), np.int64(stop - at))
-        point = np.int64(byte) & 0x3F >> more
+        point: Any = np.int64(byte) & 0x3F >> more
         for _ in range(more):
             point, at = point << 6 | text[at] & 0x3F, at + _ONE
         point = min(point, LAST_POINT)
@@ -355,7 +355,7 @@ def _sign_end(folded: np.ndarray, at: Any) -> Any:
 
 
 @helper
-def _split(cell: _Cell, end: Any, seed: np.uint64) -> tuple[int, int]:
+def _split(cell: _Cell, end: Any, seed: np.uint64) -> tuple[Any, Any]:
     """Find and hash the words and their pairs. Returns the number of words, and of points."""
     folded, points, hashes = cell.folded, cell.points, cell.hashes
     points[0], at, used, n_words, previous = SPACE, _ONE, _ONE, U(0), seed
