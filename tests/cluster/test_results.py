@@ -92,7 +92,7 @@ def test_an_old_model_goes_on_as_on_one_machine(client, blobs, write_libsvm, cap
     with caplog.at_level(logging.INFO, "mistakebound"):
         alone, mixed = train(today, **options), train(today, cluster=client, shards=1, **options)
     np.testing.assert_allclose(weights_of(mixed), weights_of(alone), atol=1e-9)
-    scores = [message for message in caplog.messages if "old model's accuracy" in message]
+    scores = [message for message in caplog.messages if "the old model has accuracy" in message]
     assert len(scores) == 2
     assert scores[0] == scores[1]
 

@@ -103,6 +103,7 @@ def test_copies_of_test_rows_add_no_certainty():
     assert 0.9 < np.ptp(often) / np.ptp(once) < 1.4  # It would be a third for independent rows.
     once = error_interval("rmse", other, scores)
     assert error_interval("rmse", other[copied], scores[copied], copied) == pytest.approx(once)
-    pair = truth[copied], [scores[copied]], [other[copied]]
+    first, second = (np.repeat([sign, -sign, 1.0], [14, 8, 178]) for sign in (1.0, -1.0))
+    pair = np.ones(len(copied), int), [first[copied]], [second[copied]]
     assert paired_test(named("accuracy"), *pair).significant
     assert not paired_test(named("accuracy"), *pair, copied).significant

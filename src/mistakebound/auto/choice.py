@@ -38,7 +38,7 @@ def begin_auto(
     """As `start.begin`. The run learns from all rows, since its probabilities come from the trials."""
     if options.resume:  # The checkpoint holds the choice.
         return begin(data, chosen, reading, options)
-    asked = Settings(**{"calibrate": True} | chosen)
+    asked = Settings(**dict[str, Any](calibrate=True) | chosen)
     fixed = {name: value for name, value in chosen.items() if name not in ("calibrate", "threshold")}
     if options.model is not None:
         Checkpoints(options.model, 0)  # Refuses now a path that could not be saved to.
@@ -86,7 +86,7 @@ def _read_otherwise(source: Source, data: Any, reading: Named, best: Candidate) 
         schema = replace(source.schema, kinds=source.schema.kinds | best.kinds)
         return source.converted(schema, lambda rows: recast(rows, best.kinds))
     with _without_repeated_warnings():
-        return open_source(data, ReadOptions(**reading | {"task": source.schema.task}))
+        return open_source(data, replace(ReadOptions(**reading), task=source.schema.task))
 
 
 def _is_too_small(task: Task, source: Source) -> bool:

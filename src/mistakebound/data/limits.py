@@ -1,4 +1,4 @@
-"""How much input is accepted, and how much is held at a time. The limits are stated in docs/input.md."""
+"""How much input is accepted, and how much is held at a time. docs/reference/input.md states the limits."""
 
 MAX_INDEX = 2**28 - 1
 MAX_HASH_BITS = 28

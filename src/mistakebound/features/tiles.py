@@ -313,7 +313,7 @@ def _categories(column: Column, rows: Table) -> list[Category]:
     cells = rows.categories[:, names_in(rows.kinds, "category").index(column.name)]
     hashes, counts = np.unique(cells, return_counts=True)
     is_rare = (counts < MIN_ROWS_TO_SPELL) & (hashes != np.uint64(column_seed(column.name)))
-    is_hidden = is_rare & hides_rare_values(len(hashes), np.count_nonzero(is_rare))
+    is_hidden = is_rare & hides_rare_values(len(hashes), int(is_rare.sum()))
     shown = np.setdiff1d(chosen, hashes[is_hidden], assume_unique=True)
     spelled = dict(zip(shown.tolist(), rows.spell(shown), strict=True))
     return [spelled.get(key, key) for key in chosen.tolist()]

@@ -153,8 +153,8 @@ class Tilings:
     def _random_cuts(self, count: int) -> np.ndarray:
         """The more columns a tiling has, the coarser its cuts. Both are drawn evenly on a log scale."""
         columns, rng = self.columns, self.rng
-        depths = np.geomspace(self.depth + 1, max(1, self.depth / 5), count + 2)[1:-1]
-        depths = depths.astype(int).clip(1, len(columns))
+        spread = np.geomspace(self.depth + 1, max(1, self.depth / 5), count + 2)[1:-1]
+        depths = spread.astype(int).clip(1, len(columns))
         draws = (np.argsort(rng.exponential(size=len(columns)) / self._chances)[:depth] for depth in depths)
         chosen, tiling = np.concatenate([np.sort(draw) for draw in draws]), np.arange(count).repeat(depths)
         is_number = np.array([column.is_number for column in columns])[chosen]

@@ -321,7 +321,7 @@ def _fold(
         point: Any = np.int64(byte) & 0x3F >> more
         for _ in range(more):
             point, at = point << 6 | text[at] & 0x3F, at + _ONE
-        point = min(point, LAST_POINT)
+        point = min(point, np.int64(LAST_POINT))
         entry = np.int64(entries[U(point)])
         role = entry & (1 << ROLE_BITS) - 1
         if role == UNKNOWN:
@@ -379,7 +379,7 @@ def _split(cell: _Cell, end: Any, seed: np.uint64) -> tuple[Any, Any]:
         hashes[n_words + n_words], hashes[n_words + n_words + _ONE] = word, previous * GOLDEN ^ word
         points[used], previous, used, n_words = SPACE, word, used + _ONE, n_words + _ONE
     cell.starts[n_words], hashes[1] = used, _NO_TOKEN  # The first word ends no pair.
-    return np.int64(n_words), np.int64(used)
+    return np.int64(n_words), np.int64(used)  # type: ignore[return-value]
 
 
 @helper

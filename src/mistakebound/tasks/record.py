@@ -87,7 +87,7 @@ class Record:
     def from_json(cls, saved: Mapping[str, Any]) -> Self | None:
         if "settings" not in saved:
             return None
-        parts = dict(saved, settings=Settings(**saved["settings"]))
+        parts: dict[str, Any] = dict(saved, settings=Settings(**saved["settings"]))
         if position := saved.get("position"):
             parts["position"] = Position(**position)
             parts.setdefault("has_format_1_blocks", "bad_rows" not in position)

@@ -77,7 +77,7 @@ def telltales(rows: Any, strata: np.ndarray, ranked: list[str]) -> list[str]:
     def changes(column: np.ndarray) -> int:
         """Beyond the one that each further stratum must bring."""
         in_order = strata[np.argsort(column, kind="stable")]
-        return np.count_nonzero(np.diff(in_order)) - (np.count_nonzero(counts) - 1)
+        return int(np.count_nonzero(np.diff(in_order)) - (np.count_nonzero(counts) - 1))
 
     suspects = [name for name in ranked[:TELLTALE_COLUMNS] if name in cells]
     return [name for name in suspects if changes(cells[name]) <= TELLTALE_SHARE * by_chance]

@@ -136,7 +136,7 @@ class Feed:
 def looks_sorted(groups: Labels) -> bool:
     """Whether the target changes from row to row far less often than it would by chance."""
     by_chance = len(groups) - sum(count**2 for count in groups.counts().values()) / max(len(groups), 1)
-    changes = np.count_nonzero(np.diff(groups.codes))
+    changes = int(np.count_nonzero(np.diff(groups.codes)))
     return by_chance >= ENOUGH_CHANGES and changes < by_chance / 10
 
 

@@ -307,7 +307,8 @@ class Classification(Task):
         return bool(fewest >= enough) and self.can_calibrate(labels)
 
     def with_calibration(self, saved: Mapping[str, Any] | None) -> Self:
-        return replace(self, calibration=saved and restored_calibration(saved, n_scores(len(self.classes))))
+        calibration = restored_calibration(saved, n_scores(len(self.classes))) if saved else None
+        return replace(self, calibration=calibration)
 
     # Scoring
 
