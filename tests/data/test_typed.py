@@ -13,8 +13,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from unsearched import train
 
-from mistakebound import train
 from mistakebound.data.options import ReadOptions, Schema
 from mistakebound.data.row import RowReader
 from mistakebound.data.source import open_source
@@ -77,7 +77,7 @@ def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
 
     options = {"kinds": {name: CELLS[name][0] for name in names}, "target": "y", "epochs": 2}
     model = train(files[0], **options)
-    roles = model.schema.roles(model.schema.kinds)
+    roles = (schema := model._parts().schema).roles(schema.kinds)
     assert [roles[name] for name in guessed] == [GUESSED[name][0] for name in guessed]
     expected = model.decision_function(files[0])
     assert len(np.unique(expected, axis=0)) > 30
@@ -88,7 +88,7 @@ def test_one_table_in_every_form_gives_the_same_scores(tmp_path, seed):
     for table in tables:
         for at in rng.sample(range(len(rows)), 5):
             np.testing.assert_allclose(model.decision_function(table[at : at + 1]), expected[[at]], atol=1e-9)
-    reader = RowReader(model._parts().schema)
+    reader = RowReader(schema)
     with files[0].open(encoding="utf-8", newline="") as file:
         for dicts in (rows, sparse_rows, frame.to_dict("records"), csv.DictReader(file)):
             np.testing.assert_array_equal(

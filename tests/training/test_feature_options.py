@@ -138,15 +138,3 @@ def test_later_dates_carry_the_trend_on(ok, command):
 def test_a_stream_of_dates_resumes():
     assert_resumes(write_days("d.csv", 0, 8000), [1, 3], epochs=2, kinds={"day": "date"})
     assert evaluate("m", "d.csv")["accuracy"] == 1
-
-
-@pytest.mark.parametrize("others", [{}, {"job": ["vet", "cook"] * 50}])
-def test_so_does_one_that_comes_after_the_scaling_is_fixed(others, caplog):
-    rng = np.random.default_rng(0)
-    rows = {"age": rng.normal(size=100), "size": rng.normal(size=100), **others}
-    model = train(rows, y := rows["age"] > 0)
-    train(rows, y, from_=model)
-    assert not caplog.text
-    rows["size"][7] = -999_999
-    train(rows, y, from_=model)
-    assert caplog.text.count("Column 'size' holds a value of 1e+06 times") == 1

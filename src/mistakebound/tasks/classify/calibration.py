@@ -13,7 +13,7 @@ from mistakebound.errors import InputError, listed
 log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 256  # whose scores are copied
 _NEWTON_STEPS = 100
-_MOST_SCORES = 2_000_000  # to fit a temperature on
+_MOST_SCORES, _SCORES_AT_ONCE = 2_000_000, 2**14  # to fit a temperature on
 _MOST_SIGMOIDS = 20  # Each is fitted on its own class's few rows, so with more a softmax does better.
 _FITTED_ROWS = 200  # what a calibration from `train` counts for, once live rows move it
 _NO_NUMBERS = np.empty(0)
@@ -152,24 +152,35 @@ def fit_calibration(scores: np.ndarray, codes: np.ndarray, classes: Classes) -> 
 def fit_softmax(scores: np.ndarray, codes: np.ndarray) -> Softmax:
     """The temperature with the least log loss. As in Platt's method, no label is taken as quite certain."""
     some = slice(None, None, 1 + scores.size // _MOST_SCORES)
-    behind = scores[some].astype(float)
-    behind -= behind.max(axis=1, keepdims=True)
-    unit, doubt = -behind.mean() or 1.0, 1 / (len(behind) + 2)
-    behind /= unit
-    wanted = (1 - doubt) * behind[np.arange(len(behind)), codes[some]].mean() + doubt * behind.mean()
+    scores, codes = scores[some], codes[some]
+    best = scores.max(axis=1).astype(float)
+    unit, doubt = best.mean() - scores.mean(dtype=float) or 1.0, 1 / (len(scores) + 2)
+    # In that unit, a score is on average 1 behind its row's best.
+    wanted = (1 - doubt) * (scores[np.arange(len(scores)), codes] - best).mean() / unit - doubt
     # At the best sharpness, the score that the probabilities expect is that of the true labels.
     low, high, sharpness = 1e-3, 1e6, 1.0
     for _ in range(_NEWTON_STEPS):
-        p = Softmax(1 / sharpness).probabilities(behind)
-        expected = np.einsum("ij,ij->i", p, behind)
-        variance = np.mean(np.einsum("ij,ij,ij->i", p, behind, behind) - expected**2)
-        excess = expected.mean() - wanted
+        expected, variance = _expected_lag(scores, best, unit, sharpness)
+        excess = expected - wanted
         low, high = (low, sharpness) if excess > 0 else (sharpness, high)
         newton = sharpness - excess / max(variance, 1e-300)
         if abs(newton - sharpness) < 1e-4 * sharpness or high < 1.001 * low:
             break
         sharpness = newton if low < newton < high else (low * high) ** 0.5
     return Softmax(float(unit / sharpness))
+
+
+def _expected_lag(scores: np.ndarray, best: np.ndarray, unit: float, sharpness: float) -> tuple[float, float]:
+    """The mean and variance, under a softmax, of a class's score less its row's best."""
+    mean = variance = 0.0
+    step = 1 + _SCORES_AT_ONCE // scores.shape[1]
+    for start in range(0, len(scores), step):
+        behind = (scores[start : start + step] - best[start : start + step, None]) / unit
+        p = Softmax(1 / sharpness).probabilities(behind)
+        expected = np.einsum("ij,ij->i", p, behind)
+        mean += expected.sum()
+        variance += np.einsum("ij,ij,ij->", p, behind, behind) - np.square(expected).sum()
+    return mean / len(scores), variance / len(scores)
 
 
 def fit_sigmoid(scores: np.ndarray, codes: np.ndarray, *, even_at_zero: bool) -> list[float]:
