@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from string import ascii_lowercase
@@ -15,7 +16,7 @@ import pyarrow as pa
 import svmloader
 from datasets import data_file, study_files
 from pyarrow import csv, parquet
-from race import Entry, process, race
+from race import Entry, duration, print_row, process, race, times
 from sklearn.datasets import load_svmlight_file
 from streams import MEGABYTE, libsvm_rows, write
 
@@ -112,10 +113,10 @@ def _wabbits_training(folder, *options):
 def _both_formats(folder, name, copies, features):
     """The rows as they are published and, through the `features` of a frame, in Vowpal Wabbit's format."""
     train, test = (pd.read_csv(data_file(f"{name}/{part}.csv.gz")) for part in ("train", "test"))
-    for part, frame, times in (("train", train, copies), ("test", test, 1)):
+    for part, frame, count in (("train", train, copies), ("test", test, 1)):
         signs = np.where(frame["label"] == train["label"].max(), "1 | ", "-1 | ")
         _repeat(
-            folder / f"{part}.vw", "".join(signs + features(frame.drop(columns="label"), train) + "\n"), times
+            folder / f"{part}.vw", "".join(signs + features(frame.drop(columns="label"), train) + "\n"), count
         )
     rows = train.to_csv(index=False, header=False)
     return _repeat(folder / "train.csv", rows, copies, ",".join(train) + "\n"), data_file(
@@ -248,6 +249,29 @@ def start_up(rounds):
             process("importing Numba, and one cached kernel", Path(__file__).with_name("one_kernel.py")),
         ]
         race("100 rows of CSV", entries, 4 * rounds)
+
+
+def first_command(_rounds):
+    """The README's, once, with an empty cache. The release needed --auto for the same work."""
+    rows = Path(__file__).parents[1] / "examples" / "churn.csv"
+    seconds = {}
+    for name, command, options in (("mistakebound", OURS, ()), ("before", release(), ("--auto",))):
+        with scratch() as folder:
+            words = (*command, "train", rows, "--target", "churned", "--model", folder / "model", *options)
+            empty, start = os.environ | {"NUMBA_CACHE_DIR": str(folder)}, time.perf_counter()
+            subprocess.run([sys.executable, *words], env=empty, check=True, capture_output=True)
+            seconds[name] = time.perf_counter() - start
+    for name, own in seconds.items():
+        is_ours = name == "mistakebound"
+        ratio = "" if is_ours else times(own / seconds["mistakebound"])
+        print_row(
+            {
+                "Work": "The first command" if is_ours else "",
+                "By": name,
+                "Time": duration(own),
+                "Ratio": ratio,
+            }
+        )
 
 
 def study(rounds):

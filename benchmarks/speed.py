@@ -1,7 +1,7 @@
 """Runs mistakebound beside its peers on the same data, and prints the tables of docs/performance.md.
 
     pip install --group bench
-    python benchmarks/speed.py                  # everything: twenty minutes, and 4 GB of temporary files
+    python benchmarks/speed.py                  # everything: about an hour, and 4 GB of temporary files
     python benchmarks/speed.py dense sparse
 
 It needs Linux, an idle machine, and the data that docs/performance.md lists.
@@ -13,7 +13,7 @@ import os
 import platform
 import subprocess
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 import automatic
 import in_memory
@@ -69,6 +69,7 @@ PARTS = {
     "grid": in_memory.grid,
     "variants": in_memory.variants,
     "start-up": on_files.start_up,
+    "first-command": on_files.first_command,
     "proportion": on_files.in_proportion,
     "growth": in_memory.growth,
     "reading": on_files.reading,
@@ -76,7 +77,15 @@ PARTS = {
     "avx2": avx2_only,
 }
 # These take long, or need a checkout of a release.
-ONLY_WHEN_NAMED = ("catboost", "multilabel", "multilabel-shapes", "many-labels", "tiles", "weighted-text")
+ONLY_WHEN_NAMED = (
+    "catboost",
+    "multilabel",
+    "multilabel-shapes",
+    "many-labels",
+    "tiles",
+    "weighted-text",
+    "first-command",
+)
 PEERS = [
     "lightgbm",
     "numba",
@@ -88,6 +97,8 @@ PEERS = [
     "python-crfsuite",
     "napkinxc",
     "fasttext",
+    "fasttext-wheel",
+    "catboost",
 ]
 
 
@@ -101,7 +112,8 @@ def main():
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     print(f"{get_host_cpu_name()} with {8 * VECTOR_BYTES}-bit vectors, Python {platform.python_version()}")
-    print(", ".join(f"{name} {version(name)}" for name in PEERS))
+    installed = {each.name.lower(): each.version for each in distributions()}
+    print(", ".join(f"{name} {installed[name]}" for name in PEERS if name in installed))
     compileall.compile_dir(mistakebound.__path__[0], quiet=1)  # As pip has done for the peers.
     for name in arguments.parts or [part for part in PARTS if part not in ONLY_WHEN_NAMED]:
         print(f"\n### {name}", flush=True)
