@@ -3,7 +3,7 @@
     python crfsuite_tagger.py FILE TARGET MODEL TEMPLATE...
 
 TARGET is UPOS or XPOS, and matters only to CoNLL-U.
-Once MODEL is saved, it prints the seconds that CRFsuite itself took. It then saves MODEL.lbfgs.
+Once MODEL is saved, it prints the seconds that CRFsuite itself took.
 """
 
 import gzip
@@ -66,9 +66,6 @@ def main(path, target, model, *templates):
     start = time.perf_counter()
     trainer.train(model)
     print(seconds + time.perf_counter() - start, flush=True)
-    trainer.select("lbfgs")
-    trainer.set_params({"max_iterations": 1})  # By default it keeps every weight, so more give the same size.
-    trainer.train(f"{model}.lbfgs")
 
 
 if __name__ == "__main__":

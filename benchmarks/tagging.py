@@ -60,7 +60,7 @@ def _compare(name, train, test, scratch, rounds):
     measure, crfsuite = CORPORA[name], pycrfsuite.Tagger()
     with crfsuite.open(str(theirs)):
         their_score = measure(y, [crfsuite.tag(crfsuite_tagger.features(each, templates)) for each in X])
-    sizes = [f"{path.stat().st_size / MEGABYTE:.1f}" for path in (ours, theirs, scratch / "theirs.lbfgs")]
+    sizes = [f"{path.stat().st_size / MEGABYTE:.1f}" for path in (ours, theirs)]
     tenfold = process("", *training, *[train] * 10, "--model", ours, "--epochs", 1).peak()
     print_row(
         {
@@ -69,7 +69,7 @@ def _compare(name, train, test, scratch, rounds):
             "CRFsuite": f"{their_score:.4f}",
             "File to model": f"{duration(whole)}, {times(their_whole / whole)}",
             "`fit` on dicts": f"{duration(fit)}, {times(their_fit / fit)}",
-            "Model MB: ours, `ap`, L-BFGS": ", ".join(sizes),
+            "Model MB: ours, theirs": ", ".join(sizes),
             "Peak MB: once, ten copies": f"{peak / MEGABYTE:.0f}, {tenfold / MEGABYTE:.0f}",
         }
     )

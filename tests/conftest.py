@@ -15,6 +15,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A job that a shell starts in the background ignores Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # Under nohup, likewise.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @dataclass

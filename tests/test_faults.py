@@ -42,7 +42,7 @@ def test_the_model_is_saved_though_standard_error_is_full():
 @pytest.mark.parametrize(
     ("command", "writing"),
     [
-        ("train d.conll --model m", "mistakebound.training.tagging.TemporaryFile"),
+        ("train d.conll --model m", "mistakebound.tasks.tag.corpus.TemporaryFile"),
         ("curves d.csv --learners averaged --epochs 1 --sizes 1 --mistake-epochs 1", "shutil.copyfile"),
     ],
 )

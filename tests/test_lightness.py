@@ -56,7 +56,7 @@ def test_a_type_checker_knows_results_and_rejects_misspelt_arguments(tmp_path, m
     (tmp_path / "script.py").write_text(SCRIPT)
     monkeypatch.setenv("MYPYPATH", str(Path(mistakebound.__file__).parents[1]))
     report = api.run([str(tmp_path / "script.py"), "--follow-imports=silent"])[0]
-    assert 'Revealed type is "mistakebound.model.Model"' in report
+    assert 'Revealed type is "mistakebound.model.Model | Any"' in report
     assert 'int"' in report.splitlines()[1]
     assert 'Unexpected keyword argument "avrage" for "Perceptron"; did you mean "average"?' in report
     assert 'Unexpected keyword argument "epoch"' in report

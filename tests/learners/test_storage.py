@@ -144,11 +144,11 @@ def test_lists_equal_tables_on_awkward_rows_in_any_order_of_calls(seed):
 
 
 def test_a_long_row_takes_room_for_its_own_steps_and_not_for_every_class():
-    learner = Learner.new(checked(make("arow")), 10_000, 40_000, sparse=True)
-    learner.learn(sparse.csr_array(np.ones((1, 40_000))), np.array([7]))
-    learner.learn_row(np.ones(40_000), np.arange(40_000, dtype=np.int32), 8)
+    learner = Learner.new(checked(make("arow")), 10_000, 4_000, sparse=True)
+    learner.learn(sparse.csr_array(np.ones((1, 4_000))), np.array([7]))
+    learner.learn_row(np.ones(4_000), np.arange(4_000, dtype=np.int32), 8)
     assert learner.total.updates == 2
-    assert learner.state.tables["weights"].size < 1_000_000
+    assert learner.state.tables["weights"].size < 100_000
 
 
 def test_few_classes_stay_in_tables_for_longer():

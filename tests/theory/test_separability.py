@@ -116,7 +116,7 @@ def test_one_bad_row_among_many_is_found():
 
 
 def test_wide_sparse_data():
-    X = sparse.random_array((600, 2**18), density=3e-5, format="csr", random_state=0)
+    X = sparse.random_array((600, 2**18), density=3e-5, format="csr", random_state=np.random.default_rng(0))
     X = X[np.diff(X.indptr) > 0]
     y = np.arange(X.shape[0]) % 2 == 0
     assert separate(X, y).separable

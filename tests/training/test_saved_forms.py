@@ -32,7 +32,11 @@ def clean_scores(ok):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_saved_form_gives_the_clean_result(ok, clean_scores, form):
     Path("saved.csv").write_bytes(FORMS[form].encode())
-    assert ok("predict clean.model saved.csv --scores").out == clean_scores
+    lines = ok("predict clean.model saved.csv --scores").out.splitlines(keepends=True)
+    if form == "empty rows":  # Each gets a line too, so that the later ones do not shift.
+        rows = [row for row in FORMS[form].splitlines()[1:] if row]
+        lines = [line for line, row in zip(lines, rows, strict=True) if row.strip(",")]
+    assert "".join(lines) == clean_scores
     ok("train --no-auto saved.csv --target species --model m")
     assert ok("predict m clean.csv --scores").out == clean_scores
 

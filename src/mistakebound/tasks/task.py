@@ -340,6 +340,10 @@ class Task(AnyTask):
         """The ladder's value and the epochs for weighted text. Tuning gains less than a trial's noise."""
         return 1, 6
 
+    def tips(self, sample: Block, settings: Settings) -> list[str]:
+        """Sentences for a run with no search, on options that these training rows may call for."""
+        return []
+
     def variations(self, metric: str, targets: Targets) -> Iterator[tuple[str, dict[str, Any]]]:
         """Further settings that the search should try for this metric, each with a name."""
         return iter(())

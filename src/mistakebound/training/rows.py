@@ -79,6 +79,9 @@ class RowCourse(Course[Predictor]):
         model.task = self._calibrated(model, self.held_out or self._held_out_of_feed())
         model.record = self._with_findings(model)
         model.task.check_trained()
+        if not (self.record.inherited or self.record.choice):
+            for tip in model.task.tips(self.feed.sample, self.settings):
+                log.info("%s", tip)
         is_judged = self.record.inherited or self.record.choice or "target" in self.record.reading
         is_in_doubt = not is_judged and advice.may_be_the_wrong_target(self.feed)
         if is_in_doubt and not advice.shows_skill_on_its_rows(model, self.feed):

@@ -355,6 +355,17 @@ class Classification(Task):
             remark += " To find more of it, at the cost of false alarms, add --metric f1."
         return [remark]
 
+    def tips(self, sample: Block, settings: Settings) -> list[str]:
+        counts = np.bincount(self.encode(sample.labels))
+        is_weighted = settings.class_weight is not None or sample.weights is not None
+        if is_weighted or not STRAY_ROWS < counts.min() < RARE * counts.mean():
+            return []
+        return [
+            f"Only {100 * counts.min() / len(sample):.2g}% of the rows are "
+            f"{quoted(self.classes.names[counts.argmin()])}. To find more of them, at the cost of false "
+            "alarms, add --class-weight balanced."
+        ]
+
     def variations(self, metric: str, targets: np.ndarray) -> Iterator[tuple[str, dict[str, Any]]]:
         if metric not in ("balanced-accuracy", "f1"):
             return
