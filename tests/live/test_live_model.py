@@ -278,6 +278,22 @@ def test_true_and_1_are_one_class(first):
     assert model.score(rows[:2], [1, 0]) == model.score(rows[:2], [True, False]) == 1
 
 
+def test_true_is_no_third_class_beside_yes_and_no():
+    model = train({"x": ["a", "b"]}, ["no", "yes"])
+    with pytest.raises(InputError, match="none of the classes 'no', 'yes'"):
+        model.learn_one({"x": "a"}, True)
+
+
+def test_labels_as_a_file_writes_them_make_no_new_ones():
+    model = Model(task="multilabel")
+    model.learn_one({"x": "a"}, ["bread", "baking"])
+    model.learn_one({"x": "a"}, "__label__bread __label__baking")
+    model.learn_one({"x": "a"}, ["__label__bread"])
+    with pytest.raises(InputError, match="Give them as a list"):
+        model.learn_one({"x": "a"}, "bread|baking")
+    assert model.classes_.tolist() == ["baking", "bread"]
+
+
 def test_true_from_a_file_is_pythons_true(tmp_path):
     (file := tmp_path / "a.csv").write_text("x,y\na,True\nb,False\n")
     model = taught(train(file), [{"x": "a"}], [True])

@@ -58,6 +58,9 @@ def test_the_trials_are_behind_verbose_and_in_inspect(ok):
     assert all(trial["options"] in said and trial["options"] in shown for trial in trials)
     assert shown.split()[:2] == ["Column", "Importance"]
     assert "hashed tiles" not in shown
+    names = [each["feature"] for each in inspect("m")["strongest"]["yes"]]
+    assert len(set(names)) == len(names) > 5
+    assert max(name.count("bill") for name in names) == 1
     assert next(iter(inspect("m")["importance"])) == "bill"
 
 

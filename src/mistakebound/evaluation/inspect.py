@@ -1,7 +1,6 @@
 """What a model of rows was trained with, how that went, and what it learnt."""
 
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -50,9 +49,13 @@ def _strongest(model: Predictor, weights: sparse.csr_array, top: int) -> dict[st
     for name, start, stop in zip(names, weights.indptr, weights.indptr[1:], strict=False):
         best = start + np.argsort(-weights.data[start:stop], kind="stable")[: top * LOOKED_AT]
         found = zip(weights.indices[best].tolist(), weights.data[best].tolist(), strict=True)
-        features = ((model.encoding.feature_name(j), weight) for j, weight in found if weight > 0)
-        named = ({"feature": feature, "weight": weight} for feature, weight in features if _tells(feature))
-        strongest[name] = list(islice(named, top))
+        named: dict[str, float] = {}
+        for j, weight in found:
+            if weight <= 0 or len(named) == top:
+                break
+            if _tells(feature := model.encoding.feature_name(j)):
+                named.setdefault(feature, weight)  # Several tilings may have the same tile.
+        strongest[name] = [{"feature": feature, "weight": weight} for feature, weight in named.items()]
     return strongest
 
 

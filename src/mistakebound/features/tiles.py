@@ -133,7 +133,10 @@ class Tiles(FeatureBlock):
         if self._n_tiles[tiling] > self.limit:
             return " & ".join(self.columns[k] for k in self.cuts[own, 1]) + " (hashed tiles)"
         cells = np.unravel_index(index, self._n_cells[own])
-        return " & ".join(self._cell_name(int(cut), int(cell)) for cut, cell in zip(own, cells, strict=True))
+        by_column: dict[int, list[tuple[int, int]]] = {}
+        for cut, cell in zip(own.tolist(), map(int, cells), strict=True):
+            by_column.setdefault(int(self.cuts[cut, 1]), []).append((cut, cell))
+        return " & ".join(self._condition(column, its_cells) for column, its_cells in by_column.items())
 
     def sources(self, row: Any, features: np.ndarray) -> list[list[str]]:
         """A tile's columns share it evenly."""
@@ -200,9 +203,10 @@ class Tiles(FeatureBlock):
             positions.append(graph.apply("Sub", ELSEWHERE, graph.look_up(name, before_end)))
         return positions
 
-    def _cell_name(self, cut: int, cell: int) -> str:
-        _, column, slope, shift = self.cuts[cut]
-        name, is_last = self.columns[column], cell == self._n_cells[cut] - 1
+    def _condition(self, column: int, cells: list[tuple[int, int]]) -> str:
+        """What the rows in these cells of one column's cuts have in common."""
+        name, (cut, cell) = self.columns[column], cells[0]
+        is_last = cell == self._n_cells[cut] - 1
         if column >= len(self.knots):
             known = self.categories[column - len(self.knots)]
             if is_last:
@@ -210,7 +214,11 @@ class Tiles(FeatureBlock):
             return feature_name(name, "category", value if isinstance(value := known[cell], str) else RARE)
         if is_last:
             return feature_name(name, "number", "")
-        start, stop = ((np.arange(POSITIONS) * slope + shift) // ONE).searchsorted([cell, cell + 1])
+        start, stop = 0, POSITIONS
+        for cut, cell in cells:
+            _, _, slope, shift = self.cuts[cut]
+            low, high = ((np.arange(POSITIONS) * slope + shift) // ONE).searchsorted([cell, cell + 1])
+            start, stop = max(start, low), min(stop, high)
         edges = np.concatenate([[-np.inf], self.knots[column], [np.inf]])
         return _range_name(name, edges[start], edges[stop], edges, self.kinds.get(name) == "date")
 

@@ -59,7 +59,8 @@ def origin(path: Path | None, old: Path | None, *, resume: bool, overwrite: bool
     if overwrite or (old and any(old.resolve() == saved.path.resolve() for saved in own)):
         return old
     raise InputError(
-        f"{newest} already holds a model. Add --resume to go on from it, or --overwrite to replace it."
+        f"{newest} already holds a model. Add --resume to go on from it with rows that it has not learnt, "
+        "or --overwrite to replace it."
     )
 
 

@@ -65,6 +65,10 @@ class LiveClasses(LiveRules[Classification]):
     def extended(self, label: Any) -> Classification:
         if self.task.classes.index(label) >= 0:
             return self.task
+        if isinstance(label, bool | np.bool_) and len(self._names) >= 2:
+            raise InputError(
+                f"The label {label} is none of the classes {listed(self._names)}. Give one of them."
+            )
         if self.task.threshold is not None and len(self._names) >= 2:
             raise InputError(f"{label!r} would be a third class, but the model's threshold needs two.")
         return self.task.extended([label])

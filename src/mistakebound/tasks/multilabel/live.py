@@ -1,12 +1,13 @@
 """Several labels, one row at a time."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mistakebound.data.label_sets import labels_in
+from mistakebound.data.label_sets import FASTTEXT_PREFIX, labels_in
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.learners.parameters import Parameters
@@ -45,13 +46,19 @@ class LiveLabelSets(LiveRules[Multilabel]):
 
     @staticmethod
     def read(label: Any, schema: Schema) -> list[Any]:
-        if (labels := labels_in(label, schema.label_separator)) is None:
+        is_fasttext = isinstance(label, str) and label.lstrip().startswith(FASTTEXT_PREFIX)
+        if (labels := labels_in(label, FASTTEXT_PREFIX if is_fasttext else schema.label_separator)) is None:
             raise InputError(f"A row's labels must be a list, which may be empty. These are {label!r}.")
-        return labels
+        return [each.removeprefix(FASTTEXT_PREFIX) if isinstance(each, str) else each for each in labels]
 
     def extended(self, label: list[Any]) -> Multilabel:
-        is_known = all(self.task.classes.index(each) >= 0 for each in label)
-        return self.task if is_known else self.task.extended([label])
+        classes = self.task.classes
+        new = [each for each in label if classes.index(each) < 0]
+        for each in new:
+            parts = [part.strip() for part in re.split("[|,;]", str(each))]
+            if len(parts) > 1 and all(classes.index(part) >= 0 for part in parts):
+                raise InputError(f"{each!r} seems to be several labels. Give them as a list: {parts!r}.")
+        return self.task.extended([label]) if new else self.task
 
     def target(self, label: list[Any]) -> list[int]:
         return list(dict.fromkeys(map(self.task.classes.index, label)))
