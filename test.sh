@@ -3,4 +3,4 @@
 set -eu
 cd "$(dirname "$0")"
 scripts/install.sh test
-exec scripts/python.sh -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"
+exec scripts/python.sh -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"

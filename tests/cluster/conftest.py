@@ -40,7 +40,7 @@ class Processes:
             process.wait()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def processes(tmp_path_factory):
     pytest.importorskip("distributed")
     started = Processes(tmp_path_factory.mktemp("cluster"))
