@@ -46,7 +46,7 @@ def test_a_model_is_replaced_only_when_asked(cli, file, tmp_path):
     for more in ((), ("--from", tmp_path / "other")):
         refused = cli(*command, *more)
         assert (refused.status, refused.out, path.read_bytes()) == (1, "", first)
-        assert "--resume to go on from it, or --overwrite" in refused.err
+        assert "--resume to go on from it with rows that it has not learnt, or --overwrite" in refused.err
     assert "which holds 60 rows, 30 of them from this run" in cli(*command, "--resume").err
     assert inspect(path)["rows_streamed"] == 60
     assert cli(*command, "--overwrite").status == 0
