@@ -44,6 +44,19 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def move(typing: Any, array: Any, start: Any, to: Any, count: Any) -> Any:
+    """`array[to : to + count] = array[start : start + count]`, though the two may overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items, start, to, count = opened(context, builder, signature, arguments)
+        target, source = builder.gep(items.data, [to]), builder.gep(items.data, [start])
+        cgutils.raw_memmove(builder, target, source, count, items.itemsize)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic
 def between(typing: Any, array: Any, start: Any, stop: Any) -> Any:
     """`array[start:stop]` of a contiguous vector, without Python's care for bounds beyond its ends."""
 
@@ -97,6 +110,12 @@ class Vectors:
 
     def shuffle(self, vector: Any, lanes: Any) -> Any:
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+    def interleaved(self, a: Any, b: Any) -> list[Any]:
+        """Two vectors that hold a₀, b₀, a₁, b₁ and so on."""
+        lanes = [lane + offset for lane in range(self.lanes) for offset in (0, self.lanes)]
+        mask = ir.VectorType(_INT, self.lanes)
+        return [self.builder.shuffle_vector(a, b, mask(lanes[k : k + self.lanes])) for k in (0, self.lanes)]
 
     def repeat(self, value: Any) -> Any:
         alone = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, _INT(0))
