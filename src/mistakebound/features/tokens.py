@@ -114,6 +114,7 @@ class _Cell(NamedTuple):
     # Of each word and of the pair that it ends, or else of the n-grams that each point begins.
     hashes: np.ndarray
     buckets: np.ndarray
+    is_first: np.ndarray  # Whether no earlier token of the cell has the same bucket.
 
 
 @helper
@@ -133,7 +134,8 @@ def _new_cell(spans: np.ndarray, places: np.ndarray) -> tuple[_Cell, int]:
     n_hashes = max(n_points, LENGTHS * min(n_points, MAX_CHARACTERS))
     folded, points = np.empty(n_points, np.uint32), np.empty(n_points, np.uint32)
     starts, buckets = np.empty(n_points, np.uint32), np.empty(n_hashes, np.uint32)
-    return _Cell(folded, points, starts, np.empty(n_hashes, np.uint64), buckets), size
+    hashes, is_first = np.empty(n_hashes, np.uint64), np.empty(n_hashes, np.bool_)
+    return _Cell(folded, points, starts, hashes, buckets, is_first), size
 
 
 @kernel
@@ -183,16 +185,25 @@ def _prefetch_room(values: np.ndarray, columns: np.ndarray, at: int, expected: f
 
 @helper
 def _count(cell: _Cell, n_hashes: int, bits: int, counts: np.ndarray, excess: np.ndarray) -> Any:
-    """Leave each of the cell's buckets in `cell.buckets` once, and return their number."""
-    hashes, buckets, n_buckets = cell.hashes, cell.buckets, U(0)
+    """Leave each of the cell's buckets in `cell.buckets` once, and return their number.
+
+    In one loop, each read of a count would wait to learn where the last bucket was put.
+    """
+    hashes, buckets, n_tokens, n_buckets = cell.hashes, cell.buckets, U(0), U(0)
     for k in range(U(n_hashes)):
-        found, is_token = bucket(hashes[k], bits), U(hashes[k] != _NO_TOKEN)
+        buckets[n_tokens] = bucket(hashes[k], bits)
+        n_tokens += U(hashes[k] != _NO_TOKEN)
+    for k in range(n_tokens):
+        found = buckets[k]
         count = counts[found]
         if count == _FULL:
-            excess[found] += is_token
-            continue
-        counts[found], buckets[n_buckets] = count + is_token, found
-        n_buckets += is_token & U(count == 0)
+            excess[found] += 1
+        else:
+            counts[found] = count + 1
+        cell.is_first[k] = count == 0
+    for k in range(n_tokens):
+        buckets[n_buckets] = buckets[k]
+        n_buckets += U(cell.is_first[k])
     return n_buckets
 
 

@@ -45,7 +45,6 @@ class Weighted(Buckets):
         if codes is None or sample.hides_held_out:  # A row's own tokens would give its class away.
             codes = np.zeros(len(rows), np.intp)
         holds = sorted_csr(*Writer(rows.kinds, (block,)).arrays(rows), block.stop)
-        holds.data[:] = 1
         return replace(block, first=first, rarities=rarities_of(holds, codes)).with_names(sample)
 
     def write(self, rows: Table, values: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> None:

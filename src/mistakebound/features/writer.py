@@ -9,6 +9,7 @@ import numpy as np
 from mistakebound.data.limits import MAX_LINE_BYTES
 from mistakebound.data.table import Table
 from mistakebound.engine.jit import lean_kernel
+from mistakebound.engine.vectors import move
 from mistakebound.errors import InputError
 from mistakebound.features.block import FeatureBlock
 
@@ -124,15 +125,13 @@ def _enlarged(array: np.ndarray, size: int) -> np.ndarray:
 
 @lean_kernel
 def close_up(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
-    at = np.uint64(0)
+    at = 0
     for i in range(len(ends)):
-        if at == starts[i]:
-            at = np.uint64(ends[i])
-            continue
-        for entry in range(np.uint64(starts[i]), np.uint64(ends[i])):
-            values[at], columns[at] = values[entry], columns[entry]
-            at += np.uint64(1)
-        ends[i] = at
+        count = ends[i] - starts[i]
+        if at != starts[i]:
+            move(values, starts[i], at, count)
+            move(columns, starts[i], at, count)
+        ends[i] = at = at + count
 
 
 @lean_kernel
