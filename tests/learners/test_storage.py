@@ -154,6 +154,7 @@ def test_a_long_row_takes_room_for_its_own_steps_and_not_for_every_class():
 def test_few_classes_stay_in_tables_for_longer():
     assert [suits_lists(n, 2**20) for n in (8, 16, 17)] == [False, False, True]
     assert suits_lists(9, 2**25)
+    assert [suits_lists(n, 2**18) for n in (32, 33)] == [False, True]
 
 
 @pytest.mark.usefixtures("lists_from_nine_classes")

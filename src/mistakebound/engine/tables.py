@@ -42,7 +42,11 @@ def from_table(table: np.ndarray, n_features: int) -> np.ndarray:
     return np.ascontiguousarray(np.hstack([table[:, :n_features], table[:, INTERCEPT:]]))
 
 
+def table_like(table: np.ndarray, order: Order) -> np.ndarray:
+    return new_table(len(table), table.shape[1] - SPARE, table.dtype, order=order)
+
+
 def copy_table(table: np.ndarray, order: Order) -> np.ndarray:
-    copy = new_table(len(table), table.shape[1] - SPARE, table.dtype, order=order)
+    copy = table_like(table, order)
     copy[:] = table
     return copy

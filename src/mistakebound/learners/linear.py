@@ -19,7 +19,7 @@ from mistakebound.engine.loop import Examples
 from mistakebound.engine.rows import DenseRows, SparseRows, read_only
 from mistakebound.engine.rules import Clock, Weights
 from mistakebound.engine.scorers import SomeRivals
-from mistakebound.engine.tables import Order, copy_table
+from mistakebound.engine.tables import Order, copy_table, table_like
 from mistakebound.errors import InputError
 from mistakebound.learners.entries import FIRST, Entries
 from mistakebound.learners.parameters import Parameters
@@ -117,9 +117,11 @@ class LinearState(State):
         """A table of the weights that predict, for these features alone and the intercept."""
         return weights_at(self.lists, *self._weights, self.averaged, columns.astype(np.int32))
 
-    def _mean(self, tables: Arrays) -> np.ndarray:
-        is_mean = "lag" in tables and self.averaged
-        return mean_weights(tables["weights"], tables["lag"], self.averaged) if is_mean else tables["weights"]
+    def _mean(self, tables: Arrays, order: Order | None = None) -> np.ndarray:
+        weights = tables["weights"]
+        if "lag" in tables and self.averaged:
+            return mean_weights(weights, tables["lag"], self.averaged, order)
+        return copy_table(weights, order) if order else weights
 
     def predictor(self, order: Order | None = None) -> np.ndarray:
         """The table that predicts: the mean of the weights if they are averaged, else the weights."""
@@ -127,8 +129,7 @@ class LinearState(State):
         if not ("lag" in self.tables and self.averaged) and (order == self._order or len(weights) == 1):
             return weights
         if order not in self._predictors:
-            mean = self._mean(self.tables)
-            self._predictors[order] = mean if len(mean) == 1 else copy_table(mean, order)
+            self._predictors[order] = self._mean(self.tables, order if len(weights) > 1 else None)
         return self._predictors[order]
 
     def restart_average(self) -> None:
@@ -208,7 +209,7 @@ class LinearState(State):
         self._predictors, self._means_taken = {}, 0
         if getattr(params, "average", False) != ("lag" in self.tables):
             if self.tables.pop("lag", None) is None:
-                self.tables["lag"] = np.zeros(self.tables["weights"].shape)
+                self.tables["lag"] = np.zeros(self.tables["weights"].shape, order=order)
             self.averaged, self._order = 0, None
         if order != self._order:
             tables = self.tables.items()
@@ -319,11 +320,13 @@ def _check_steps_fit_float32(params: Parameters) -> None:
         )
 
 
-def mean_weights(weights: np.ndarray, lag: Any, n_examples: int) -> np.ndarray:
-    """A few at a time, as they pass through float64."""
-    mean = np.empty_like(weights)
-    for start in range(0, weights.shape[-1], _MEANS_AT_ONCE):
-        some = np.s_[..., start : start + _MEANS_AT_ONCE]
+def mean_weights(weights: np.ndarray, lag: Any, n_examples: int, order: Order | None = None) -> np.ndarray:
+    """A few at a time, as they pass through float64. With an `order`, the result is a table laid out so."""
+    mean = table_like(weights, order) if order else np.empty_like(weights)
+    width = weights.shape[-1]
+    step = 1 + _MEANS_AT_ONCE * width // (1 + weights.size)
+    for start in range(0, width, step):
+        some = np.s_[..., start : start + step]
         mean[some] = mean_weight(weights[some], lag[some], n_examples)
     return mean
 

@@ -24,8 +24,9 @@ MOST_IN_TABLES = 2**22  # weights; up to here, tables are quicker and take 32 MB
 
 
 def suits_lists(n_classes: int, n_features: int) -> bool:
-    """With up to 16 classes, tables are twice as quick, so they may take more memory before they give way."""
-    return n_classes > 8 and n_classes * n_features > MOST_IN_TABLES * (1 if n_classes > 16 else 4)
+    """With few classes, tables are twice as quick, so they may take more memory before they give way."""
+    allowance = 4 if n_classes <= 16 else 2 if n_classes <= 32 else 1
+    return n_classes > 8 and n_classes * n_features > allowance * MOST_IN_TABLES
 
 
 class ListedState(LinearState):

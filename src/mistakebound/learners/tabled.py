@@ -31,7 +31,8 @@ class TabledState(LinearState):
         check_size(entries.n_scores, entries.n_features)
         tables, columns = {}, np.where(entries.features < entries.n_features, entries.features, INTERCEPT)
         for name, values in entries.values.items():
-            tables[name] = new_table(entries.n_scores, entries.n_features, values.dtype, FIRST[name])
+            # Large tables are for sparse rows, so this order spares transposing them.
+            tables[name] = new_table(entries.n_scores, entries.n_features, values.dtype, FIRST[name], "F")
             tables[name][entries.classes, columns] = values
         return cls(tables, entries.n_features, entries.averaged)
 
