@@ -1,7 +1,10 @@
 """The one kind of error that is the user's to mend, and users' text made fit for a message."""
 
 import re
+import shlex
 from collections.abc import Iterable
+
+from mistakebound.keywords import for_caller
 
 # Control codes, line separators, overrides of the writing direction, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -10,11 +13,19 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 class InputError(ValueError):
     """Bad data, a bad file or a bad option. The message names the place, the cause and any fix."""
 
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
+
 
 def quoted(value: object) -> str:
     """A piece of the user's input, made short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def typed(name: object) -> str:
+    """A column's name as a command line must have it."""
+    return shlex.quote(str(name))
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

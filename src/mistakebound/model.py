@@ -25,6 +25,7 @@ from mistakebound.models.predictor import Bare, Predictor, as_dicts
 from mistakebound.models.summary import findings, make_up
 from mistakebound.sharing import Shared, reads, reads_row, writes, writes_in_steps
 from mistakebound.tasks.output import Line, TextTable, as_html
+from mistakebound.tasks.registry import live_rules
 
 if TYPE_CHECKING:
     from mistakebound.estimators.base import OnlineEstimator
@@ -86,7 +87,7 @@ class Model(Shared):
         from mistakebound.estimators.learners import estimator_of
 
         if not self._predictor.task.has_estimator:
-            raise AttributeError(f"A model with --task {self._predictor.task.name} has no estimator.")
+            raise AttributeError(f"A model of the task {self._predictor.task.name!r} has no estimator.")
         return estimator_of(Bare.of(deepcopy(self._predictor.learner)))
 
     @property
@@ -217,9 +218,9 @@ class Model(Shared):
 
     def as_river(self) -> Any:
         """A River estimator that predicts with this model and teaches it. It needs River to be installed."""
-        from mistakebound.live.river import ESTIMATORS
+        from mistakebound.live import river
 
-        return ESTIMATORS[self._predictor.task.name](self)
+        return getattr(river, live_rules(self._predictor.task).river_estimator)(self)
 
     def __repr__(self) -> str:
         model = self._predictor

@@ -12,16 +12,10 @@ from numbers import Integral
 from typing import Any, ParamSpec, TypeVar
 
 from mistakebound.errors import InputError, quoted
+from mistakebound.keywords import PAIRS, SWITCHES
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_SWITCHES: dict[str, tuple[str, str | None]] = {  # for False and True
-    "shuffle": ("--no-shuffle", None),
-    "fit_intercept": ("--no-intercept", None),
-    "header": ("--no-header", "--header"),
-    "day_first": ("--month-first", "--day-first"),
-}
-_PAIRS = {"grid": "--grid", "params": "--param", "kinds": "--kind"}  # The flag comes once for each pair.
 
 
 @dataclass(frozen=True)
@@ -119,12 +113,12 @@ def as_flags(keywords: Mapping[str, Any]) -> Iterator[str]:
     """Python's keywords as the words of a command line."""
     for name, value in keywords.items():
         flag = "--" + name.replace("_", "-")
-        if name in _SWITCHES:
-            if switch := _SWITCHES[name][bool(value)]:
+        if name in SWITCHES:
+            if switch := SWITCHES[name][bool(value)]:
                 yield switch
-        elif name in _PAIRS:
+        elif name in PAIRS:
             for key, values in value.items():
-                yield from (_PAIRS[name], f"{key}={_joined(values)}")
+                yield from (PAIRS[name], f"{key}={_joined(values)}")
         elif isinstance(value, bool):
             if value:
                 yield flag

@@ -103,7 +103,7 @@ def test_dask_arrays_that_do_not_fit(client):
         ([X[:, 0], y], {}, "two dimensions"),
         ([X[X[:, 0] > 0], y], {}, "compute_chunk_sizes"),
         ([X * np.nan, y], {}, "NaN"),
-        ([X, y], {"target": "y"}, "--target is for a table"),
+        ([X, y], {"target": "y"}, "`target` is for a table"),
     ]:
         with pytest.raises(InputError, match=message):
             train(*data, cluster=client, **options)

@@ -100,7 +100,7 @@ def test_each_epoch_leaves_a_checkpoint_that_resumes_to_the_same_file(client, sa
         saved(client, "stopped", progress=at_stage("Epoch 3", fail))
     found = inspect(tmp_path / "stopped")
     assert (found["finished"], len(found["history"]["mistakes"])) == (False, 2)
-    with pytest.raises(InputError, match="Resume it with --cluster"):
+    with pytest.raises(InputError, match="Resume it with `cluster`"):
         saved(None, "stopped", shards=None, resume=True)
     with pytest.raises(InputError, match="began with 6"):
         saved(client, "stopped", shards=2, resume=True)

@@ -147,7 +147,9 @@ def test_a_duration_is_converted_to_the_columns_unit():
 @pytest.mark.parametrize("units", [("${}", "¥{}"), ("{} kg", "{} lb"), ("{}k", "{}"), ("USD {}", "EUR {}")])
 def test_numbers_in_two_units_are_refused(units):
     cells = [units[n % 2].format(cell) for n, cell in enumerate(MEASURED)]
-    with pytest.raises(InputError, match=r"Column 'c' holds numbers in different units.*--kind c=category"):
+    with pytest.raises(
+        InputError, match=r"Column 'c' holds numbers in different units.*`kinds={'c': 'category'}`"
+    ):
         open_source(beside_others(cells))
     assert values(beside_others(cells), kinds={"c": "category"})[:4] == cells[:4]
 
@@ -323,7 +325,7 @@ def test_a_column_that_is_called_the_label_is_it(write, header, target):
 
 
 def test_of_two_columns_that_are_called_the_label_one_must_be_named(write):
-    with pytest.raises(InputError, match=r"'label', 'class'\. Name the label with --target"):
+    with pytest.raises(InputError, match=r"'label', 'class'\. Name the label with `target`"):
         open_source(write("label,class,x\n0,1,1\n1,0,0\n"))
 
 
@@ -394,9 +396,9 @@ def test_pairs_in_csv_are_vectors(write):
 def test_lists_that_are_neither_vectors_nor_bags_are_refused(write):
     with pytest.raises(InputError, match=r"'c' holds arrays that NumPy has cut short"):
         open_source(write(as_csv(**beside_others(list(draw().normal(size=(2, 1536)))))))
-    with pytest.raises(InputError, match=r"'c' holds lists of 1 to 2 numbers.*--drop c"):
+    with pytest.raises(InputError, match=r"'c' holds lists of 1 to 2 numbers.*`drop='c'`"):
         open_source(beside_others([[0.5], [1.5, 2]]))
-    with pytest.raises(InputError, match=r"'c' of the table holds lists of lists or of objects.*--drop c"):
+    with pytest.raises(InputError, match=r"'c' of the table holds lists of lists or of objects.*`drop='c'`"):
         open_source(beside_others([[{"a": 1}], []]))
 
 

@@ -93,7 +93,7 @@ def test_a_comma_wins_a_tie_unless_it_is_in_numbers_or_prose(write, row, separat
 
 def test_a_short_header_in_another_encoding_is_named(write):
     path = write('"größe","y"\n"1",2,"a"\n"2",3,"b"\n'.encode("cp1252"))
-    with pytest.raises(InputError, match=r"(?s)line 1: the text is not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"(?s)line 1: the text is not UTF-8.*`encoding="):
         read(path)
     assert read(path, encoding="cp1252")[0] == {"größe": [2, 3]}
 
@@ -118,7 +118,7 @@ def test_libsvm_for_a_model_of_a_matrix_must_show_where_it_starts(write, stdin):
             open_source(path, ReadOptions(**options), schema=schema).read_all().rows.toarray()[0, :2].tolist()
         )
 
-    with pytest.raises(InputError, match=r"neither index 0 nor 3.*\n.*--first-index 1"):
+    with pytest.raises(InputError, match=r"neither index 0 nor 3.*\n.*`first_index=1`"):
         first_row(path := write("1 1:5 2:6\n"))
     assert (first_row(path, first_index=0), first_row(path, first_index=1)) == ([0, 5], [5, 6])
     assert (first_row(write("1 1:5\n0 0:1\n")), first_row(stdin("1 1:5\n0 3:1\n"))) == ([0, 5], [5, 0])
@@ -217,7 +217,7 @@ def test_years_may_name_the_columns_of_rows_to_predict(write):
 
 @pytest.mark.parametrize("text", ["|a note\n1,a,p\n2,b,q\n", "x,c,y\n$,,\n" + "1,a,p\n2,b,q\n" * 9])
 def test_a_stray_line_gets_advice_that_works(write, text):
-    with pytest.raises(InputError, match=r"(?s)line [12]: (expected 3|the label is missing).*--skip-bad N"):
+    with pytest.raises(InputError, match=r"(?s)line [12]: (expected 3|the label is missing).*`skip_bad=N`"):
         read(write(text))
     assert read(write(text), skip_bad=1)[1][:2] == ["p", "q"]
 
@@ -273,14 +273,14 @@ def test_what_is_not_clearly_a_date(cell):
 def test_the_order_of_day_and_month_is_proved_or_asked_for(write):
     first_of_february, second_of_january, kinds = 1706745600, 1704153600, {"d": "date"}
     doubtful, proving = write("d,y\n01/02/2024,a\n"), write("d,y\n01/02/2024,a\n13/02/2024,b\n", "proving")
-    with pytest.raises(InputError, match=r"line 2: '01/02/2024' .* --day-first or --month-first"):
+    with pytest.raises(InputError, match=r"line 2: '01/02/2024' .*`day_first=True` or `day_first=False`"):
         read(doubtful, kinds=kinds)
     assert read(doubtful, kinds=kinds, day_first=False)[0] == {"d": [second_of_january]}
     schema = open_source(proving, ReadOptions(kinds=kinds)).schema
     for rows in (doubtful, [{"d": "01/02/2024"}]):
         assert read(rows, schema=schema, labelled=False)[0] == {"d": [first_of_february]}
     assert open_source(proving).schema.kinds == kinds
-    with pytest.raises(InputError, match="--day-first or --month-first"):
+    with pytest.raises(InputError, match="`day_first=True` or `day_first=False`"):
         read(doubtful)
 
 

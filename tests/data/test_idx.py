@@ -62,7 +62,7 @@ def test_images_stream_as_rows_with_labels_found_by_name(write, tiny_blocks, suf
 
 def test_labels_must_be_there_and_match(write):
     images = write(idx(IMAGES), "pictures")
-    with pytest.raises(InputError, match="--labels"):
+    with pytest.raises(InputError, match="`labels`"):
         open_source(images)
     with pytest.raises(InputError, match=r"holds 200 images, but .*few holds 7 labels"):
         open_source(images, ReadOptions(labels=write(idx(LABELS[:7]), "few")))

@@ -41,7 +41,7 @@ def test_a_key_may_start_anywhere(write, small_samples, form):
 
 
 def test_a_key_that_starts_late_in_a_pipe_is_named(stdin, small_samples):
-    with pytest.raises(InputError, match=r"line 101: the key 'u\.b' starts after .*\n.*--drop u\.b"):
+    with pytest.raises(InputError, match=r"line 101: the key 'u\.b' starts after .*\n.*`drop='u.b'`"):
         open_source(stdin(lines(EARLY + LATE))).read_all()
     assert len(open_source(stdin(lines(EARLY + LATE)), ReadOptions(drop="u.b")).read_all()) == 105
 

@@ -66,7 +66,7 @@ def test_untidy_files_read_as_the_clean_one(write, content):
         ("+1 1:", "'1:' is not a finite"),
         ("+1 -3:1", "'-3:1' is not INDEX:VALUE"),
         ("+1 3", "'3' is not INDEX:VALUE"),
-        ("1,2 3:1", "'1,2' is a list of labels. .*--task multilabel"),
+        ("1,2 3:1", "'1,2' is a list of labels. .*`task='multilabel'`"),
         ("3:1", "not with a label"),
         ("+1 3000000000:1", "'3000000000:1' is above the limit of 268,435,455. Hash"),
         ("+1 18446744073709551617:1", "above the limit"),

@@ -104,7 +104,7 @@ def test_bad_rows_have_true_lines_and_one_allowance(write, tiny_blocks, caplog, 
     for path in (write(text), write(gzip.compress(text.encode()), "rows.gz")):
         with pytest.raises(InputError, match=f"line {line}: "):
             open_source(path).read_all()
-        with pytest.raises(InputError, match="more bad rows than --skip-bad 1"):
+        with pytest.raises(InputError, match="more bad rows than `skip_bad=1`"):
             open_source(path, ReadOptions(skip_bad=1)).read_all()
         block = open_source(path, ReadOptions(skip_bad=2)).read_all()
         assert (numbers(block), block.skipped) == (ROWS * 2, 2)
@@ -124,7 +124,7 @@ def test_positive_labels_go_against_the_rest(write):
         open_source(path, schema=source.schema).read_all(),
     ):
         assert np.asarray(block.labels).tolist() == [1, -1, 1]
-    with pytest.raises(InputError, match=r"--positive names '3', but .* has only '0', '1', '2.0'"):
+    with pytest.raises(InputError, match=r"`positive` names '3', but .* has only '0', '1', '2.0'"):
         open_source(path, ReadOptions(positive=("0", "3"))).sample()
 
 
@@ -167,7 +167,7 @@ def test_input_of_the_wrong_kind(write, tmp_path):
     (tmp_path / "empty").mkdir()
     for cause, attempt in {
         "is a LIBSVM file, but .*b is a table": lambda: open_source([libsvm, table]),
-        "--target is for a table": lambda: open_source(libsvm, ReadOptions(target="y")),
+        "`target` is for a table": lambda: open_source(libsvm, ReadOptions(target="y")),
         "training input was a table": lambda: open_source(libsvm, schema=open_source(table).schema),
         "not a whole .xlsx workbook": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
         "holds no files": lambda: open_source(tmp_path / "empty"),

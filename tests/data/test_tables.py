@@ -69,7 +69,7 @@ def test_every_form_gives_the_clean_result(write, schema, form):
 
 def test_other_encodings_must_be_named(write):
     path = write(CLEAN.encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 3: the text is not UTF-8.\n.*--encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 3: the text is not UTF-8.\n.*`encoding='cp1252'`"):
         read(path)
     assert read(path, encoding="cp1252") == (COLUMNS, LABELS)
 
@@ -81,7 +81,7 @@ def test_a_late_fraction_is_not_rounded(write):
 @pytest.mark.parametrize("cell", ["12x", "(5)", "$7%", "inf"])
 def test_a_bad_cell_does_not_turn_numbers_into_categories(write, cell):
     path = write(column([*range(20), cell]))
-    with pytest.raises(InputError, match=f"line 22: '{re.escape(cell)}' in the number column 'x'.*--kind"):
+    with pytest.raises(InputError, match=f"line 22: '{re.escape(cell)}' in the number column 'x'.*`kinds="):
         read(path)
     assert read(path, skip_bad=1)[0] == [list(range(20))]
     assert read(path, kinds={"x": "category"})[0] == [[*map(str, range(20)), cell]]
@@ -91,7 +91,7 @@ def test_thousands_are_read_only_where_the_decimal_mark_is_known(write):
     assert read(write(column(["1,234", "2.5", "1,000,000.5"], ";")))[0] == [[1234, 2.5, 1_000_000.5]]
     assert read(write(column(["1.234", "2,5", "1.000.000,5"], ";")))[0] == [[1234, 2.5, 1_000_000.5]]
     ambiguous = write(column(["1,234", "7"], ";"))
-    with pytest.raises(InputError, match=r"line 2: '1,234'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 2: '1,234'.*`decimal="):
         read(ambiguous)
     assert read(ambiguous, decimal=",")[0] == [[1.234, 7]]
     assert read(ambiguous, decimal=".")[0] == [[1234, 7]]
@@ -103,7 +103,7 @@ def test_thousands_are_read_only_where_the_decimal_mark_is_known(write):
         ("1,Oslo", "expected 3 cells .* found 2"),
         ("1,Oslo,no,4", "expected 3 cells .* found 4"),
         ("1,Oslo,", "the label is missing"),
-        ("1,Oslo,NA", "the label is missing.*--kind y=category"),
+        ("1,Oslo,NA", "the label is missing.*`kinds={'y': 'category'}`"),
         ('1,"Oslo,no', "a quote opens a cell"),
     ],
 )
@@ -115,7 +115,7 @@ def test_bad_rows_are_named_or_skipped(write, row, cause):
 
 
 def test_points_among_semicolons_may_group_thousands(write):
-    with pytest.raises(InputError, match=r"line 3: '1.787'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 3: '1.787'.*`decimal="):
         read(write(column([229, "1.787"], ";")))
     assert read(write(column([229, "1.787"])))[0] == [[229, 1.787]]
     assert read(write(column(["−2", "1\u00a0787"], ";")))[0] == [[-2, 1787]]
@@ -165,7 +165,7 @@ def test_columns_take_the_roles_they_are_given(write):
     assert block.rows.kinds == {"zip": "category", "a'; --": "number"}
     assert block.rows.columns["zip"].tolist() == ["7", "8"]
     assert (block.ids.tolist(), block.weights.tolist()) == (["k1", "k2"], [2, 0.5])
-    with pytest.raises(InputError, match=r"--target names 'label', but .* has the columns 'Y', 'key'"):
+    with pytest.raises(InputError, match=r"`target` names 'label', but .* has the columns 'Y', 'key'"):
         read(path, target="label")
     with pytest.raises(InputError, match="line 2: the weight 'k1'"):
         read(path, target="y", weight="key")
@@ -267,7 +267,7 @@ def test_real_tables(samples_folder, name, target, rows, kinds):
 
 
 def test_points_beside_whole_numbers_in_tsv_may_group_thousands(write):
-    with pytest.raises(InputError, match=r"line 3: '1.787'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 3: '1.787'.*`decimal="):
         read(write(column([229, "1.787"], "\t")))
     assert read(write(column(["2.290", "1.787"], "\t")))[0] == [[2.29, 1.787]]
 
@@ -291,7 +291,7 @@ def test_an_empty_row_to_predict_is_a_row_of_gaps(write, stdin, training, rows, 
 def test_a_model_of_arrays_refuses_a_spare_column_until_it_is_named(write):
     schema = open_source((np.eye(2), [0, 1])).schema
     rows = write("key,a,b\n0,1,2\n")
-    with pytest.raises(InputError, match=r"one column more than the model takes.*--drop COLUMN"):
+    with pytest.raises(InputError, match=r"one column more than the model takes.*`drop='COLUMN'`"):
         read(rows, schema=schema, labelled=False)
     for option in ("drop", "id"):
         assert read(rows, schema=schema, labelled=False, **{option: "key"})[0] == [[1], [2]]
@@ -302,7 +302,7 @@ def test_money_and_percentages_are_the_numbers_that_the_spreadsheet_holds(write,
     assert read(write(column(["1.212,46\u00a0€", "1.300 €"], ";")))[0] == [[1212.46, 1300]]
     assert read(write(column(["12.3%", "-7 %", "0.5"])))[0] == [[0.123, -0.07, 0.5]]
     assert not caplog.text
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="`decimal="):
         read(write(column(['"$1,300"'])))
 
 

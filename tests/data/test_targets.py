@@ -74,7 +74,7 @@ def test_quantities_are_told_from_codes(name):
 def test_numbers_that_may_be_either_stop_and_name_the_flag(write):
     rng = np.random.default_rng(0)
     path = write(csv_of(rng.choice(rng.choice(3000, 27), 2000)), "rows.csv")
-    with pytest.raises(InputError, match=r"27 different whole numbers .*\n.*--task regress"):
+    with pytest.raises(InputError, match=r"27 different whole numbers .*\n.*`task='regress'`"):
         read(path)
     assert read(path, task="classify")[0].task == read(path, kinds={"y": "category"})[0].task == "classify"
     assert read(path, task="regress")[0].task == "regress"
@@ -94,7 +94,7 @@ def test_counts_are_told_in_a_sorted_file_that_cannot_seek(write, monkeypatch):
 
 def test_a_class_spelled_na_is_live_as_in_training(write):
     path = write("x,y\n1,EU\n2,\n3,NA\n")
-    with pytest.raises(InputError, match=r"line 4: .*If 'NA' is a class, give --kind y=category"):
+    with pytest.raises(InputError, match=r"line 4: .*If 'NA' is a class, give `kinds={'y': 'category'}`"):
         read(path, live=True)
     for schema in (None, open_source(write("x,y\n1,EU\n", "train")).schema):
         assert read(path, schema, live=True, kinds={"y": "category"})[1] == ["EU", "", "NA"]
@@ -128,7 +128,7 @@ def test_a_number_is_told_and_read_in_every_format(write, form, caplog):
     }[form]()
     schema, targets = read(data)
     assert (schema.task, targets) == ("regress", y)
-    assert "holds numbers (--task regress)" in caplog.text
+    assert "holds numbers (`task='regress'`)" in caplog.text
     assert read(data, Schema.from_json(schema.to_json()))[1] == y
 
 
@@ -242,18 +242,18 @@ def test_names_with_marks_in_them_stay_classes(write, cells):
 @pytest.mark.parametrize("cells", [["a|x", "a|y", "b|x"], ["a", "a,b", "c"], ["1,2", "2,3", "1", "3"]])
 def test_cells_that_may_be_either_stop_and_name_the_flag(write, cells):
     path = write(csv_of(cells * 3), "rows.csv")
-    with pytest.raises(InputError, match="--label-separator"):
+    with pytest.raises(InputError, match="`label_separator="):
         read(path)
     assert read(path, task="classify")[1] == cells * 3
 
 
 def test_a_model_of_classes_refuses_a_list(write):
     for text in (json_of(["a", ["a", "b"]]), "__label__a x\n__label__a __label__b y\n", "1 1:1\n1,2 1:1\n"):
-        with pytest.raises(InputError, match=r"line 2: .*--task multilabel"):
+        with pytest.raises(InputError, match=r"line 2: .*`task='multilabel'`"):
             read(write(text), task="classify")
     with pytest.raises(InputError, match=r"row 1 .* is a dict"):
         read((np.eye(2), ["a", {"b": 1}]))
-    with pytest.raises(InputError, match="--task regress conflicts with the model"):
+    with pytest.raises(InputError, match="`task='regress'` conflicts with the model"):
         read(write("1 1:1\n"), Schema(format="libsvm"), task="regress")
 
 

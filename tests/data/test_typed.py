@@ -142,7 +142,7 @@ def test_raw_bytes_in_parquet_are_refused_unless_dropped(tmp_path):
     parquet.write_table(
         pa.table({"image": [b"\xff\xd8", b""], "x": [b"a", b"b"], "y": [0, 1]}), tmp_path / "t"
     )
-    with pytest.raises(InputError, match=r"not UTF-8.*--drop"):
+    with pytest.raises(InputError, match=r"not UTF-8.*`drop`"):
         columns_of(tmp_path / "t")
     assert columns_of(tmp_path / "t", drop="image") == {"x": ["a", "b"]}
 
@@ -195,7 +195,7 @@ def test_a_dict_means_the_same_alone_and_in_any_batch(row, expected):
     ("row", "cause"),
     [
         ({"colour": 1}, "none of the training columns"),
-        ({"x": "1,234"}, "--decimal"),
+        ({"x": "1,234"}, "`decimal="),
         ({"x": float("inf")}, "'inf' in the number column 'x'"),
         ({"x": 10**400}, "in the number column 'x'"),
         ({"x": [1], "u.town": "a"}, "in the number column 'x'"),

@@ -48,10 +48,10 @@ def test_a_hidden_sheet_is_read_only_by_name(book):
 
 def test_two_tables_need_a_sheet_to_be_named(book):
     path = book(train=table(100), test=table(3, first=500), notes=[["Made by", "us"], ["In", "May"]])
-    with pytest.raises(InputError, match=r"sheets 'train', 'test'\. Name one with --sheet"):
+    with pytest.raises(InputError, match=r"sheets 'train', 'test'\. Name one with `sheet`"):
         read(path)
     assert read(path, sheet="test")[0] == {"x": [500, 501, 502]}
-    with pytest.raises(InputError, match="--sheet names 'dev', but"):
+    with pytest.raises(InputError, match="`sheet` names 'dev', but"):
         read(path, sheet="dev")
 
 

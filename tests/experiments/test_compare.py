@@ -150,7 +150,7 @@ def test_a_dataframe_equals_its_file(files):
         ({"metric": "recall"}, "Unknown metric 'recall'"),
         ({"grid": {"rate": [1]}}, "cannot set 'rate'.*eta0"),
         ({"grid": {"max_iter": [1]}}, "cannot set 'max_iter'"),
-        ({"grid": {"fit_intercept": [False]}}, "cannot set 'fit_intercept'.*--no-intercept"),
+        ({"grid": {"fit_intercept": [False]}}, "cannot set 'fit_intercept'.*`fit_intercept=False`"),
         ({"grid": {"arow.r": [1]}}, "names 'arow'"),
         ({"grid": {"eta0": []}}, "no value for 'eta0'"),
         ({"grid": {"eta0": [-1]}}, "eta0"),
@@ -158,11 +158,11 @@ def test_a_dataframe_equals_its_file(files):
         ({"folds": 1}, "from 2"),
         ({"folds": 1000}, r"training rows \(144\)"),
         ({"folds": "nowhere"}, "nowhere is neither"),
-        ({"epochs": 0}, "--epochs"),
-        ({"repeats": 1.5}, "--repeats"),
+        ({"epochs": 0}, "`epochs`"),
+        ({"repeats": 1.5}, "`repeats`"),
         ({"repeats": 10**12}, "past the limit"),
-        ({"threads": 0}, "--threads"),
-        ({"seed": -1}, "--seed"),
+        ({"threads": 0}, "`threads`"),
+        ({"seed": -1}, "`seed`"),
         ({"scale": "minmax"}, "minmax"),
         ({"class_weight": {"cat": 2}}, "names 'cat'"),
         ({"positive": [0, 1, 2]}, "names every label"),
@@ -185,6 +185,6 @@ def test_a_rare_class_is_pointed_out_until_it_is_weighted(splits, caplog):
     caplog.set_level("INFO", "mistakebound")
     compare(X, y == 0, **QUICK)
     compare(X, np.arange(240) < 20, class_weight="balanced", **QUICK)
-    assert "--class-weight" not in caplog.text
+    assert "`class_weight`" not in caplog.text
     compare(X, np.arange(240) < 20, **QUICK)
-    assert "are 'True'. To find more of them, add --class-weight balanced and --metric" in caplog.text
+    assert "are 'True'. To find more of them, add `class_weight='balanced'` and `metric=" in caplog.text

@@ -88,7 +88,7 @@ def test_the_command_reports_errors_and_the_rules_of_regression(cli, tmp_path):
     [
         ({"learners": "perceptron"}, "no learner 'perceptron'.*pa, arow"),
         ({"task": "regress", "metric": "f1"}, "rmse, mae, r2"),
-        ({"task": "regress", "class_weight": "balanced"}, "--class-weight"),
+        ({"task": "regress", "class_weight": "balanced"}, "`class_weight`"),
         ({"grid": {"margin": [1]}}, "cannot set 'margin'.*epsilon"),
     ],
 )
@@ -99,7 +99,7 @@ def test_what_is_for_classes_is_refused(arguments, message):
 
 @pytest.mark.parametrize("experiment", [compare, curves])
 def test_sets_of_labels_are_refused_by_name(experiment):
-    with pytest.raises(InputError, match="--task multilabel"):
+    with pytest.raises(InputError, match="`task='multilabel'`"):
         experiment(houses(60).assign(price=["a|b", "b", "a|c"] * 20), label_separator="|")
 
 

@@ -306,7 +306,7 @@ def test_true_from_a_file_is_pythons_true(tmp_path):
         ({}, "The row is empty"),
         (None, "a dict of values by name, not NoneType"),
         ({"size": 1e300}, "'size' is so large"),
-        ({"size": "A17"}, "start a new model with .* kinds={'size': 'category'}"),
+        ({"size": "A17"}, "start a new model with `kinds={'size': 'category'}"),
     ],
 )
 def test_a_bad_row_is_refused_in_its_own_terms(row, message):

@@ -43,7 +43,7 @@ def test_numbers_are_learnt_from_nothing(options, tmp_path):
 
 def test_whole_numbers_do_not_become_classes_in_silence():
     rows, targets = prices(100)
-    with pytest.raises(ValueError, match="--task regress"):
+    with pytest.raises(ValueError, match="`task='regress'`"):
         taught(Model(), rows, map(round, targets))
     assert len(taught(Model(task="classify"), rows, map(round, targets)).classes_) > 21
 

@@ -71,7 +71,7 @@ def test_a_bad_value_far_into_an_array_is_reported_by_its_row():
 
 
 def test_scores_are_never_passed_off_as_probabilities(model):
-    with pytest.raises(InputError, match="--calibrate"):
+    with pytest.raises(InputError, match="`calibrate=True`"):
         model.predict_proba(loans())
 
 
@@ -110,7 +110,7 @@ def test_a_bare_estimator_finds_where_a_file_counts_from(rows, label, tmp_path, 
 def test_a_bare_estimator_does_not_guess_where_a_file_counts_from(tmp_path):
     (tmp_path / "rows").write_text("1 2:1\n")
     model = Model._of(Perceptron().fit(np.eye(4), range(4))._parts().as_predictor())
-    with pytest.raises(ValueError, match="--first-index 1"):
+    with pytest.raises(ValueError, match="`first_index=1`"):
         model.predict(tmp_path / "rows")
 
 

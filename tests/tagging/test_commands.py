@@ -186,7 +186,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(params, news, write, small_bloc
     assert not inspect("m")["finished"]
     with pytest.raises(ValueError, match="not the input"):
         train("dev.conll", model="m", resume=True, **options)
-    with pytest.raises(ValueError, match="--seed is 1 here"):
+    with pytest.raises(ValueError, match="`seed` is 1 here"):
         train("a.conll", model="m", resume=True, seed=1, **options)
     train("a.conll", model="m", resume=True, **options)
     assert Path("m").read_bytes() == Path("whole").read_bytes()
@@ -232,7 +232,7 @@ def test_from_adds_a_tag_and_leaves_the_old_tagger_alone(news, write):
     assert set(new.classes_) - set(old.classes_) == {"B-DAY"}
     assert evaluate(new, "b.conll")["types"]["DAY"]["f1"] == 1.0
     assert evaluate(new, "a.conll")["accuracy"] > 0.95
-    with pytest.raises(ValueError, match="--learner is 'pa' here"):
+    with pytest.raises(ValueError, match="`learner` is 'pa' here"):
         train("b.conll", from_=old, learner="pa")
     with pytest.raises(ValueError, match="knows none of the tags"):
         train("b.conll", from_=old, target=2)

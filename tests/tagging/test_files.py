@@ -39,7 +39,7 @@ def test_the_tag_may_come_first(name, write, cli):
 
 def test_a_first_column_that_may_hold_the_tags_must_be_named(write):
     write("a.conll", columns(lambda _, word, tag: f"{'WORD' if tag == 'O' else 'NAME'} {word}"))
-    with pytest.raises(ValueError, match="give --target 1, and else --target 2"):
+    with pytest.raises(ValueError, match="give `target=1`, and else `target=2`"):
         train("a.conll")
     assert train("a.conll", target=1).classes_ == ["NAME", "WORD"]
 
@@ -61,7 +61,7 @@ def test_names_in_misc(misc, write, cli):
 
 def test_one_of_two_kinds_of_names_in_misc_must_be_named(write):
     write("a.conllu", conllu(misc=lambda tag: f"Chunk=B-NP|name={tag}"))
-    with pytest.raises(ValueError, match="--target MISC:name"):
+    with pytest.raises(ValueError, match="`target='MISC:name'`"):
         train("a.conllu", target="MISC")
     assert_as_clean(train("a.conllu", target="MISC:name"))
 

@@ -116,7 +116,7 @@ def test_intervals_cover_as_asked_and_widen_with_the_noise(model, tmp_path):
 
 
 def test_a_named_learner_has_intervals_only_if_calibrated():
-    with pytest.raises(InputError, match="--calibrate"):
+    with pytest.raises(InputError, match="`calibrate=True`"):
         train(X, Y, learner="arow").predict_interval(X_NEW)
     low, high = train(X, Y, learner="arow", calibrate=True).predict_interval(X_NEW).T
     assert ((low <= Y_NEW) & (high >= Y_NEW)).mean() == pytest.approx(0.9, abs=0.06)
@@ -255,5 +255,5 @@ def test_placeholders_of_weight_0_do_not_widen_the_intervals(model, further):
 
 @pytest.mark.parametrize("options", [{"learner": "averaged"}, {"class_weight": "balanced"}])
 def test_an_option_for_classes_names_the_other_task(options):
-    with pytest.raises(InputError, match="--task classify"):
+    with pytest.raises(InputError, match="`task='classify'`"):
         train(X, Y, **options)

@@ -52,10 +52,10 @@ def test_min_proba_leaves_an_unsure_label_empty(ok, write_blobs):
 @pytest.mark.parametrize(
     ("trained", "command", "cause"),
     [
-        ("", "predict m d --min-proba 0.5", "Train it with --calibrate"),
+        ("", "predict m d --min-proba 0.5", "Train it again with --calibrate"),
         ("--calibrate", "predict m d --min-proba 80", "from 0 to 1"),
         ("--learner voted", "predict m d --explain", "cannot be explained"),
-        ("", "evaluate m d --threshold 0.5", "Train it with --calibrate"),
+        ("", "evaluate m d --threshold 0.5", "Train it again with --calibrate"),
         ("--calibrate", "evaluate m d --threshold 2", "below 1"),
         ("--calibrate", "evaluate m d --save", "--save goes with --threshold"),
     ],

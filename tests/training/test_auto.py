@@ -209,8 +209,8 @@ def test_its_model_trains_further():
     [
         (rings(50).assign(label="a"), {}, "has the label 'a'"),
         (rings(50), {"metric": "speed"}, "Unknown metric"),
-        (rings(50), {"metric": "f1", "auto": False}, "--metric guides the search"),
-        (rings(50), {"from_": "old"}, "--from keeps"),
+        (rings(50), {"metric": "f1", "auto": False}, "`metric` guides the search"),
+        (rings(50), {"from_": "old"}, "`from_` keeps"),
         (rings(50), {"params": {"depth": 3}}, "no parameter 'depth'"),
         (rings(50), {"learner": "tree"}, "no learner"),
         (rings(50, classes=3), {"threshold": 0.3}, "two classes"),

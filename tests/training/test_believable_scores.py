@@ -77,7 +77,7 @@ def test_time_names_a_column_of_shuffled_rows(cli, tmp_path):
     done = cli("train", rows, "--time", "sold", "--model", tmp_path / "m")
     assert claimed(tmp_path / "m")["score"] < 0.75
     assert "newest" in done.out + done.err
-    with pytest.raises(InputError, match="--time names 'shop'"):
+    with pytest.raises(InputError, match="`time` names 'shop'"):
         train(rows, time="shop")
 
 

@@ -133,17 +133,14 @@ def test_a_class_that_comes_later_takes_its_sorted_place(write_blobs):
     assert loss == pytest.approx(evaluate(model, data)["log_loss"])
 
 
-def test_rows_of_only_a_new_class_get_a_warning_whose_advice_works(ok, write_blobs):
+def test_rows_of_only_a_new_class_are_refused_with_advice_that_works(ok, refused, write_blobs):
     rows = pd.read_csv(write_blobs("all.csv", 600, 4))
     rows[rows["label"] < 3].to_csv("old.csv", index=False)
     rows[rows["label"] == 3][:10].to_csv("new.csv", index=False)
     ok("train --no-auto old.csv --model old")
-    assert "may forget" in ok("train new.csv --from old --model forgetful").err
-    assert "may forget" not in ok("train new.csv old.csv --from old --model mindful").err
-    old, forgetful, mindful = (
-        evaluate(name, "old.csv")["accuracy"] for name in ("old", "forgetful", "mindful")
-    )
-    assert forgetful < mindful > old - 0.02
+    assert "Add rows of other labels" in refused("train new.csv --from old --model old")
+    ok("train new.csv old.csv --from old --model both")
+    assert evaluate("both", "old.csv")["accuracy"] > evaluate("old", "old.csv")["accuracy"] - 0.02
 
 
 X3 = np.eye(3)

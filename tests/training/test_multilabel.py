@@ -194,9 +194,9 @@ def test_what_the_task_cannot_do_is_refused_by_name(refused, model):
     assert "multilabel does not support --cluster" in refused("train rows.csv --model n --cluster local")
     for command in ("compare", "curves"):
         assert "multilabel" in refused(command, "rows.csv")
-    with pytest.raises(ValueError, match="multilabel does not support intervals"):
+    with pytest.raises(ValueError, match="'multilabel'` does not support intervals"):
         model.predict_interval(["w1"])
-    with pytest.raises(ValueError, match="--calibrate"):
+    with pytest.raises(ValueError, match="`calibrate=True`"):
         train("rows.csv", learner="arow").predict_proba(["w1"])
     with pytest.raises(ValueError, match="has a label"):
         train(["a b c d", "e f g h"], [[], []])

@@ -71,7 +71,7 @@ def test_the_allowance_of_bad_rows_goes_on(write_blobs):
     lines = (data := write_blobs("d", 6000)).read_text().splitlines(keepends=True)
     data.write_text("".join(line + "oops\n" * (row % 400 == 7) for row, line in enumerate(lines)))
     interrupt(data, 7, model="m", epochs=1, skip_bad=14)
-    with pytest.raises(InputError, match="more bad rows than --skip-bad 14"):
+    with pytest.raises(InputError, match="more bad rows than `skip_bad=14`"):
         train(data, model="m", resume=True)
 
 

@@ -122,7 +122,7 @@ def test_a_named_column_need_be_neither_sorted_nor_a_date_nor_a_feature():
     rows = pd.DataFrame({"Week": week, "colour": ["red", "blue"] * 150, "same": 1, "label": y})
     for reading in ({}, {"drop": ["week"]}, {"id": "Week"}):
         assert set(week[by_time(rows, "week", **reading).hold_out(60, rng()).held_out]) == {4, 4.5}
-    with pytest.raises(InputError, match=r"--time names 'month'.*'Week'"):
+    with pytest.raises(InputError, match=r"`time` names 'month'.*'Week'"):
         by_time(rows, "month")
     with pytest.raises(InputError, match="'colour', which holds neither"):
         by_time(rows, "colour")

@@ -14,6 +14,7 @@ from mistakebound.auto.trials import FEWEST_ROWS, Candidate, Named, Outcome, Tri
 from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
 from mistakebound.data.spool import Spool
+from mistakebound.keywords import notices
 from mistakebound.options import as_flags
 from mistakebound.progress import Progress
 from mistakebound.tasks.options import Settings
@@ -29,7 +30,7 @@ from mistakebound.training.rows import RowCourse
 from mistakebound.training.run import Run
 from mistakebound.training.start import begin
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 
 def begin_auto(

@@ -17,6 +17,7 @@ from mistakebound.cli import compile, experiments, models, stream, theory, train
 from mistakebound.cli.console import show_error, show_notices
 from mistakebound.cli.help import Command
 from mistakebound.errors import InputError
+from mistakebound.keywords import naming_flags
 
 # Plain help, because Rich would double the time that it takes.
 app = typer.Typer(
@@ -64,6 +65,11 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
         _share_one_heap()
     show_notices()
+    with naming_flags():
+        _run(arguments)
+
+
+def _run(arguments: list[str] | None) -> None:
     try:
         app(arguments, prog_name="mistakebound", obj=sys.argv[1:] if arguments is None else arguments)
     except InputError as error:

@@ -1,6 +1,5 @@
 """Agrees the labels, width and encoding before the first epoch, from what each shard finds in its rows."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass
 
@@ -9,11 +8,12 @@ import numpy as np
 from mistakebound.cluster.shard_cache import ShardCache
 from mistakebound.data.labels import identity
 from mistakebound.features.encoding import Encoding
+from mistakebound.keywords import notices
 from mistakebound.models.predictor import Predictor
 from mistakebound.tasks.task import Task
 from mistakebound.training.rows import Credit, RowCourse
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 # Shards are uneven if this share of the rows would have to move to give all the same mix of labels.
 UNEVEN = 0.25
 ENOUGH_ROWS = 20  # for each class and shard, to tell that from chance

@@ -1,6 +1,5 @@
 """Trains a run's epochs on a Dask cluster, mixing the shards' weights after each."""
 
-import logging
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -19,6 +18,7 @@ from mistakebound.data.files import File
 from mistakebound.data.inputs import paths_in
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.learners.mixing import check_mixable, common_start, mixed, take_in
 from mistakebound.models.predictor import Predictor
 from mistakebound.progress import Progress
@@ -26,7 +26,7 @@ from mistakebound.training.options import RunOptions
 from mistakebound.training.rows import RowCourse
 from mistakebound.training.run import Run
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 Begin = Callable[[Any], Run[RowCourse]]
 MAX_SHARDS = 4096
 USUAL_SHARDS = 4  # of one file

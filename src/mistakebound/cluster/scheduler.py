@@ -1,6 +1,5 @@
 """Gives each shard a worker, and runs rounds over all shards that outlast workers that die or pause."""
 
-import logging
 import time
 import warnings
 from collections import Counter
@@ -16,8 +15,9 @@ from distributed.comm import CommClosedError
 from mistakebound.cluster.connection import check_workers
 from mistakebound.cluster.shard_cache import ShardCache
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 T = TypeVar("T")
 ATTEMPTS = 4  # at one round, so that a shard that kills its worker does not kill them all
 WAIT_SECONDS = 300  # for a worker to join, or to wake from a pause

@@ -1,6 +1,5 @@
 """Which rows each shard has, as blocks that any worker can read. No part of this depends on the workers."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +13,10 @@ from mistakebound.data.reader import Part
 from mistakebound.data.source import Source
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 from mistakebound.training.feed import FEWEST_PIECES, MOST_PIECES, Feed, block_sizes, dealt
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 Numbered = Iterator[tuple[int, Block]]
 
 

@@ -19,7 +19,7 @@ from mistakebound.data.lists import LIST_TYPES, is_bracketed, items_of
 from mistakebound.data.number_forms import NEARLY_ALL, number_form
 from mistakebound.data.reader import spread
 from mistakebound.data.times import time_of_day
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import InputError, quoted, typed
 
 Counts = Mapping[str, int]  # How often each stripped cell occurs.
 TELLING_ROWS = 20  # Fewer values may all differ by chance.
@@ -146,7 +146,8 @@ def _list(name: str, filled: Counts, kind: str) -> Guess | None:
         return Guess("text", Form(is_bag=True))
     raise InputError(
         f"Column {quoted(name)} holds lists of {min(lengths):,} to {max(lengths):,} numbers, "
-        f"but a vector has one length. Leave it out with --drop {name}, or give --kind {name}=text."
+        "but a vector has one length. "
+        f"Leave it out with --drop {typed(name)}, or give --kind {typed(name)}=text."
     )
 
 

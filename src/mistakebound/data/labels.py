@@ -1,6 +1,5 @@
 """The one policy for labels: which are refused, when two are one class, and the order of classes."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -14,6 +13,7 @@ import numpy as np
 from mistakebound.data.case import caseless
 from mistakebound.data.limits import FEW_VALUES, MAX_CLASSES
 from mistakebound.errors import InputError, listed, quoted, spelled
+from mistakebound.keywords import notices
 
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
 _TRUTHS: dict[str, Hashable] = {"false": 0, "true": 1}
@@ -272,7 +272,7 @@ class Classes:
         _refuse_continuous([*self.names, *new])
         names = (*self.names, *_in_order(new))
         if pair := lookalikes(names, start=len(self.names)):
-            logging.getLogger(__name__).warning("The labels %s look alike, but are two classes.", pair)
+            notices(__name__).warning("The labels %s look alike, but are two classes.", pair)
         return Classes(names if keep_codes else tuple(_in_order(list(names))))
 
     def _one_spelling_each(self, counts: dict[Any, int]) -> list[Any]:
@@ -285,7 +285,7 @@ class Classes:
         for names in groups.values():
             if len(set(map(identity, names))) > 1:
                 names.sort(key=lambda name: (-counts[name], str(name)))
-                logging.getLogger(__name__).info("The labels %s are one class.", listed(names))
+                notices(__name__).info("The labels %s are one class.", listed(names))
             chosen.append(names[0])
         # A model that answers with text goes on doing so.
         return chosen if self._are_written or not self.names else list(map(_as_text, chosen))

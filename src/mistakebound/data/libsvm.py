@@ -1,6 +1,5 @@
 """LIBSVM text, as blocks or as one matrix."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -34,6 +33,7 @@ from mistakebound.data.targets import SEVERAL_LABELS, Targets, distinct_cells, l
 from mistakebound.data.task_choice import TargetSample, choose_task
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError, quoted
+from mistakebound.keywords import notices
 
 _LINE = re.compile(rb"(?:" + BOM + rb")?[ \t\r]*(?P<row>(?P<label>[^\s#:]*+(?!:)|)[^\n#]*).*\n")
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -281,7 +281,7 @@ class LibsvmReader:
         lowest, highest = _index_range(rows)
         if lowest == 0 and self.warn_of_zero:
             self.warn_of_zero = False
-            logging.getLogger(__name__).warning(
+            notices(__name__).warning(
                 "%s uses index 0, which training did not. If it counts from 0 where training counted from 1, "
                 "every feature is misplaced.",
                 self.file.name,

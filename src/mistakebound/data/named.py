@@ -13,6 +13,7 @@ import requests
 
 from mistakebound.data.libsvm import load_libsvm
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 from mistakebound.progress import Progress, quiet
 
 _PHISHING_SPLITS = {"phishing.train": 8291, "phishing.dev": 1382, "phishing.test": 1382}
@@ -89,7 +90,7 @@ def find(name: str, folder: str | os.PathLike[str] | None = None) -> Dataset | N
             return _described(name, place, paths)
         if any(path.is_file() for path in paths):
             lacking = ", ".join(path.name for path in paths if not path.is_file())
-            logging.getLogger(__name__).warning("Not using %s, which lacks %s.", place, lacking)
+            notices(__name__).warning("Not using %s, which lacks %s.", place, lacking)
     return None
 
 

@@ -15,7 +15,7 @@ from mistakebound.data.cells import (
 )
 from mistakebound.data.form import Form
 from mistakebound.data.times import duration
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, typed
 
 NEARLY_ALL = 0.9  # of a column's filled cells. The others are then bad rows.
 FEW = 10  # So many different values lose nothing as categories.
@@ -145,5 +145,5 @@ def _durations(survey: _Survey) -> Form | None:
 def _mixed(name: str, units: list[str]) -> InputError:
     return InputError(
         f"Column {quoted(name)} holds numbers in different units: {listed(units)}. "
-        f"Convert them to one, or give --kind {name}=category or --drop {name}."
+        f"Convert them to one, or give --kind {typed(name)}=category or --drop {typed(name)}."
     )

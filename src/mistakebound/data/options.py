@@ -118,6 +118,10 @@ class ReadOptions:
         except (LookupError, TypeError, AttributeError):
             raise InputError(f"--encoding {self.encoding!r} is unknown. Try cp1252 or utf-16.") from None
 
+    @property
+    def implied_task(self) -> str | None:
+        return self.task or ("classify" if self.positive else None)
+
     def _check_task(self) -> None:
         separator = self.label_separator
         if separator is not None and not (isinstance(separator, str) and separator):

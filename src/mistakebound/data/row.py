@@ -18,7 +18,7 @@ from mistakebound.data.options import Schema
 from mistakebound.data.table import Table, category_hash, names_in
 from mistakebound.data.tables.columns import unreadable
 from mistakebound.data.tables.keys import MAX_DEPTH, Keys, flat, lacks_all
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, typed
 
 REMEMBERED_BYTES = 8 << 20
 _ENTRY_BYTES = 250  # What remembering a cell takes, beside its text.
@@ -62,7 +62,7 @@ class _Memory:
         def refusal(cell: Any) -> InputError:
             fix = (
                 f"This model's kinds are settled. Mend the value, or start a new model with "
-                f"--kind {name}=category (in Python, kinds={{{name!r}: 'category'}})."
+                f"--kind {typed(name)}=category."
             )
             return InputError(unreadable(name, kind, notation.form, spelled(cell).strip(), fix))
 

@@ -1,7 +1,6 @@
 """Any input as one stream of blocks."""
 
 import copy
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,9 +14,10 @@ from mistakebound.data.limits import BLOCK_BYTES, SAMPLE_BYTES, SAMPLE_PIECES, U
 from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.reader import Job, Part, Reader, run_ahead, spread, worked
 from mistakebound.errors import InputError, listed
+from mistakebound.keywords import notices
 from mistakebound.words import counted
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 T = TypeVar("T")
 
 

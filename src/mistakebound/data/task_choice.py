@@ -1,6 +1,5 @@
 """Which task a target calls for: classes, a number, or a set of labels for each row."""
 
-import logging
 import math
 import re
 from collections import Counter, defaultdict
@@ -29,8 +28,9 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.quantities import are_quantities
 from mistakebound.data.reader import spread
 from mistakebound.errors import InputError, listed, quoted
+from mistakebound.keywords import notices
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 SEPARATORS = "|;,"
 _WORD_SEPARATORS = " /+"  # These are common within the name of one class.
 _CELLS_JUDGED, _FORMS_JUDGED = 2000, 200
@@ -55,8 +55,8 @@ def choose_task(sample: TargetSample, options: ReadOptions) -> tuple[str, str | 
         return "multilabel", options.label_separator
     if options.task == "multilabel":
         return "multilabel", _likeliest_separator(_filled(sample.cells))
-    if options.task or options.positive:
-        return options.task or "classify", None
+    if options.implied_task:
+        return options.implied_task, None
     task, separator = _told(sample)
     between = f", with {separator!r} between them" if separator else ""
     logger.info("%s holds %s%s (--task %s).", sample.name, _HOLDS[task], between, task)

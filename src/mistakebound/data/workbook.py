@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 import zipfile
 from collections import defaultdict
@@ -14,8 +13,9 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from mistakebound.errors import InputError, listed, quoted
+from mistakebound.keywords import notices
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 Rows = list[list[Any]]
 _FORMULA_CELL = re.compile(
     rb'<(?:\w+:)?c ([^>]*?\br="([A-Z]+)(\d+)"[^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*'

@@ -1,7 +1,6 @@
 """What the classifiers share: labels in place of codes, and classes that may come late."""
 
 import copy
-import logging
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self, cast
@@ -14,6 +13,7 @@ from mistakebound.data.limits import FEW_VALUES
 from mistakebound.data.quantities import are_quantities
 from mistakebound.errors import InputError, spelled
 from mistakebound.estimators.base import OnlineEstimator, check_any_weight, target_column
+from mistakebound.keywords import notices
 from mistakebound.learners import parameters
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.rows import Matrix, check_sample_weight
@@ -112,9 +112,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):
                 raise InputError(
                     f"Label {spelled(new)} is not among the declared classes {spelled(known.names)}."
                 )
-            logging.getLogger(__name__).warning(
-                "New label %s: there are now %d classes.", spelled(new), len(classes)
-            )
+            notices(__name__).warning("New label %s: there are now %d classes.", spelled(new), len(classes))
         params = by_code(self, classes.names)
         if declared is None:
             warn_of_quantities(present)

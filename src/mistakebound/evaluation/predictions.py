@@ -1,6 +1,5 @@
 """Predictions as lines of UTF-8, made on the threads that read the rows."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -9,13 +8,14 @@ import numpy as np
 
 from mistakebound.data.block import Block
 from mistakebound.data.options import ReadOptions
+from mistakebound.keywords import notices
 from mistakebound.models.explain import explanation, linear_state
 from mistakebound.models.predictor import SCORES_AT_ONCE, Predictor
 from mistakebound.options import given
 from mistakebound.tasks.options import PredictOptions
 from mistakebound.tasks.output import csv_cell, inert
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 EXPLAINED = 5  # parts of a score
 
 

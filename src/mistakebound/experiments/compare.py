@@ -1,6 +1,5 @@
 """Tunes each learner by cross-validation, picks its epoch on dev rows, and tests it once."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from mistakebound.experiments.results import (
     LearnerComparison,
 )
 from mistakebound.experiments.targets import ClassWeight
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import EarlyStopping, Learner
 from mistakebound.models.atomic import check_writable
 from mistakebound.models.container import check_replaceable
@@ -39,7 +39,7 @@ from mistakebound.tasks.task import Metric
 from mistakebound.training.pool import Pool, Tick
 from mistakebound.training.settings import settings_of
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 
 
 def compare(

@@ -1,6 +1,5 @@
 """An experiment's rows: read, split where no file was given, and encoded as the training rows dictate."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,13 +19,14 @@ from mistakebound.experiments.targets import Target, target_type
 from mistakebound.features.encoding import Encoding
 from mistakebound.features.options import FeatureOptions
 from mistakebound.features.scaling import learn_scaling
+from mistakebound.keywords import notices
 from mistakebound.tasks.task import Task
 from mistakebound.training.advice import announce_columns
 from mistakebound.training.folds import Encoder, Fold, LabelledRows
 from mistakebound.training.splits import Split, Splitter
 from mistakebound.training.timeline import named_timeline
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 
 SPLIT_OFF = "split off the training rows"
 HELD_OUT_SHARE = 0.2

@@ -1,6 +1,5 @@
 """What an experiment needs to know of classes and of numbers, beyond what their `Task` tells."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,12 +15,13 @@ from mistakebound.data.source import Source
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.experiments.results import Distribution, Errors, Outcome
 from mistakebound.experiments.significance import TestScores, error_interval, score_interval
+from mistakebound.keywords import notices
 from mistakebound.tasks.classify.metrics import accuracy, confusion_matrix, predicted_classes, sought_class
 from mistakebound.tasks.classify.task import RARE, Classification, weights_by_code
 from mistakebound.tasks.registry import TASKS
 from mistakebound.tasks.task import Metric, Task
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 ClassWeight = str | Mapping[Any, float] | None
 PLOTTED_ROWS = 1000
 

@@ -1,6 +1,5 @@
 """A feature for each category, and for each column's missing cells. Later rows add more."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,11 +18,12 @@ from mistakebound.engine.joined import Bound
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.features.block import GOLDEN, FeatureBlock, Sample, feature_name
 from mistakebound.features.privacy import MIN_ROWS_TO_SPELL, hides_rare_values
+from mistakebound.keywords import notices
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 MAX_CATEGORIES = 20_000  # a column stops growing here
 ENOUGH_ROWS = 20  # to tell that a column has changed

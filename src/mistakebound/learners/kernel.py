@@ -4,20 +4,20 @@ One matrix product scores the block against the support vectors. Each update, an
 then falls out of the budget, corrects the scores of the rows that are still to come.
 """
 
-import logging
 from typing import Any, Self
 
 import numpy as np
 
 from mistakebound.engine.dual import next_update
 from mistakebound.engine.loop import Examples
+from mistakebound.keywords import notices
 from mistakebound.learners import support
 from mistakebound.learners.kernels import ROWS_AT_ONCE, Expansion, Kernel, scale_gamma, squared_norms
 from mistakebound.learners.parameters import KernelPerceptronParameters, Parameters
 from mistakebound.learners.rows import Matrix, check_values, without_repeats
 from mistakebound.learners.state import Counts, State, check_floats, n_scores, regrouped
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 
 
 class KernelState(State):

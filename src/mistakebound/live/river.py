@@ -44,6 +44,3 @@ class MultiLabelClassifier(_Adapter, base.MultiLabelClassifier):
 
     def predict_proba_one(self, x: dict, **kwargs: Any) -> dict[Any, dict[bool, float]]:
         return {label: {False: 1 - p, True: p} for label, p in self.model.predict_proba_one(x).items()}
-
-
-ESTIMATORS = {"classify": Classifier, "regress": Regressor, "multilabel": MultiLabelClassifier}

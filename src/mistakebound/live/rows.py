@@ -4,7 +4,6 @@ A row is a dict of raw values, or one of a block's rows. `FixedRows` serves a tr
 one that started from nothing.
 """
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,10 +27,11 @@ from mistakebound.features.running.block import Running
 from mistakebound.features.running.cells import Cells
 from mistakebound.features.running.reader import Column, DictReader
 from mistakebound.features.writer import Refilled
+from mistakebound.keywords import notices
 from mistakebound.learners.rows import Matrix
 from mistakebound.models.predictor import Predictor
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 SAFE_VALUE = 1e15  # A larger feature might overflow single precision.
 Features = tuple[np.ndarray, np.ndarray]  # one row's values and columns
 

@@ -1,7 +1,6 @@
 """Where a stream's model comes from and is saved, so that neither a restart nor a second stream loses it."""
 
 import fcntl
-import logging
 import os
 import threading
 import time
@@ -10,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 from mistakebound.models.atomic import check_writable
 from mistakebound.models.predictor import Predictor
 from mistakebound.training.checkpoints import Checkpoints, saved_beside
 from mistakebound.words import counted
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 _SHORTEST_WAIT = 0.05  # seconds
 
 

@@ -1,6 +1,5 @@
 """`stream`: predict each row and then learn it, keeping count of how the predictions fared."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -17,6 +16,7 @@ from mistakebound.data.reader import bad_row
 from mistakebound.data.source import open_source
 from mistakebound.errors import InputError, quoted
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.live import start
 from mistakebound.live.learning import Forecasts, LiveModel
 from mistakebound.live.rows import each_row
@@ -29,7 +29,7 @@ from mistakebound.tasks.options import Settings
 from mistakebound.training.settings import carried_over, check_same_columns
 from mistakebound.words import counted
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 Answer = Callable[[list[Any], np.ndarray | None], None]  # takes some rows' predictions and any IDs
 
@@ -59,7 +59,7 @@ class Stream:
     def __init__(self, model: Predictor, files: Sequence[str], options: ReadOptions, delay: int = 0) -> None:
         is_new = model.running is not None and model.task.is_empty and not model.schema.columns
         is_pipe = not all(File(path).repeatable for path in files)
-        task = options.task or ("classify" if options.positive else start.named_task(model))
+        task = options.implied_task or start.named_task(model)
         self.source = open_source(
             files,
             replace(options, positive=(), task=task),

@@ -1,17 +1,17 @@
 """A linear model as ONNX: raw rows in, labels and scores out, computed in float64."""
 
-import logging
 from functools import partial, reduce
 
 import numpy as np
 
 from mistakebound.errors import InputError
 from mistakebound.features.onnx_graph import Graph
+from mistakebound.keywords import notices
 from mistakebound.learners.parameters import kind_of
 from mistakebound.models.atomic import StrPath, write_atomically
 from mistakebound.models.predictor import Predictor
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 MAX_BYTES = 2_000_000_000  # a protocol buffer holds 2 GiB
 
 

@@ -1,6 +1,5 @@
 """A model's parts to and from a file. docs/reference/model-files.md describes the format."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -14,6 +13,7 @@ from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import export_encoding, import_encoding
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import Learner, saved_parameters
 from mistakebound.learners.parameters import RegressorParameters
 from mistakebound.learners.state import Arrays
@@ -46,7 +46,7 @@ def opened_any(model: Any, *, warn: bool = True) -> Iterator[Trained]:
     with nullcontext(restored(*read_container(model), model)) if is_path else held(model) as parts:
         whole = parts.as_predictor() if isinstance(parts, Bare) else parts
         if is_path and warn and not whole.is_finished:
-            logging.getLogger(__name__).warning("%s is a checkpoint: its training has not finished.", model)
+            notices(__name__).warning("%s is a checkpoint: its training has not finished.", model)
         yield whole
 
 

@@ -1,6 +1,5 @@
 """`Predictor`: the parts of a model, which the whole package works on. `Model` is its public face."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -17,6 +16,7 @@ from mistakebound.features.encoding import Encoding, unchanged
 from mistakebound.features.running.block import Running
 from mistakebound.features.running.cells import Cells
 from mistakebound.features.running.reader import DictReader
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import Learner, by_code
 from mistakebound.learners.parameters import Parameters, RegressorParameters
 from mistakebound.tasks.classify.task import Classification
@@ -24,7 +24,7 @@ from mistakebound.tasks.record import Record
 from mistakebound.tasks.regress.task import Regression
 from mistakebound.tasks.task import Task
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 SCORES_AT_ONCE = 2**20
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mistakebound.errors import listed, quoted
+from mistakebound.keywords import for_caller
 from mistakebound.models.predictor import Predictor
 from mistakebound.tasks.output import Line
 from mistakebound.tasks.record import Choice
@@ -36,7 +37,7 @@ def findings(model: Predictor) -> Iterator[Line]:
     if telltales := record.telltales:
         subject = f"{'Each of the columns' if len(telltales) > 1 else 'The column'} {listed(telltales)}"
         advice = "If it is not known when you predict, leave it out with --drop."
-        yield Line(f"{subject} alone gives the label away. {advice}", bold=True)
+        yield Line(f"{subject} alone gives the label away. {for_caller(advice)}", bold=True)
 
 
 def _held_out_score(choice: Choice, baseline_title: str) -> Iterator[Line]:

@@ -1,16 +1,16 @@
 """Writes the files of a report. They replace those of an earlier report, and never a file of the user's."""
 
 import json
-import logging
 import os
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from mistakebound.experiments.results import json_form
+from mistakebound.keywords import notices
 from mistakebound.models.atomic import write_atomically
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 # What every such file of a report holds: its last section, or the figures' fonts and colour.
 _MARKS = {

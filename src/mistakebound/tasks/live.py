@@ -31,6 +31,7 @@ class Entrant(NamedTuple):
 class LiveRules(ABC, Generic[T]):
     """They serve one task, and are made anew when another takes its place."""
 
+    river_estimator: ClassVar[str]  # the class in `live/river.py` that stands for it
     auto_learners: ClassVar[Sequence[Entrant]]  # of a model that starts from nothing with `auto`
     challengers: ClassVar[Sequence[Entrant]]  # which start at the weights that a search ended with
     takes_many: ClassVar[bool] = False  # whether it has the methods for many rows

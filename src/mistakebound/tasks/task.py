@@ -224,8 +224,8 @@ class Task(AnyTask):
 
     def no_probabilities(self) -> InputError:
         return InputError(
-            "This model gives scores, not probabilities. Train it with --calibrate, adding --from MODEL "
-            "if the rows are new:\n  mistakebound train FILE --calibrate --model MODEL"
+            "This model gives scores, not probabilities. "
+            "Train it again with --calibrate, and with --from MODEL if the rows are new."
         )
 
     def best_codes(self, scores: np.ndarray, count: int) -> np.ndarray:

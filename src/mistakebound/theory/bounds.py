@@ -1,6 +1,5 @@
 """How many mistakes can the perceptron make on this data, and how many does it make?"""
 
-import logging
 import math
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 from mistakebound.theory import margins
 from mistakebound.theory.certificates import rounding_error
 from mistakebound.theory.checks import check_count
@@ -96,7 +96,7 @@ def _separator(
     try:
         found = decide(X, signs)
     except UndecidedError as error:
-        logging.getLogger(__name__).warning("%s The hinge-loss bound holds either way.", error)
+        notices(__name__).warning("%s The hinge-loss bound holds either way.", error)
         return None, None
     if not found.separable:
         return False, None

@@ -1,6 +1,5 @@
 """Is a two-class data set linearly separable? Either answer comes with evidence that has been checked."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 from mistakebound.theory import margins
 from mistakebound.theory.certificates import Witness, exact_weights, means_agree, rounding_error, separates
 from mistakebound.theory.examples import as_examples, signed_rows, used_columns
@@ -61,7 +61,7 @@ def decide(X: sparse.csr_array, signs: np.ndarray) -> Separation:
             return found
         working = margins.lowest(Z @ direction)
     if min(X.shape) > margins.MAX_SUPPORT:
-        logging.getLogger(__name__).info(
+        notices(__name__).info(
             "With more than %s rows and features, the search may take a minute and end undecided.",
             f"{margins.MAX_SUPPORT:,}",
         )

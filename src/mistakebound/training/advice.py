@@ -1,15 +1,15 @@
 """What a run tells the user besides its progress: how the input was read, and what looks amiss in it."""
 
-import logging
 from collections import defaultdict
 
 from mistakebound.data.table import Table, names_in
 from mistakebound.errors import listed, quoted
+from mistakebound.keywords import notices
 from mistakebound.learners.parameters import Parameters, kind_of
 from mistakebound.models.predictor import Predictor
 from mistakebound.training.feed import Feed
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 MOST_LINES = 40
 JUDGED_ROWS = 5_000
 LABEL_NAMES = ("label", "target", "class", "y", "outcome")

@@ -2,7 +2,6 @@
 
 import glob
 import itertools
-import logging
 import os
 import shutil
 import stat
@@ -14,13 +13,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.models.atomic import StrPath, check_writable, draft_for, put_in_place
 from mistakebound.models.container import check_replaceable, peek_description
 from mistakebound.models.file import Trained, opened_any, write
 from mistakebound.models.rescue import rescued_on_failure
 from mistakebound.training.options import RunOptions
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 R = TypeVar("R")
 Stamp = tuple[int, int, int]  # It survives a renaming, but no writing.
 

@@ -1,6 +1,5 @@
 """The training rows as numbered blocks: one block if they fit in memory, else a stream."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +19,7 @@ from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.features.options import FeatureOptions
+from mistakebound.keywords import notices
 from mistakebound.models.atomic import in_temporary_folder
 from mistakebound.tasks.registry import TASKS
 
@@ -33,7 +33,7 @@ FEWEST_PIECES, MOST_PIECES = 16, 256
 FEWEST_PLACES = 2  # that are read forward
 ENOUGH_CHANGES = 20  # of the target from row to row, to tell sorting from chance
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 PLAIN = FeatureOptions()
 T = TypeVar("T")
 

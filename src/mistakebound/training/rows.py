@@ -14,6 +14,7 @@ from mistakebound.data.source import Source, open_like
 from mistakebound.errors import InputError, listed
 from mistakebound.features.encoding import Encoding
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.learners.rows import Matrix
 from mistakebound.models.predictor import Predictor
 from mistakebound.progress import Progress
@@ -25,7 +26,7 @@ from mistakebound.training.calibrating import held_out_rows, row_order, scores_a
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 # Ctrl-C waits for a step, so one takes about a second at most.
 STEP_PRODUCTS = 2**32
 STEP_ROWS = 4096  # for a learner whose cost grows with what it has learnt

@@ -1,7 +1,6 @@
 """`Run`: takes any course through its epochs, with checkpoints, resuming and early stopping."""
 
 import copy
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -10,6 +9,7 @@ from typing import Any, Generic
 
 from mistakebound.errors import InputError
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import EarlyStopping
 from mistakebound.models.atomic import in_temporary_folder
 from mistakebound.models.file import opened_any
@@ -19,7 +19,7 @@ from mistakebound.tasks.record import Position
 from mistakebound.training.checkpoints import Checkpoints, started
 from mistakebound.training.options import RunOptions
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 
 class Run(Generic[C]):

@@ -4,7 +4,6 @@
 """
 
 import copy
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from mistakebound.data.source import Source, open_source
 from mistakebound.data.spool import Spool
 from mistakebound.errors import InputError
 from mistakebound.features.encoding import learn_encoding
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import checked
 from mistakebound.models.predictor import Predictor
@@ -32,7 +32,7 @@ from mistakebound.training.rows import RowCourse
 from mistakebound.training.run import Run, begin_run
 from mistakebound.training.settings import carried_over, check_same_columns, check_same_reading, trained_with
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 Named = dict[str, Any]
 # With --from, so many new rows count as much as the old weights. These count at most so many times as much.
 EVEN_ROWS, MOST_ODDS = 300, 4

@@ -11,7 +11,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.data.source import Source, open_source
 from mistakebound.data.spool import Spool
 from mistakebound.data.table import Table, names_in
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, typed
 from mistakebound.learners.rows import Matrix
 from mistakebound.training.feed import spooled
 
@@ -90,7 +90,7 @@ def named_timeline(
     if name not in names_in(block.rows.kinds, "number"):
         raise InputError(
             f"--time names {quoted(name)}, which holds neither dates nor numbers. "
-            f"If it does, add --kind {name}=date or --kind {name}=number."
+            f"If it does, add --kind {typed(name)}=date or --kind {typed(name)}=number."
         )
     return Timeline.of(block.rows, name)
 

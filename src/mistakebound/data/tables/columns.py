@@ -1,6 +1,5 @@
 """What each column is for: the label, the weight, the ID, or a feature of some kind."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -13,9 +12,10 @@ from mistakebound.data.limits import MAX_COLUMNS
 from mistakebound.data.options import ReadOptions, Request, Schema
 from mistakebound.data.tables.batch import RawTable
 from mistakebound.data.times import date_orders
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, typed
+from mistakebound.keywords import notices
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 
 _LABEL_NAMES = ("label", "labels", "target", "class")
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_.*")
@@ -195,7 +195,7 @@ def warn_of_extra_columns(table: RawTable, schema: Schema) -> None:
 
 def unreadable(name: str, kind: str, form: Form, cell: str, fix: str = "") -> str:
     """Why a cell of a number or date column makes a bad row."""
-    fix = fix or f"Mend the cell, or train with --kind {name}=category or --drop {name}."
+    fix = fix or f"Mend the cell, or train with --kind {typed(name)}=category or --drop {typed(name)}."
     if form.length:
         return f"{quoted(cell)} in the column {quoted(name)} is not a list of {form.length:,} finite numbers."
     number, unit = split_unit(cell)

@@ -1,6 +1,5 @@
 """Tables in text: where their rows end, so that any piece can be read alone."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,6 +20,7 @@ from mistakebound.data.tables.dialects import sniff_dialect
 from mistakebound.data.tables.headers import Rows, completed_header, header_index
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError
+from mistakebound.keywords import notices
 
 GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
 
@@ -112,9 +112,7 @@ class DelimitedTable(LineTable):
                 line = self.file.text_head[starts[record] : self._first]
                 self._dialect = replace(self._dialect, header=line.removesuffix(b"\n").removesuffix(b"\r"))
             if (records.states[:record] != EMPTY).any():
-                logging.getLogger(__name__).info(
-                    "%s: taken as the header, below a title.", chunk.place(starts[record])
-                )
+                notices(__name__).info("%s: taken as the header, below a title.", chunk.place(starts[record]))
 
     def parse(self, chunk: Chunk, skip: int = 0) -> Batch:
         """`skip` is the number of bytes above the first row."""

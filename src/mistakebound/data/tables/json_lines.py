@@ -1,7 +1,6 @@
 """JSON Lines: an object on each line, whose keys may differ from line to line."""
 
 import json
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,7 +27,8 @@ from mistakebound.data.tables.keys import (
     training_columns,
     with_last_key_last,
 )
-from mistakebound.errors import InputError, listed, quoted
+from mistakebound.errors import InputError, listed, quoted, typed
+from mistakebound.keywords import notices
 
 _LINE = re.compile(rb"(?m)^(?:" + BOM + rb")?[ \t\r]*(\S.*)")
 _ROWS_OF_A_KEY = 200  # in the sample, to tell its kind
@@ -121,7 +121,7 @@ class JsonTable(LineTable):
             return
         if not self.file.repeatable:
             if rows >= TELLING_ROWS:
-                logging.getLogger(__name__).warning(
+                notices(__name__).warning(
                     "No row so far has a key for %s, so each is read as a gap.", listed(absent)
                 )
             return
@@ -169,7 +169,7 @@ class JsonTable(LineTable):
         if self._only and (late := [key for key in record if key not in self._only and key == key.strip()]):
             raise InputError(
                 f"the key {quoted(late[0])} starts after the rows that settled a pipe's columns.\n"
-                f"Save the rows to a file, or leave the key out with --drop {late[0]}."
+                f"Save the rows to a file, or leave the key out with --drop {typed(late[0])}."
             )
         return record
 

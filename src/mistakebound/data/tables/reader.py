@@ -1,6 +1,5 @@
 """From raw tables to blocks. The training input settles a schema, and other input is fitted to it."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -32,8 +31,9 @@ from mistakebound.data.tables.totals import Cells, last_totals, rows_of
 from mistakebound.data.targets import Targets
 from mistakebound.data.written import Written
 from mistakebound.errors import InputError, quoted
+from mistakebound.keywords import notices
 
-logger = logging.getLogger(__name__)
+logger = notices(__name__)
 _FILES_SAMPLED = 8
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 

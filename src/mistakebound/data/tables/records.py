@@ -1,6 +1,5 @@
 """Tables of Python values: DataFrames, dicts of columns and lists of rows."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +26,7 @@ from mistakebound.data.tables.keys import (
     with_last_key_last,
 )
 from mistakebound.errors import InputError, listed
+from mistakebound.keywords import notices
 
 
 def _objects(cells: Iterable[Any]) -> np.ndarray:
@@ -183,4 +183,4 @@ def _keyed_rows(rows: Sequence[Record], request: Request) -> tuple[Sequence[Reco
 
 @cache
 def _warn_once_of_absent(columns: str) -> None:
-    logging.getLogger(__name__).warning("No row has a key for %s, so each is read as a gap.", columns)
+    notices(__name__).warning("No row has a key for %s, so each is read as a gap.", columns)

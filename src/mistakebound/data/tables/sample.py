@@ -32,7 +32,7 @@ from mistakebound.data.tables.batch import Batch, Column, RawTable
 from mistakebound.data.tables.columns import Layout, check_width
 from mistakebound.data.tables.totals import Cells, last_totals
 from mistakebound.data.written import Written
-from mistakebound.errors import InputError, quoted
+from mistakebound.errors import InputError, quoted, typed
 
 _VALUES_JUDGED = 200  # Of a typed column, where each must be spelled out.
 _ITEMS_JUDGED = 30_000  # Of a column's lists.
@@ -232,7 +232,8 @@ class _Columns:
         if any(isinstance(item, (*LIST_TYPES, dict)) for items in lists for item in items):
             raise InputError(
                 f"Column {quoted(name)} of {self._sampled[0][0].table.name} holds lists of lists or of "
-                f"objects. Leave it out with --drop {name}, or read their words with --kind {name}=text."
+                f"objects. Leave it out with --drop {typed(name)}, "
+                f"or read their words with --kind {typed(name)}=text."
             )
         return Guess("text", Form(is_bag=True))
 

@@ -27,7 +27,7 @@ from mistakebound.data.targets import (
     label_sets,
 )
 from mistakebound.data.task_choice import TargetSample, choose_task, proven_separator, target_form
-from mistakebound.errors import quoted
+from mistakebound.errors import quoted, typed
 
 
 class SampledTarget(NamedTuple):
@@ -195,5 +195,9 @@ class TargetReader:
         return Labels(merged.names, merged.codes.take(cells.codes)), causes
 
     def _missing_label(self, cell: str) -> str:
-        fix = f" If {quoted(cell)} is a class, give --kind {self.schema.target}=category." if cell else ""
+        fix = (
+            f" If {quoted(cell)} is a class, give --kind {typed(self.schema.target)}=category."
+            if cell
+            else ""
+        )
         return f"the label is missing.{fix}"

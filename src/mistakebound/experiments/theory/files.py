@@ -1,6 +1,5 @@
 """`separable` and `bound` on a file, read and encoded as for training."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from mistakebound.data.source import open_source
 from mistakebound.errors import InputError, listed
 from mistakebound.experiments.theory.results import FileBound, FileSeparation, Sides, WeightedRow
 from mistakebound.features.encoding import learn_encoding
+from mistakebound.keywords import notices
 from mistakebound.theory import mistake_bound, separate
 
 
@@ -71,7 +71,7 @@ def _read(data: Any, options: ReadOptions, scale: str | None) -> _Task:
     encoding = learn_encoding(block.rows, scale=scale or (None if is_table else "none"))
     if is_table:
         for column, reading in encoding.describe().items():
-            logging.getLogger(__name__).info("Column %r: %s.", column, reading)
+            notices(__name__).info("Column %r: %s.", column, reading)
     X = encoding.transform(block.rows)
     used = np.flatnonzero(np.asarray((X != 0).sum(axis=0)).ravel()).tolist()
     positive = classes.encode(block.labels) == len(classes) - 1

@@ -22,7 +22,7 @@ from mistakebound.data.options import Schema
 from mistakebound.data.table import category_hash, column_seed
 from mistakebound.data.tables.columns import folded, unreadable
 from mistakebound.data.tables.keys import OTHER_KEYS, Keys, flat
-from mistakebound.errors import InputError
+from mistakebound.errors import InputError, typed
 from mistakebound.features.running.block import MAX_KEYS, Key, Running, number_in
 from mistakebound.features.running.cells import UNLISTED, Cells, text_table
 
@@ -128,7 +128,7 @@ class DictReader:
         name, kind = column.name, column.key.kind
         fix = (
             f"This key's kind is settled. Mend the value, or start a new model with "
-            f"--kind {name}=category (in Python, kinds={{{name!r}: 'category'}})."
+            f"--kind {typed(name)}=category."
         )
         raise InputError(unreadable(name, kind, column.notation.form, spelled(value).strip(), fix))
 

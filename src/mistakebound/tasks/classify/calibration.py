@@ -1,6 +1,5 @@
 """Scores to probabilities: Platt's sigmoid or a softmax. Neither ever falls as the score rises."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 from mistakebound.data.labels import Classes
 from mistakebound.errors import InputError, listed
+from mistakebound.keywords import notices
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 _ROWS_AT_ONCE = 256  # whose scores are copied
 _NEWTON_STEPS = 100
 _MOST_SCORES, _SCORES_AT_ONCE = 2_000_000, 2**14  # to fit a temperature on

@@ -26,6 +26,7 @@ _LEAST_PROBABILITY = 1e-15
 
 
 class LiveClasses(LiveRules[Classification]):
+    river_estimator = "Classifier"
     # For a stream that stays as it is, one that drifts, and one in which the last few rows tell the most.
     auto_learners = (
         Entrant("arow", {}),
@@ -84,7 +85,7 @@ class LiveClasses(LiveRules[Classification]):
             raise InputError(
                 f"The labels, such as {listed(self._names[:3])}, look like quantities, but the first was "
                 "taken for a class. Start again with --task regress, or with --task classify if they are "
-                "classes (in Python, Model(task=...))."
+                "classes."
             )
 
     def target(self, label: Any) -> int:

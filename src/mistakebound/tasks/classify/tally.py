@@ -1,7 +1,6 @@
 """What `evaluate` counts of a classifier's answers, and how it shows that."""
 
 import heapq
-import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +12,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes
 from mistakebound.data.limits import MAX_CLASSES
 from mistakebound.errors import listed
+from mistakebound.keywords import notices
 from mistakebound.tasks.classify import metrics
 from mistakebound.tasks.classify.calibration import Calibration
 from mistakebound.tasks.classify.thresholds import best_thresholds
@@ -138,7 +138,7 @@ class ClassTally:
         if self._unseen.total() == self._examples:
             self._classes.check(list(self._unseen), self._name)
         if self._unseen:
-            logging.getLogger(__name__).warning(
+            notices(__name__).warning(
                 "The model never saw %s, so %s of the rows of %s count as wrong.",
                 listed(self._unseen),
                 f"{self._unseen.total():,}",

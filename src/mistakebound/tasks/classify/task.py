@@ -1,6 +1,5 @@
 """`Classification`: a row's target is the code of its class."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.labels import Classes, Labels
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError, listed, quoted
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.listed import suits_lists
 from mistakebound.learners.parameters import Parameters
@@ -40,7 +40,7 @@ from mistakebound.tasks.task import Metric, Tally, Task
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 RARE = 0.3  # of an even share: 15% of two classes, 3% of ten
 STRAY_ROWS = 2
 FEW_ROWS = 20  # outside the commonest class, to fit probabilities on
@@ -145,21 +145,15 @@ class Classification(Task):
             log.warning("Every row had the label %s, so the model predicts no other.", label)
 
     def check_further_rows(self, sample: Block, source: str, *, is_whole: bool) -> None:
-        unseen = self.classes.unseen(sample.labels)
-        # A batch of one new label is a new class. Several with none known are more likely the wrong column.
-        self.classes.check([*unseen, self.classes.names[0]] if len(unseen) == 1 else sample.labels, source)
-        codes = self.encode(sample.labels)
-        if not unseen and np.ptp(codes) == 0 and len(self.classes) > 1:
+        classes = self.classes.extended(sample.labels)
+        codes = classes.encode(sample.labels)
+        if np.ptp(codes) > 0:
+            self.classes.check(sample.labels, source)
+        elif len(self.classes) > 1:
             which = source if is_whole else f"the sample of {source}"
             raise InputError(
-                f"Every row of {which} has the label {quoted(self.classes.names[codes[0]])}, so the model "
+                f"Every row of {which} has the label {quoted(classes.names[codes[0]])}, so the model "
                 "would learn to give no other. Add rows of other labels, such as a file of older ones."
-            )
-        if codes.max() < 0:
-            log.warning(
-                "%s has only a new label, so the model may forget where its old classes end. "
-                "Give some of the older rows too, as one more file.",
-                source,
             )
 
     def check_test_rows(self, labels: Any, source: str) -> None:

@@ -31,6 +31,7 @@ class Forecast(NamedTuple):
 
 
 class LiveLabelSets(LiveRules[Multilabel]):
+    river_estimator = "MultiLabelClassifier"
     # One learner is enough: it does not average, so new rows move it. A floor keeps its variances open.
     auto_learners = (Entrant("arow", {"min_variance": 0.1}),)
     # A trained learner's variances are spent, so one with fresh variances learns beside it.

@@ -1,6 +1,5 @@
 """What `evaluate` and `stream` count of the answers to rows with several labels, and how they show it."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Classes
 from mistakebound.data.limits import MAX_CLASSES
 from mistakebound.errors import listed
+from mistakebound.keywords import notices
 from mistakebound.tasks.multilabel.calibration import ScoreCounts
 from mistakebound.tasks.multilabel.sets import encoded, every_label, highest, hits_among, own_scores
 from mistakebound.tasks.output import Line, Shown, TextTable
@@ -100,7 +100,7 @@ class LabelSetTally:
         if self._unseen:
             if self._unseen.total() == self._labels.rows.total():
                 self._classes.check(list(self._unseen), self._source)
-            logging.getLogger(__name__).warning(
+            notices(__name__).warning(
                 "The model never saw %s, so %s of the labels in %s count as missed.",
                 *(listed(self._unseen), f"{self._unseen.total():,}", self._source),
             )

@@ -1,6 +1,5 @@
 """`Multilabel`: a row's target is the set of its labels, which may be empty."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -13,6 +12,7 @@ from mistakebound.data.label_sets import LabelSets
 from mistakebound.data.labels import Classes
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError, listed
+from mistakebound.keywords import notices
 from mistakebound.learners.label_sets import LabelSetLearner
 from mistakebound.learners.learner import Learner
 from mistakebound.learners.parameters import Parameters
@@ -27,7 +27,7 @@ from mistakebound.tasks.output import AnswerColumns
 from mistakebound.tasks.task import Metric, Tally, Task
 from mistakebound.words import counted
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 # A model without probabilities gives the labels from this score on. Scores start at −1, and rise slowly.
 USUAL_CUT = -0.25
 FEW_LABELS = 50  # that held-out rows have, to fit probabilities on

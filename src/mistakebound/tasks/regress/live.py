@@ -26,6 +26,7 @@ _number = Notation(own_marks=True).number
 
 
 class LiveNumbers(LiveRules[Regression]):
+    river_estimator = "Regressor"
     auto_learners = (
         Entrant("arow", {"r": 0.3, "min_variance": 0.001}),
         Entrant("arow", {"r": 2.0, "min_variance": 0.05}),

@@ -1,6 +1,5 @@
 """`Regression`: a row's target is a number, which is learnt in standard deviations from the mean."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -14,6 +13,7 @@ from mistakebound.data.block import Block
 from mistakebound.data.options import Schema
 from mistakebound.errors import InputError
 from mistakebound.features.block import COLUMNS
+from mistakebound.keywords import notices
 from mistakebound.learners.parameters import Parameters
 from mistakebound.learners.recipes import RECIPES, REGRESSION_RECIPES, parameters_of
 from mistakebound.options import flag_of
@@ -29,7 +29,7 @@ from mistakebound.words import counted, figure
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 UNBOUNDED = 1e300  # JSON has no infinity.
 FEW_ROWS = 20  # to judge a model or its intervals by
 MERIT_PER_LOG = 0.25  # So an error that is smaller by 4% is worth as much as 0.01 of accuracy.
@@ -175,8 +175,8 @@ class Regression(Task):
             return self.answers(np.zeros((len(scores), 2)))
         if not self.calibration:
             raise InputError(
-                "This model has no intervals. Train it with --calibrate, adding --from MODEL if the rows "
-                "are new:\n  mistakebound train FILE --calibrate --model MODEL"
+                "This model has no intervals. "
+                "Train it again with --calibrate, and with --from MODEL if the rows are new."
             )
         return self.answers(self.calibration.around(self._within_limits(scores), coverage))
 

@@ -1,7 +1,6 @@
 """A tagger in training: how it begins, and how it learns an epoch from blocks of sentences."""
 
 import copy
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -13,6 +12,7 @@ from mistakebound.data.options import ReadOptions
 from mistakebound.engine.shuffle import shuffled
 from mistakebound.errors import InputError, listed
 from mistakebound.interrupts import interrupts_deferred
+from mistakebound.keywords import notices
 from mistakebound.learners.learner import seed_of
 from mistakebound.options import given
 from mistakebound.progress import Progress
@@ -27,7 +27,7 @@ from mistakebound.tasks.tag.layout import Layout, Page, TaggedFile
 from mistakebound.tasks.tag.parts import TaggerParts
 from mistakebound.tasks.tag.settings import TaggerSettings, as_options, checked, from_options
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 
 class TaggerCourse(Course[TaggerParts]):

@@ -1,6 +1,5 @@
 """`TaggerParts`: a trained tagger as the run, the model file and the commands see it."""
 
-import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -8,6 +7,7 @@ from typing import Any, Self
 
 from mistakebound.data.options import ReadOptions
 from mistakebound.errors import InputError, listed
+from mistakebound.keywords import notices
 from mistakebound.learners.state import Arrays
 from mistakebound.progress import Progress
 from mistakebound.tasks.options import PredictOptions, Settings
@@ -23,7 +23,7 @@ from mistakebound.tasks.tag.spans import Tally
 from mistakebound.tasks.tag.task import Tagging
 from mistakebound.words import counted
 
-log = logging.getLogger(__name__)
+log = notices(__name__)
 
 
 @dataclass(eq=False)
