@@ -15,6 +15,16 @@ from mistakebound.engine.cache import PORTABLE_FEATURES, runs_portable
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(?:sh|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Enough rows for its calls to be joined, in a sequence that no rehearsal has.
+LIVE_WITH_OTHER_COLUMNS = """
+>>> import csv, mistakebound
+>>> model = mistakebound.train("examples/churn.csv", target="churned", drop=["joined", "bill"])
+>>> for row in csv.DictReader(open("examples/churn.csv")):
+...     label = row.pop("churned")
+...     model.predict_one(row)
+...     model.learn_one(row, label)
+>>> assert model._predictor.workspace._events.steps
+"""
 
 
 def test_after_compile_the_readme_compiles_nothing_even_on_another_processor(cli, tmp_path, monkeypatch):
@@ -26,7 +36,7 @@ def test_after_compile_the_readme_compiles_nothing_even_on_another_processor(cli
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": PORTABLE_FEATURES}
     examples = EXAMPLE.findall((ROOT / "README.md").read_text(encoding="utf-8"))
     assert len(examples) > 1
-    for code in examples:
+    for code in (*examples, LIVE_WITH_OTHER_COLUMNS):
         lines = re.findall(r"^(?:>>>|\.\.\.) (.*)", code, re.MULTILINE)
         script = "\n".join(["import logging; logging.basicConfig(level='INFO')", *lines])
         command = [sys.executable, "-c", script] if lines else ["bash", "-ec", code]

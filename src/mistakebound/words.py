@@ -23,6 +23,15 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:,.5g}"
 
 
+def amount(value: float) -> str:
+    """A value of the user's, to about six digits.
+
+    >>> amount(0.5), amount(78100.0), amount(1864600.0)
+    ('0.5', '78,100', '1,864,600')
+    """
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """
     >>> counted(1, "row"), counted(1382, "row"), counted(2, "class", "classes")

@@ -82,7 +82,7 @@ def test_rows_as_dicts_keep_their_own_keys(write):
 
 def test_a_dict_that_is_nested_too_deep_is_bad_input():
     model, deep = train([{"a": 1, "y": 0}, {"a": 2, "y": 1}], learner="pa"), {}
-    for _ in range(3000):
+    for _ in range(20_000):  # Past the recursion limit, even where a library has raised it.
         deep = {"a": deep}
     for use in (model.predict_one, lambda row: model.predict([row]), lambda row: model.learn_one(row, 1)):
         with pytest.raises(ValueError, match="more than 100 deep"):

@@ -171,8 +171,8 @@ def test_input_of_the_wrong_kind(write, tmp_path):
         "training input was a table": lambda: open_source(libsvm, schema=open_source(table).schema),
         "not a whole .xlsx workbook": lambda: open_source(write(b"PK\3\4\0\0", "book.xlsx")),
         "holds no files": lambda: open_source(tmp_path / "empty"),
-        "--kind takes": lambda: ReadOptions(kinds={"x": "colour"}),
-        "--encoding 'klingon' is unknown": lambda: ReadOptions(encoding="klingon"),
+        "`kinds` takes": lambda: ReadOptions(kinds={"x": "colour"}),
+        "`encoding='klingon'` is unknown": lambda: ReadOptions(encoding="klingon"),
     }.items():
         with pytest.raises(InputError, match=cause):
             attempt()

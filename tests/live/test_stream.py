@@ -170,7 +170,7 @@ def test_the_report_shows_where_accuracy_dropped(cli, tmp_path):
     (drop,) = result["drops"]
     assert drop["row"] == pytest.approx(2_500, abs=32)
     assert drop["id"] == str(drop["row"])
-    assert f"at row {drop['row']:,} (ID '{drop['id']}')" in cli(*command).err
+    assert f"from row {drop['row']:,} (ID '{drop['id']}')" in cli(*command).err
     assert f"{drop['row']:,} (ID " in (tmp_path / "r/report.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "r/results.json").read_text()).items() > result.items()
 

@@ -70,8 +70,8 @@ def test_swing_is_of_each_seed_and_leaves_out_early_learning():
 
 
 def test_averaging_may_hurt():
-    assert "2 of 2 epochs, and end 10.00 points above" in words(say.averaging((0.5, 0.6), (0.6, 0.7)))
-    assert "0 of 2 epochs, and end 10.00 points below" in words(say.averaging((0.6, 0.7), (0.6, 0.6)))
+    assert "2 of the 2 epochs, and end 10.00 points above" in words(say.averaging((0.5, 0.6), (0.6, 0.7)))
+    assert "0 of the 2 epochs, and end 10.00 points below" in words(say.averaging((0.6, 0.7), (0.6, 0.6)))
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_averaging_may_hurt():
     [
         (
             (0.5, 0.6, 0.7),
-            "from 50.00% with 10 rows to 70.00% with all. The last 10 rows still add 10.00 points.",
+            "from 50.00% with 10 rows to 70.00% with all. The last 10 rows still improve it by 10.00 points.",
         ),
-        ((0.5, 0.7, 0.702), "No larger sample beats 20 rows by over half a point."),
-        ((0.7, 0.6, 0.5), "to 50.00% with all. No larger sample beats 10 rows by over half a point."),
+        ((0.5, 0.7, 0.702), "Beyond 20 rows, more rows gain at most half a point."),
+        ((0.7, 0.6, 0.5), "to 50.00% with all. Beyond 10 rows, more rows gain at most half a point."),
     ],
 )
 def test_where_more_data_stops_helping(scores, expected):
@@ -145,13 +145,13 @@ def test_weights():
         (
             0.02,
             0.0001,
-            "above pa-on-mistakes, the runner-up on the dev rows. That lead is beyond",
+            "above pa-on-mistakes, the runner-up on the dev rows. That difference is beyond",
         ),
-        (0.02, 0.3, "That lead is within noise at the 5% level (t, p = 0.300)"),
+        (0.02, 0.3, "That difference is within noise at the 5% level (t, p = 0.300)"),
         (
             -0.02,
             0.01,
-            "below pa-on-mistakes, the runner-up on the dev rows. That deficit is beyond",
+            "below pa-on-mistakes, the runner-up on the dev rows. That difference is beyond",
         ),
         (0.0, 1.0, "level with pa-on-mistakes, the runner-up on the dev rows (t, p = 1.000)."),
     ],

@@ -88,7 +88,8 @@ def test_predict_takes_columns_without_tags_and_plain_text(write, cli):
     assert cli("predict", "words", write("e.txt", tagged.replace("B-PER", "O"))).out == tagged
     assert cli("predict", "words", "a.conll").out == CLEAN
     assert cli("predict", "words", write("empty.txt", "")).out == ""
-    assert "cannot tag plain text" in cli("predict", "pairs", write("f.txt", "Ada won again\n")).err
+    refusal = cli("predict", "pairs", write("f.txt", "Ada won again\n")).err
+    assert "cannot tag plain text. For that, train it with --drop 2." in refusal
     assert "reads 2 of each token" in cli("predict", "pairs", "e.txt").err
 
 

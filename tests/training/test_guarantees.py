@@ -181,11 +181,8 @@ def test_train_and_fit_refuse_the_same_input(case):
 
 
 def test_an_epochs_line_says_whose_mistakes_it_counts(ok, write_blobs):
-    assert (
-        "by the changing weights, not their average"
-        in ok("train --no-auto", write_blobs("d"), "--model m").err
-    )
-    assert "by the changing weights\n" in ok("train d --model m --learner pa").err
+    assert "while learning, before averaging" in ok("train --no-auto", write_blobs("d"), "--model m").err
+    assert "while learning\n" in ok("train d --model m --learner pa").err
 
 
 @pytest.mark.usefixtures("small_memory")

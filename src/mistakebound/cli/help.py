@@ -1,9 +1,11 @@
-"""What `COMMAND --help` prints: the options by purpose, then examples."""
+"""How a command takes its flags, and what its `--help` prints: the options by purpose, then examples."""
 
 from pathlib import PurePath
 from typing import Any
 
 from typer.core import TyperCommand
+
+from mistakebound.errors import InputError
 
 # The flags that a command lists first, in this order.
 USUAL = {
@@ -55,6 +57,14 @@ EXAMPLES = {
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Only the last would count, and the others would be learnt from.
+        if sum(word.partition("=")[0] == "--target" for word in args) > 1:
+            raise InputError(
+                "--target names one column. For several labels, put them in one, as in late|refund."
+            )
+        return super().parse_args(ctx, args)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(str(each.metavar) for each in self._of_kind("argument", ctx)), "[OPTIONS]"]
 

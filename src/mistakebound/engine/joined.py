@@ -9,10 +9,11 @@ from functools import partial
 from typing import Any
 
 import numba
+import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
-from numba.experimental import structref
 
-from mistakebound.engine.jit import compiled_for, intrinsic, kernel
+from mistakebound.engine.jit import compiled_for, intrinsic, lean_kernel
 
 
 class Bound(partial):
@@ -45,56 +46,81 @@ def _address(compiled: Any) -> int:
 def joined(calls: Sequence[Bound]) -> Callable[[Any], bool]:
     """Each in turn, until one returns True, which the result then does too.
 
-    The result takes one argument, of the type of the first call's last, in whose place it goes.
+    The result takes one argument, of the type of the first call's first, in whose place it goes.
+    Nothing is compiled for the sequence as a whole, so kernels that are cached can be joined in any way.
     """
-    *own, given = calls[0].args
-    parts = [(call.address, call.args, False if call.may_stop else None) for call in calls[1:]]
-    program = _program(((calls[0].address, tuple(own), None), *parts))
-    return partial(compiled_for(_run, program, given), program)
+    program = np.zeros(len(calls), _STEP)
+    for step, call in zip(program, calls, strict=True):
+        relay = _pack(call.args, False if call.may_stop else None, step["arguments"])
+        step["relay"], step["kernel"] = relay, call.address
+    place = program.ctypes.data, len(calls)
+    run = partial(compiled_for(_run, *place, calls[0].args[0]), *place)
+    vars(run)["in_use"] = program, calls  # It holds only their addresses.
+    return run
 
 
-@structref.register
-class _ProgramType(types.StructRef):
-    pass
+# A kernel's arguments as they lie in memory, and the function that calls it with them.
+_STEP = np.dtype([("arguments", np.uint64, 254), ("relay", np.intp), ("kernel", np.intp)])
+_STEP_BYTES, _RELAY = _STEP.itemsize, _STEP["arguments"].itemsize
+_KERNEL = _RELAY + _STEP["relay"].itemsize
 
 
-class _Program(structref.StructRefProxy):
-    pass
+@lean_kernel
+def _pack(arguments: tuple, result: Any, room: np.ndarray) -> int:
+    """Put the arguments in `room`, and return the address of their relay. It counts no references."""
+    _put(room.ctypes.data, arguments)
+    return _relay_for(arguments, result)
 
 
-structref.define_proxy(_Program, _ProgramType, ["calls"])
-
-
-@kernel
-def _program(calls: tuple) -> _Program:
-    return _Program(calls)
-
-
-@kernel
-def _run(program: _Program, given: Any) -> bool:
-    return _call_each(program, given)
+@lean_kernel
+def _run(program: int, n_steps: int, given: Any) -> bool:
+    _put(program, given)
+    for step in range(program, program + n_steps * _STEP_BYTES, _STEP_BYTES):
+        if call_at(_address_at(step + _RELAY), (_address_at(step + _KERNEL), step), False):
+            return True
+    return False
 
 
 _run.targetoptions["nogil"] = False  # Getting the GIL back would take longer than one row does.
 
 
 @intrinsic
-def _call_each(typing: Any, program: Any, given: Any) -> Any:
+def _put(typing: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        calls = structref._Utils(context, builder, program).get_data_struct(arguments[0]).calls
-        has_stopped = cgutils.alloca_once_value(builder, cgutils.false_bit)
-        for k, (_, own_types, result_type) in enumerate(program.field_dict["calls"]):
-            with builder.if_then(builder.not_(builder.load(has_stopped)), likely=True):
-                address, own, _ = cgutils.unpack_tuple(builder, builder.extract_value(calls, k))
-                typed = list(zip(own_types, cgutils.unpack_tuple(builder, own), strict=True))
-                if k == 0:
-                    typed.append((given, arguments[1]))
-                result = _call(context, builder, address, result_type, typed)
-                if result_type == types.boolean:
-                    builder.store(result, has_stopped)
-        return builder.load(has_stopped)
+        at, own = arguments
+        assert context.get_abi_sizeof(own.type) <= _STEP["arguments"].itemsize
+        builder.store(own, builder.inttoptr(at, own.type.as_pointer()))
+        return context.get_dummy_value()
 
-    return types.boolean(program, given), generate
+    return types.none(address, value), generate
+
+
+@intrinsic
+def _address_at(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], cgutils.intp_t.as_pointer()))
+
+    return types.intp(types.intp), generate
+
+
+@intrinsic
+def _relay_for(typing: Any, arguments: Any, result: Any) -> Any:
+    """The address of a new function of two addresses: a kernel's, and that of such `arguments` for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        convention, module, places = context.call_conv, builder.module, (types.intp, types.intp)
+        shape = convention.get_function_type(types.boolean, places)
+        relay = ir.Function(module, shape, module.get_unique_name("relay"))
+        relay.linkage = "internal"
+        body = ir.IRBuilder(relay.append_basic_block())
+        kernel, place = convention.decode_arguments(body, places, relay)
+        values = cgutils.unpack_tuple(body, body.load(body.inttoptr(place, given[0].type.as_pointer())))
+        returned = _call(context, body, kernel, result, list(zip(arguments, values, strict=True)))
+        has_stopped = returned if result == types.boolean else cgutils.false_bit
+        convention.return_value(body, context.get_return_value(body, types.boolean, has_stopped))
+        return builder.ptrtoint(relay, cgutils.intp_t)
+
+    return types.intp(arguments, result), generate
 
 
 @intrinsic

@@ -118,7 +118,7 @@ class EventScores:
         self, features: EventFeatures, calls: Sequence[Bound], learner: Learner, is_learning: bool
     ) -> None:
         score = BoundScore(learner, features.row, is_learning=is_learning)
-        begin = Bound(_begin, features.known.row, features.row.end, score.averaged, np.zeros(1), _GIVEN)
+        begin = Bound(_begin, _GIVEN, features.known.row, features.row.end, score.averaged, np.zeros(1))
         self.state, self._tables, self.scores = score.state, score.tables, score.scores
         self.run = joined([begin, *calls, score.call])
 
@@ -140,7 +140,7 @@ class EventSteps:
         row, example = features.row, Examples(np.zeros(1, np.int32), np.ones(1), np.zeros(1, np.intp))
         rows = as_sparse_rows(row, features.starts)
         self._steps = [BoundStep(member.learner, rows, row, example) for member in ensemble.members]
-        begin = Bound(_begin, features.known.row, row.end, example.labels, example.weights, _GIVEN)
+        begin = Bound(_begin, _GIVEN, features.known.row, row.end, example.labels, example.weights)
         steps = [call for step in self._steps for call in step.requests]
         steps += [call for step in self._steps for call in step.calls]
         after = ensemble.bound_after([step.scores for step in self._steps], example.labels)
@@ -200,7 +200,7 @@ _GIVEN = (0, 0, 0.0)
 
 
 @lean_kernel
-def _begin(row: np.ndarray, end: np.ndarray, whole: np.ndarray, number: np.ndarray, given: tuple) -> None:
+def _begin(given: tuple, row: np.ndarray, end: np.ndarray, whole: np.ndarray, number: np.ndarray) -> None:
     row[0], whole[0], number[0] = given
     end[0] = 0
 

@@ -19,7 +19,7 @@ from mistakebound.data.options import Schema
 from mistakebound.data.row import RowReader
 from mistakebound.data.source import open_source
 from mistakebound.data.table import Table
-from mistakebound.data.tables.keys import Keys, flat
+from mistakebound.data.tables.keys import Keys, flat, is_misspelt
 from mistakebound.errors import InputError, listed, quoted
 from mistakebound.features.encoding import Encoding
 from mistakebound.features.matrix import WholeMatrix
@@ -30,6 +30,7 @@ from mistakebound.features.writer import Refilled
 from mistakebound.keywords import notices
 from mistakebound.learners.rows import Matrix
 from mistakebound.models.predictor import Predictor
+from mistakebound.words import counted
 
 log = notices(__name__)
 SAFE_VALUE = 1e15  # A larger feature might overflow single precision.
@@ -221,7 +222,7 @@ class KeyedRows:
 
 
 class KeyWatch:
-    """Warns once if row after row lacks a key of the model, and has a key that the model lacks."""
+    """Warns once if row after row lacks a key of the model and has another, or if one row misspells it."""
 
     ROWS_BETWEEN_LOOKS, TELLING_ROWS = 31, 20
 
@@ -241,11 +242,13 @@ class KeyWatch:
             (absent & self._absent, strange & self._strange) if self._run else (absent, strange)
         )
         self._run = self._run + 1 if self._absent and self._strange else 0
-        if self._run < self.TELLING_ROWS:
+        absent_keys, strange_keys = sorted(self._absent), sorted(self._strange)
+        is_a_slip = not self._model.running and is_misspelt(absent_keys, strange_keys)
+        if self._run < self.TELLING_ROWS and not is_a_slip:
             return 0 if self._run else self.ROWS_BETWEEN_LOOKS
         log.warning(
-            "The last %d rows lack %s, which the model reads, and have %s, which it ignores. "
+            "The last %s had no %s, which the model reads, but had %s, which it ignores. "
             "If a key was renamed, give it its old name.",
-            *(self._run, listed(sorted(self._absent)), listed(sorted(self._strange))),
+            *(counted(self._run, "row"), listed(absent_keys), listed(strange_keys)),
         )
         return np.inf

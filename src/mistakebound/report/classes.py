@@ -60,10 +60,11 @@ def confusion_observations(counts: np.ndarray, classes: Sequence[str]) -> Iterat
         )
     true, predicted = divmod(int(errors.argmax()), len(errors))
     opening = "The commonest error" if np.sum(errors == errors.max()) == 1 else "One of the commonest errors"
-    yield (
-        f"{opening} is {quoted(classes[true])} taken for {quoted(classes[predicted])}: "
-        f"{errors.max():,} of {counted(errors.sum(), 'error')}."
-    )
+    error = f"{quoted(classes[true])} taken for {quoted(classes[predicted])}"
+    if errors.sum() == 1:
+        yield f"The one error is {error}."
+    else:
+        yield f"{opening} is {error}: {errors.max():,} of {errors.sum():,} errors."
     if ignored := [k for k in present.tolist() if not counts[:, k].any()]:
         others = f", nor {counted(len(ignored) - 1, 'other class', 'other classes')}" if ignored[1:] else ""
         yield f"No row is predicted to be {quoted(classes[ignored[0]])}{others}."

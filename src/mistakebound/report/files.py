@@ -1,7 +1,8 @@
-"""Writes the files of a report. They replace those of an earlier report, and never a file of the user's."""
+"""Writes the files of a report. They replace those of the same command, and never a file of the user's."""
 
 import json
 import os
+import re
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,26 @@ _MARKS = {
 
 
 def write_json(result: Any, folder: Path) -> None:
-    write_file(folder / "results.json", json.dumps(json_form(result), indent=1).encode() + b"\n")
+    """The first file of a report."""
+    content = json.dumps(json_form(result), indent=1).encode() + b"\n"
+    _keep_other_report(folder, _command_of(content))
+    write_file(folder / "results.json", content)
+
+
+def _keep_other_report(folder: Path, command: str | None) -> None:
+    """`compare` and `curves` have one default folder, and neither's report is a newer one of the other."""
+    results = folder / "results.json"
+    earlier = _command_of(results.read_bytes()) if _is_of_a_report(results) else None
+    if earlier in (None, command):
+        return
+    for path in filter(_is_of_a_report, [folder / "report.html", folder / "report.pdf", results]):
+        write_file(path.with_stem(f"{path.stem}-{earlier}"), path.read_bytes())
+    log.info("The earlier report, of %s, is kept as %s.", earlier, folder / f"report-{earlier}.pdf")
+
+
+def _command_of(results: bytes) -> str | None:
+    found = re.search(rb'^ "command": "(?:mistakebound.)?([a-z]+)', results, re.MULTILINE)
+    return found[1].decode() if found else None
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -67,8 +67,7 @@ def _lead(runner_up: str, chosen_on: str, test: PairedTest, measure: Measure) ->
     if abs(test.difference) <= measure.tie:
         return (*opening, f" ({test.method}, {p_value}).")
     return opening + prose(
-        ". That {difference} is *{verdict} noise* at the 5% level ({method}, {p_value}).",
-        difference="lead" if measure.sign * test.difference > 0 else "deficit",
+        ". That difference is *{verdict} noise* at the 5% level ({method}, {p_value}).",
         verdict="beyond" if test.significant else "within",
         method=test.method,
         p_value=p_value,

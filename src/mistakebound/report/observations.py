@@ -98,7 +98,7 @@ def averaging(plain: Curve, averaged: Curve) -> Sentences:
     differences = np.subtract(averaged, plain)
     ahead = int(np.sum(differences > TIE))
     yield (
-        f"Averaged weights test better than plain ones after {ahead} of {counted(len(plain), 'epoch')}, "
+        f"Averaged weights test better than plain ones in {ahead} of the {counted(len(plain), 'epoch')}, "
         f"and end {ACCURACY.versus(differences[-1])} them."
     )
 
@@ -112,10 +112,9 @@ def more_data(name: str, curve: BySize, measure: Measure = ACCURACY) -> Sentence
     enough = next(i for i, merit in enumerate(merits) if merits[i:].max() - merit <= least)
     if enough == len(sizes) - 1:
         gain = measure.gap(scores[-1] - scores[-2])
-        verb = "add" if measure.sign > 0 else "take off"
-        verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still {verb} {gain}."
+        verdict = f"The last {counted(sizes[-1] - sizes[-2], 'row')} still improve it by {gain}."
     else:
-        verdict = f"No larger sample beats {counted(sizes[enough], 'row')} by over {in_words}."
+        verdict = f"Beyond {counted(sizes[enough], 'row')}, more rows gain at most {in_words}."
     yield prose(
         "`{name}` goes from {first} with {few} to {last} with all. {verdict}",
         name=name,

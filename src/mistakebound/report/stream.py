@@ -41,7 +41,7 @@ def summary_lines(run: Stream) -> list[str]:
         *(f"{title:{width}}{value}" for title, value in figures),
         *(
             f"{run.tally.measure_title} fell from {drop['before']:.1%} to {drop['after']:.1%} "
-            f"at row {_place(drop)}."
+            f"in the {counted(drop['rows'], 'labelled row')} from row {_place(drop)}."
             for drop in result.get("drops", ())
         ),
     ]
@@ -82,7 +82,11 @@ def write_stream_report(run: Stream, command: str, folder: Path) -> None:
             *(_drops(result, run.tally.measure_title) if run.tally.is_share else ()),
         ]
     blocks += reproduction([command], [run.model.learner.seed], result["versions"])
-    learner = "three learners" if run.model.challengers else f"the learner {settings_of(run.model).learner}"
+    learner = (
+        "whichever of its learners had lately erred least"
+        if run.model.challengers
+        else f"the learner {settings_of(run.model).learner}"
+    )
     subtitle = f"{counted(result['examples'], 'labelled row')}, learnt one at a time with {learner}"
     write_document(Document(f"Learning live from {Path(run.source.name).name}", subtitle, blocks), folder)
 

@@ -97,8 +97,8 @@ def curves_table(result: CurvesResult) -> Table:
     for name, learner in result.learners.items():
         row = {"Learner": _learner(name, result)}
         if learner.mistakes:
-            row["Mistakes, first"] = f"{learner.mistakes[0]:,.0f}"
-            row["Last"] = f"{learner.mistakes[-1]:,.0f}"
+            row["First mistakes"] = f"{learner.mistakes[0]:,.0f}"
+            row["Last mistakes"] = f"{learner.mistakes[-1]:,.0f}"
         row["Training"] = measure.value(learner.train_score[-1])
         row["Test"] = measure.value(learner.test_score[-1])
         row["95% interval"] = measure.span(*learner.final.test_score_interval)

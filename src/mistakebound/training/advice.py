@@ -39,8 +39,8 @@ def announce_columns(columns: dict[str, str], target: tuple[str, str]) -> None:
 def unlike_the_saved(params: Parameters) -> str:
     """What predicts in the end, if it is not the weights that an epoch's mistakes were made by."""
     if kind_of(params) == "VotedPerceptron":
-        return ", not their vote"
-    return ", not their average" if getattr(params, "average", False) else ""
+        return ", before voting"
+    return ", before averaging" if getattr(params, "average", False) else ""
 
 
 def may_be_the_wrong_target(feed: Feed) -> bool:

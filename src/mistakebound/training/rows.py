@@ -25,6 +25,7 @@ from mistakebound.training import advice, columns
 from mistakebound.training.calibrating import held_out_rows, row_order, scores_and_targets
 from mistakebound.training.feed import Feed
 from mistakebound.training.fingerprint import fingerprint
+from mistakebound.words import counted
 
 log = notices(__name__)
 # Ctrl-C waits for a step, so one takes about a second at most.
@@ -98,9 +99,9 @@ class RowCourse(Course[Predictor]):
             settings = replace(self.settings, calibrate=True, threshold=choice.threshold)
             return task.calibrated_by_trial(*scores_and_targets([self.feed.sample], model), settings)
         if self.settings.calibrate:
-            return task.calibrated(*scores_and_targets(held_out, model)).with_threshold(
-                self.settings.threshold
-            )
+            scores, targets = scores_and_targets(held_out, model)
+            task = task.calibrated(scores, targets).with_threshold(self.settings.threshold)
+            log.info("%s were held out, and served only to calibrate it.", counted(len(scores), "row"))
         return task
 
     def _with_findings(self, model: Predictor) -> Record:
@@ -214,7 +215,7 @@ class RowCourse(Course[Predictor]):
                 "%s: %s%s%s",
                 self.stage,
                 self._so_far(),
-                f" by the changing weights{unlike_the_saved}" if task.counts_mistakes else "",
+                f" while learning{unlike_the_saved}" if task.counts_mistakes else "",
                 "" if dev_score is None else f", dev {task.credit_in_words(dev_score)}",
             )
         return dev_score

@@ -17,9 +17,9 @@ from mistakebound.data.splitter import EMPTY, QUOTED, STRAY_QUOTE, Records
 from mistakebound.data.tables.batch import Batch, RawTable
 from mistakebound.data.tables.columns import check_width
 from mistakebound.data.tables.dialects import sniff_dialect
-from mistakebound.data.tables.headers import Rows, completed_header, header_index
+from mistakebound.data.tables.headers import Rows, completed_header, header_index, may_name_the_text
 from mistakebound.data.written import Written
-from mistakebound.errors import InputError
+from mistakebound.errors import InputError, listed, quoted
 from mistakebound.keywords import notices
 
 GRAIN = 32 << 10  # The bytes between the row starts that are remembered.
@@ -106,6 +106,12 @@ class DelimitedTable(LineTable):
             line = self.file.text_head[starts[record] : starts[record + 1]]
             names = strings(replace(self._dialect, width=self.width - 1).split(padded(line), [len(line)])[1])
             self.header = completed_header(names, top, options, schema)
+        may_have_one = not self.header and self.file.suffix in (".csv", ".tsv")
+        if schema and may_have_one and may_name_the_text(top(30), schema):
+            raise InputError(
+                f"{chunk.place(starts[good[0]])}: {quoted(top(30)[0][0])} may be a header or a text.\n"
+                f"If it is a header, change it to {listed(schema.inputs)}. Else give --no-header."
+            )
         if self.header:
             self._first = starts[record + 1]
             if self.width > 1:

@@ -58,6 +58,14 @@ def completed_header(
     return tuple(header) if _has_names(header, options, schema) or _is_header(header, rows, schema) else None
 
 
+def may_name_the_text(rows: Rows, schema: Schema) -> bool:
+    """Whether the first of one column's cells could be another name for a model's one text, or a text."""
+    if list(schema.inputs.values()) != ["text"] or len(rows[0]) > 1:
+        return False
+    first, *below = (row[0].isascii() and row[0].isidentifier() for row in rows)
+    return first and 2 * sum(below) < len(below)
+
+
 def _has_names(row: list[str], options: ReadOptions, schema: Schema | None) -> bool:
     known = [*schema.columns] if schema else [options.target, options.weight, *options.kinds, *options.drop]
     names = {folded(str(name)) for name in [*known, options.id] if name is not None}

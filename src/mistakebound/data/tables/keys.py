@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from difflib import get_close_matches
+from itertools import chain, islice
 from typing import Any
 
 from mistakebound.data.cells import spelled
@@ -17,6 +18,7 @@ OTHER_KEYS = "(other keys)"  # A column that lists what a row's rare keys hold.
 TELLING_ROWS = 20  # A key that so many rows all lack was more likely forgotten than a gap.
 MAX_DEPTH = 100
 _RARE_SHARE, _MOST_RARE_COLUMNS = 0.05, 100
+_MOST_COMPARED = 10
 
 
 def flat(record: Record, whole: Container[str] = ()) -> Record:
@@ -121,6 +123,12 @@ def with_last_key_last(keys: Iterable[str], first: Record) -> tuple[str, ...]:
     names = dict.fromkeys(keys)
     last = [key for key in first if key in names][-1:]
     return (*(key for key in names if key not in last), *last)
+
+
+def is_misspelt(absent: Iterable[str], strange: Iterable[str]) -> bool:
+    """Whether a key that the model reads is absent, and one that it ignores is nearly the same."""
+    some = list(islice(strange, _MOST_COMPARED))
+    return any(get_close_matches(name, some, 1, 0.85) for name in islice(absent, _MOST_COMPARED))
 
 
 def lacks_all(schema: Schema) -> str:

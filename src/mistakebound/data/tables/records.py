@@ -20,6 +20,7 @@ from mistakebound.data.tables.keys import (
     Keys,
     Record,
     flat,
+    is_misspelt,
     keys_for,
     lacks_all,
     training_columns,
@@ -176,7 +177,8 @@ def _keyed_rows(rows: Sequence[Record], request: Request) -> tuple[Sequence[Reco
         if inputs.keys().isdisjoint(record):
             raise InputError(f"{_place(row)}: {lacks_all(schema)} It has {listed(record, 20)}.")
     absent = [name for name in inputs if name not in counts and name not in schema.optional_keys]
-    if absent and len(records) >= TELLING_ROWS:
+    strange = (key for key in counts if key not in keys.names)
+    if absent and (len(records) >= TELLING_ROWS or is_misspelt(absent, strange)):
         _warn_once_of_absent(listed(absent))
     return records, with_last_key_last([*inputs, *first, *named], first)
 

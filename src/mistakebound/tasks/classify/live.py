@@ -231,6 +231,6 @@ class ClassesTally(LiveTally):
     @staticmethod
     def figures(result: Mapping[str, Any]) -> list[tuple[str, str]]:
         rare = quoted(result["rare_class"])
-        titles = {"accuracy": "This model", **ClassesTally.guesses, "log_loss": "Log loss"}
+        titles = {"accuracy": "Accuracy", **ClassesTally.guesses, "log_loss": "Log loss"}
         titles |= {"precision": f"Precision of {rare}", "recall": f"Recall of {rare}"}
         return [(title, f"{result[key]:.4f}") for key, title in titles.items() if result[key] is not None]

@@ -193,7 +193,7 @@ def shown_evaluation(result: dict[str, Any]) -> Iterator[Shown]:
     yield from _shown_confusion(result)
     if result["worst_errors"]:
         yield worst_errors_table(
-            result["worst_errors"], {"label": "True", "predicted": "Predicted", "lead": "By"}
+            result["worst_errors"], {"label": "True", "predicted": "Predicted", "lead": "Its lead"}
         )
     if best := result["best_thresholds"]:
         rows_by_metric = [

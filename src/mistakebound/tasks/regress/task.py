@@ -24,7 +24,7 @@ from mistakebound.tasks.regress.intervals import Intervals, check_coverage
 from mistakebound.tasks.regress.scale import TargetScale
 from mistakebound.tasks.regress.tally import BASELINE, ErrorSums, ErrorTally, shown_evaluation
 from mistakebound.tasks.task import INTERCEPT, Metric, Tally, Task, rows_that_count
-from mistakebound.words import counted, figure
+from mistakebound.words import amount, counted, figure
 
 if TYPE_CHECKING:
     from mistakebound.features.onnx_graph import Graph
@@ -93,7 +93,7 @@ class Regression(Task):
         return ~np.isnan(targets)
 
     def describe(self) -> tuple[str, str]:
-        return "numbers", f"from {self.scale.low:,.6g} to {self.scale.high:,.6g}"
+        return "numbers", "from {} to {}".format(*map(amount, (self.scale.low, self.scale.high)))
 
     @property
     def size(self) -> str:

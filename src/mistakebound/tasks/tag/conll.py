@@ -300,9 +300,11 @@ class ConllFile(Lines):
         has_tags = self.width > 1 and 2 * is_tag.sum() > len(is_tag)
         if self.format == "text" or (self.may_be_text and not has_tags and self._is_prose(learnt, n_inputs)):
             if n_inputs > 1:
+                others = learnt.inputs[1:] if learnt else range(1, n_inputs)
                 raise InputError(
                     f"This tagger reads {n_inputs} columns of each token, so it cannot tag plain text. "
-                    f"If {self.name} has them, add --format conll."
+                    f"For that, train it with {' '.join(f'--drop {place + 1}' for place in others)}.\n"
+                    f"If {self.name} has a line with those columns for each token, add --format conll."
                 )
             return Layout("text", 1, [0], 1)
         if len(self.usual) and (self.format == "conllu" or has_tags or is_like):
