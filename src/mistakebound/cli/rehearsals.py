@@ -119,12 +119,11 @@ def _tagging() -> None:
 
 Case = tuple[Callable[[], Rows], Callable[[int], Any]]
 CASES: dict[str, list[Case]] = {
-    "two-classes": [(_table, _classes(2))],
+    "two-classes": [(_table, _classes(2)), (_undated, _classes(2))],
     "tables": [
         (_table, _classes(FEW)),
         (_numbers, _classes(2)),
         (_numbers, _classes(FEW)),
-        (_undated, _classes(2)),
         (partial(_table, 4000), _classes(2)),
     ],
     "text": [(_texts, _classes(2)), (_texts, _classes(FEW)), (_texts, _classes(MANY)), (_both, _classes(2))],

@@ -35,9 +35,7 @@ class OnCopies(NamedTuple):
 
     def step(self, weights: Weights, x: SparseRow, moves: Moves, gap: float, h: float, clock: Clock) -> None:
         tables, n = (weights.current, weights.lag, self.own), len(x.columns)
-        for entry in range(-1, n):
-            j = np.intp(x.columns[entry]) if entry >= 0 else INTERCEPT
-            _find_places(self.lists, j, moves, tables, self.places, entry)
+        _find_places(self.lists, x.columns, moves, tables, self.places)
         for m, (k, _) in enumerate(moves):
             _fetch(weights.current, k, self.places[m], self.copies[0], m, n)
             _fetch(weights.lag, k, self.places[m], self.lag, m, n)
@@ -73,26 +71,37 @@ class Recorded(NamedTuple):
 
 
 @helper
-def _find_places(lists: Any, j: int, moves: Moves, tables: Any, places: np.ndarray, entry: int) -> None:
-    if lists is not None:
-        for k, _ in moves:
-            include(lists, j, k, tables)
-    for m in range(len(moves)):
-        places[m, entry] = j if lists is None else find(lists, j, moves[m][0])
+def _find_places(lists: Any, columns: np.ndarray, moves: Moves, tables: Any, places: np.ndarray) -> None:
+    if lists is None:
+        for m in range(len(moves)):
+            places[m, INTERCEPT] = INTERCEPT
+            for own in range(np.uintp(len(columns))):
+                places[m, own] = columns[own]
+    else:
+        for entry in range(-1, len(columns)):
+            j = np.intp(columns[entry]) if entry >= 0 else INTERCEPT
+            for k, _ in moves:
+                include(lists, j, k, tables)
+            for m in range(len(moves)):
+                places[m, entry] = find(lists, j, moves[m][0])
 
 
 @helper
 def _fetch(table: np.ndarray, k: int, places: np.ndarray, copies: np.ndarray, m: int, n: int) -> None:
     if table.size:
-        for entry in range(-1, n):
-            copies[m, entry] = table[min(k, len(table) - 1), places[entry]]
+        own, copy = table[min(k, len(table) - 1)], copies[m]
+        copy[INTERCEPT] = own[places[INTERCEPT]]
+        for entry in range(np.uintp(n)):
+            copy[entry] = own[np.uintp(places[entry])]
 
 
 @helper
 def _store(table: np.ndarray, k: int, places: np.ndarray, copies: np.ndarray, m: int, n: int) -> None:
     if table.size:
-        for entry in range(-1, n):
-            table[min(k, len(table) - 1), places[entry]] = copies[m, entry]
+        own, copy = table[min(k, len(table) - 1)], copies[m]
+        own[places[INTERCEPT]] = copy[INTERCEPT]
+        for entry in range(np.uintp(n)):
+            own[np.uintp(places[entry])] = copy[entry]
 
 
 @helper
@@ -100,7 +109,7 @@ def _is_finite(copies: np.ndarray, n: int) -> bool:
     is_finite = True
     for m in range(len(copies)):
         is_finite &= math.isfinite(copies[m, INTERCEPT])
-        for entry in range(n):
+        for entry in range(np.uintp(n)):
             is_finite &= math.isfinite(copies[m, entry])
     return is_finite
 
