@@ -24,6 +24,9 @@ from mistakebound.keywords import for_caller
         ("train with --drop for it.", "train with `drop` for it."),
         ("Leave out --no-shuffle, or add --resume.", "Leave out `shuffle=False`, or add `resume=True`."),
         ("with --from MODEL if", "with `from_=MODEL` if"),
+        ("--learner pa-on-mistakes is for classes", "`learner='pa-on-mistakes'` is for classes"),
+        ("give --kind x=y=text.", "give `kinds={'x=y': 'text'}`."),
+        ("sales --final.csv and x (--copy).csv", "sales --final.csv and x (--copy).csv"),
         ("The cell 'see --help' of a--b.csv", "The cell 'see --help' of a--b.csv"),
     ],
 )

@@ -28,15 +28,24 @@ _KEYWORDS = {flag: keyword for keyword, flag in PAIRS.items()} | {
     },
 }
 _QUOTED = r"""(?:'[^'\n]*'|"[^"\n]*")+"""
-_WORDS = "classify|regress|multilabel|tag|csv|conll|cp1252|balanced(?:-accuracy)?|standard|f1"
-# What is a flag's value, and not the next word of the sentence.
-_VALUES = (
-    rf"(?:{_QUOTED}|[^\s=]+)=\w+|{_QUOTED}|[.,](?=\s|$)|(?:\d+(?:\.\d+)?|[A-Z]+(?::\w+)?|{_WORDS})\b"
-    r"|(?:(?<=--drop )|(?<=--learner ))[^\s,]*[^\s,.](?=[,.]|$)"
+_FLAG_OR_QUOTE = re.compile(
+    rf"""
+    (?<!\w) {_QUOTED} (?!\w)
+    | (?<![^\s(]) (?P<flag> --[a-z]+ (?:-[a-z]+)* ) (?! [\w/-] | \)?[./]\w )  # not within a file's name
+      (?: [ ] (?P<value>  # What is a flag's value, and not the next word of the sentence:
+          (?:{_QUOTED}|\S+) = \w+ (?:\.\d+)?
+        | {_QUOTED}
+        | [.,] (?=\s|$)
+        | (?: \d+(?:\.\d+)? | [A-Z]+(?::\w+)? ) \b
+        | (?: classify|regress|multilabel|tag|csv|conll|cp1252|balanced(?:-accuracy)?|standard|f1 ) \b
+        | (?<=--drop[ ]) [^\s,]*[^\s,.] (?=[,.]|$)
+        | (?<=--learner[ ]) [a-z-]+ (?=[ ]is[ ]for)
+      ))?
+    """,
+    re.VERBOSE,
 )
-_FLAG_OR_QUOTE = re.compile(rf"(?<!\w){_QUOTED}(?!\w)|(?<![^\s(])(--[a-z]+(?:-[a-z]+)*)(?: ({_VALUES}))?")
 
-_commands_running: list[None] = []
+_commands_running: list[None] = []  # One item for each, as a command may run another.
 
 
 @contextmanager

@@ -18,15 +18,18 @@ def reviews(ok):
 
 
 @pytest.mark.usefixtures("reviews")
-def test_an_unknown_header_above_texts_is_not_answered_as_a_row(ok, refused):
+def test_an_unknown_header_above_texts_is_pointed_out(ok):
     for name in ("new.csv", "new.txt"):
         Path(name).write_text(f"message\n{GOOD}\n{BAD}\n")
-    assert "'message' may be a header" in refused("predict m new.csv")
-    assert ok("predict m new.csv --no-header").out.split()[1:] == ["good", "bad"]
-    assert ok("predict m new.txt").out.split()[1:] == ["good", "bad"]
+    assert (
+        "'message' is read as a text. If it is a header, change it to 'text'" in ok("predict m new.csv").err
+    )
+    assert not ok("predict m new.csv --no-header").err
+    assert not ok("predict m new.txt").err
     for header in ("text\n", ""):
         Path("new.csv").write_text(f"{header}{GOOD}\n{BAD}\n")
-        assert ok("predict m new.csv").out.split() == ["good", "bad"]
+        answered = ok("predict m new.csv")
+        assert (answered.out.split(), answered.err) == (["good", "bad"], "")
 
 
 @pytest.mark.usefixtures("reviews")
@@ -37,17 +40,18 @@ def test_two_targets_are_refused(refused):
 @pytest.mark.usefixtures("reviews")
 def test_curves_keeps_the_report_of_compare(ok):
     ok("compare reviews.csv --learners pa --epochs 1")
-    compared = Path("reports/report.pdf").read_bytes()
+    compared, scores = (Path("reports", name).read_bytes() for name in ("report.pdf", "figures/scores.svg"))
     for _ in range(2):
         ok("curves reviews.csv --learners pa --epochs 1")
     assert Path("reports/report-compare.pdf").read_bytes() == compared
+    assert Path("reports/figures-compare/scores.svg").read_bytes() == scores
     assert {path.name for path in Path("reports").glob("*.json")} == {"results.json", "results-compare.json"}
 
 
 @pytest.mark.parametrize("method", ["predict_one", "predict"])
 def test_a_misspelt_key_is_pointed_out_at_once(method, caplog):
     key = f"duration for {method}"  # Each warning is given once in a process.
-    for other, count in (("remark", 0), (key.replace("r", "rr", 1), 1)):
+    for other, count in (("remark", 0), (f"{key}2", 0), (key.replace("r", "rr", 1), 1)):
         model = train({key: [1, 2, 8, 9], "size": [1, 2, 1, 2]}, list("aabb"), learner="pa")
         caplog.clear()
         row = {other: 8, "size": 1}

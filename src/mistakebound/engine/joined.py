@@ -51,7 +51,8 @@ def joined(calls: Sequence[Bound]) -> Callable[[Any], bool]:
     """
     program = np.zeros(len(calls), _STEP)
     for step, call in zip(program, calls, strict=True):
-        relay = _pack(call.args, False if call.may_stop else None, step["arguments"])
+        like_its_result = False if call.may_stop else None
+        relay = _pack(call.args, like_its_result, step["arguments"])
         step["relay"], step["kernel"] = relay, call.address
     place = program.ctypes.data, len(calls)
     run = partial(compiled_for(_run, *place, calls[0].args[0]), *place)
@@ -59,7 +60,7 @@ def joined(calls: Sequence[Bound]) -> Callable[[Any], bool]:
     return run
 
 
-# A kernel's arguments as they lie in memory, and the function that calls it with them.
+# A kernel's arguments as they lie in memory, and the function that calls it with them: 2 KiB in all.
 _STEP = np.dtype([("arguments", np.uint64, 254), ("relay", np.intp), ("kernel", np.intp)])
 _STEP_BYTES, _RELAY = _STEP.itemsize, _STEP["arguments"].itemsize
 _KERNEL = _RELAY + _STEP["relay"].itemsize

@@ -131,7 +131,8 @@ def close_up(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, ends: 
         if at != starts[i]:
             move(values, starts[i], at, count)
             move(columns, starts[i], at, count)
-        ends[i] = at = at + count
+        at += count
+        ends[i] = at
 
 
 @lean_kernel

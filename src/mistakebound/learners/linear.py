@@ -3,6 +3,7 @@
 The weights lie either in whole tables (`tabled.py`) or in a list for each feature (`listed.py`).
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
@@ -324,9 +325,9 @@ def mean_weights(weights: np.ndarray, lag: Any, n_examples: int, order: Order | 
     """A few at a time, as they pass through float64. With an `order`, the result is a table laid out so."""
     mean = table_like(weights, order) if order else np.empty_like(weights)
     width = weights.shape[-1]
-    step = 1 + _MEANS_AT_ONCE * width // (1 + weights.size)
-    for start in range(0, width, step):
-        some = np.s_[..., start : start + step]
+    columns_at_once = 1 + _MEANS_AT_ONCE // max(math.prod(weights.shape[:-1]), 1)
+    for start in range(0, width, columns_at_once):
+        some = np.s_[..., start : start + columns_at_once]
         mean[some] = mean_weight(weights[some], lag[some], n_examples)
     return mean
 

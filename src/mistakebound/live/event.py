@@ -125,7 +125,7 @@ class EventScores:
     @classmethod
     def of(cls, features: EventFeatures, learner: Learner, *, is_learning: bool) -> "EventScores | None":
         if is_learning and not (learner.linear and learner.linear.tables["weights"].flags.f_contiguous):
-            return None  # It has not yet laid its weights out for single rows.
+            return None  # The joined call reads weights feature by feature.
         calls = features.calls(to_learn=False)
         return cls(features, calls, learner, is_learning) if _can_join(calls, features, [learner]) else None
 

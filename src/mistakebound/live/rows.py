@@ -30,7 +30,6 @@ from mistakebound.features.writer import Refilled
 from mistakebound.keywords import notices
 from mistakebound.learners.rows import Matrix
 from mistakebound.models.predictor import Predictor
-from mistakebound.words import counted
 
 log = notices(__name__)
 SAFE_VALUE = 1e15  # A larger feature might overflow single precision.
@@ -222,12 +221,13 @@ class KeyedRows:
 
 
 class KeyWatch:
-    """Warns once if row after row lacks a key of the model and has another, or if one row misspells it."""
+    """Warns once if row after row lacks a key of the model and has another, and once if one misspells it."""
 
     ROWS_BETWEEN_LOOKS, TELLING_ROWS = 31, 20
 
     def __init__(self, model: Predictor) -> None:
         self._model, self._absent, self._strange, self._run = model, set[str](), set[str](), 0
+        self._looks_for_slips = not model.running  # One from nothing takes any key.
 
     def look(self, row: dict[Any, Any]) -> float:
         """Returns how many rows may pass before the next look."""
@@ -243,12 +243,15 @@ class KeyWatch:
         )
         self._run = self._run + 1 if self._absent and self._strange else 0
         absent_keys, strange_keys = sorted(self._absent), sorted(self._strange)
-        is_a_slip = not self._model.running and is_misspelt(absent_keys, strange_keys)
+        is_a_slip = self._looks_for_slips and is_misspelt(absent_keys, strange_keys)
         if self._run < self.TELLING_ROWS and not is_a_slip:
             return 0 if self._run else self.ROWS_BETWEEN_LOOKS
         log.warning(
             "The last %s had no %s, which the model reads, but had %s, which it ignores. "
             "If a key was renamed, give it its old name.",
-            *(counted(self._run, "row"), listed(absent_keys), listed(strange_keys)),
+            *(f"{self._run} rows" if self._run > 1 else "row", listed(absent_keys), listed(strange_keys)),
         )
-        return np.inf
+        if self._run >= self.TELLING_ROWS:
+            return np.inf
+        self._looks_for_slips, self._run = False, 0
+        return self.ROWS_BETWEEN_LOOKS

@@ -31,13 +31,16 @@ def write_json(result: Any, folder: Path) -> None:
 
 def _keep_other_report(folder: Path, command: str | None) -> None:
     """`compare` and `curves` have one default folder, and neither's report is a newer one of the other."""
-    results = folder / "results.json"
-    earlier = _command_of(results.read_bytes()) if _is_of_a_report(results) else None
+    results, *pages = (_place_for(folder / name) for name in ("results.json", "report.html", "report.pdf"))
+    earlier = _command_of(results.read_bytes()) if results.exists() else None
     if earlier in (None, command):
         return
-    for path in filter(_is_of_a_report, [folder / "report.html", folder / "report.pdf", results]):
+    for path in filter(Path.exists, [results, *pages]):
         write_file(path.with_stem(f"{path.stem}-{earlier}"), path.read_bytes())
-    log.info("The earlier report, of %s, is kept as %s.", earlier, folder / f"report-{earlier}.pdf")
+    (figures := folder / f"figures-{earlier}").mkdir(exist_ok=True)
+    for path in filter(_is_of_a_report, sorted(folder.glob("figures/*.svg"))):
+        write_file(figures / path.name, path.read_bytes())
+    log.info("The earlier report in %s is kept, with -%s added to its files' names.", folder, earlier)
 
 
 def _command_of(results: bytes) -> str | None:
@@ -46,13 +49,17 @@ def _command_of(results: bytes) -> str | None:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    """To `path` or, where the user has a file of that name, to NAME-2, NAME-3 and so on."""
+    write_atomically(free := _place_for(path), [content])
+    if free != path:
+        log.warning("%s is not from mistakebound, so it is kept. The new one is %s.", path, free)
+
+
+def _place_for(path: Path) -> Path:
+    """`path` or, where the user has a file of that name, NAME-2, NAME-3 and so on."""
     free, numbers = path, count(2)
     while os.path.lexists(free) and not _is_of_a_report(free):
         free = path.with_stem(f"{path.stem}-{next(numbers)}")
-    write_atomically(free, [content])
-    if free != path:
-        log.warning("%s is not from mistakebound, so it is kept. The new one is %s.", path, free)
+    return free
 
 
 def _is_of_a_report(path: Path) -> bool:

@@ -160,7 +160,7 @@ class Checkpoints:
         except KeyboardInterrupt:
             with interrupts_deferred():
                 self.save(snapshot())
-            how = "Add --resume to the same command" if is_resumable else "Give it to --from"
+            how = "Run it again with --resume" if is_resumable else "Give it to --from"
             log.warning("Stopped, and saved the model so far to %s. %s to go on.", self.path, how)
             raise
 

@@ -108,9 +108,9 @@ class DelimitedTable(LineTable):
             self.header = completed_header(names, top, options, schema)
         may_have_one = not self.header and self.file.suffix in (".csv", ".tsv")
         if schema and may_have_one and may_name_the_text(top(30), schema):
-            raise InputError(
-                f"{chunk.place(starts[good[0]])}: {quoted(top(30)[0][0])} may be a header or a text.\n"
-                f"If it is a header, change it to {listed(schema.inputs)}. Else give --no-header."
+            notices(__name__).warning(
+                "%s: %s is read as a text. If it is a header, change it to %s.",
+                *(chunk.place(starts[good[0]]), quoted(top(30)[0][0]), listed(schema.inputs)),
             )
         if self.header:
             self._first = starts[record + 1]

@@ -62,8 +62,12 @@ def may_name_the_text(rows: Rows, schema: Schema) -> bool:
     """Whether the first of one column's cells could be another name for a model's one text, or a text."""
     if list(schema.inputs.values()) != ["text"] or len(rows[0]) > 1:
         return False
-    first, *below = (row[0].isascii() and row[0].isidentifier() for row in rows)
+    first, *below = (_is_like_a_name(row[0]) for row in rows)
     return first and 2 * sum(below) < len(below)
+
+
+def _is_like_a_name(cell: str) -> bool:
+    return cell.isascii() and cell.replace(" ", "_", 1).isidentifier()
 
 
 def _has_names(row: list[str], options: ReadOptions, schema: Schema | None) -> bool:

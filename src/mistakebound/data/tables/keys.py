@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 from mistakebound.data.cells import spelled
@@ -127,8 +127,13 @@ def with_last_key_last(keys: Iterable[str], first: Record) -> tuple[str, ...]:
 
 def is_misspelt(absent: Iterable[str], strange: Iterable[str]) -> bool:
     """Whether a key that the model reads is absent, and one that it ignores is nearly the same."""
-    some = list(islice(strange, _MOST_COMPARED))
-    return any(get_close_matches(name, some, 1, 0.85) for name in islice(absent, _MOST_COMPARED))
+    names, keys = (list(map(_without_digits, islice(each, _MOST_COMPARED))) for each in (absent, strange))
+    # Keys that differ only in a number, as address1 and address2 do, are meant to.
+    return any(get_close_matches(name, [key for key in keys if key != name], 1, 0.85) for name in names)
+
+
+def _without_digits(key: Any) -> str:
+    return "".join(filterfalse(str.isdigit, str(key)))
 
 
 def lacks_all(schema: Schema) -> str:

@@ -145,6 +145,7 @@ class Classification(Task):
             log.warning("Every row had the label %s, so the model predicts no other.", label)
 
     def check_further_rows(self, sample: Block, source: str, *, is_whole: bool) -> None:
+        self.classes.refuse_respellings(self.classes.unseen(sample.labels), source)
         classes = self.classes.extended(sample.labels)
         codes = classes.encode(sample.labels)
         if np.ptp(codes) > 0:
