@@ -1,7 +1,7 @@
 """Runs mistakebound beside its peers on the same data, and prints the tables of docs/performance.md.
 
     pip install --group bench
-    python benchmarks/speed.py                  # everything: about an hour, and 4 GB of temporary files
+    python benchmarks/speed.py                  # all but ONLY_WHEN_NAMED: half an hour, and 4 GB of files
     python benchmarks/speed.py dense sparse
 
 It needs Linux, an idle machine, and the data that docs/performance.md lists.
