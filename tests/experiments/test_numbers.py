@@ -64,7 +64,7 @@ def test_the_targets_unit_changes_nothing():
 def test_a_clear_lead_in_error_is_a_lead_beyond_noise():
     result = curves(houses(300), params={"C": 1e-6}, epochs=3, sizes=3)
     assert (result.finding.best, result.finding.paired_test.significant) == ("arow", True)
-    assert "That lead is beyond noise" in plain(finding(result)[1])
+    assert "That difference is beyond noise" in plain(finding(result)[1])
     learner = result.learners["arow"]
     assert (learner.mistakes, len(learner.train_score), learner.by_size.sizes) == ((), 3, (80, 160, 240))
     assert learner.by_size.test_score[-1] == learner.test_score[-1] == learner.final.test_score

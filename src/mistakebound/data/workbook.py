@@ -56,13 +56,13 @@ def _named_sheet(book: CalamineWorkbook, wanted: str, name: str) -> Any:
         logger.info("%s has only the sheet %s, which is read.", name, quoted(names[0]))
     elif not found:
         raise InputError(f"--sheet names {quoted(wanted)}, but {name} has the sheets {listed(names, 20)}.")
-    return book.get_sheet_by_name((found or names)[0])
+    return book.get_sheet_by_name((found or names)[0], load_merged_cells=True)
 
 
 def _data_sheet(book: CalamineWorkbook, name: str) -> Any:
     """The largest that is visible, if the others are only covers and notes."""
     sheets = [
-        book.get_sheet_by_name(each.name)
+        book.get_sheet_by_name(each.name, load_merged_cells=True)
         for each in book.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]
