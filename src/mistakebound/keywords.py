@@ -79,7 +79,9 @@ def _as_keyword(match: re.Match[str]) -> str:
     with suppress(ValueError):  # A lone quote is part of a name.
         value = " ".join(shlex.split(value))
     name, _, setting = value.rpartition("=")
-    return f"`{keyword}={ ({name: setting} if keyword in PAIRS and name else value)!r}`"
+    if keyword in PAIRS and name:
+        return f"`{keyword}={{{name!r}: {setting!r}}}`"
+    return f"`{keyword}={value!r}`"
 
 
 def notices(module: str) -> logging.Logger:
